@@ -1,0 +1,152 @@
+//! `metadata.json`: what was run, on what, by whom. A field added here needs a default.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::DatasetRecord;
+use crate::score::{RowRecord, Usage};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Metadata {
+    pub format_version: u32,
+    pub scoring_version: u32,
+    pub locarena_version: String,
+    /// The same in every copy of a run, and in a bundle that adds judgments to it.
+    pub run_id: String,
+    pub created_at: String,
+    pub mode: Mode,
+    pub freshness: Freshness,
+    pub dataset: DatasetRecord,
+    pub model: Option<ModelRecord>,
+    /// By contestant. One whose server never started has no entry.
+    pub servers: BTreeMap<String, ServerRecord>,
+    pub provenance: Provenance,
+    pub cost_approval: Approval,
+    pub spend: Spend,
+    pub shards: Option<usize>,
+    pub parent: Option<Parent>,
+    pub unevaluable: Vec<Unevaluable>,
+    /// In the seeded order, which the sequential test follows.
+    pub rows: Vec<RowRecord>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    #[value(skip)]
+    Demo,
+    #[value(alias = "live_smoke")]
+    LiveSmoke,
+    #[value(alias = "real_lca_smoke")]
+    RealLcaSmoke,
+    #[value(alias = "evaluate_n", alias = "run")]
+    EvaluateN,
+    #[value(alias = "evaluate_matrix")]
+    EvaluateMatrix,
+    #[value(alias = "stability_probe")]
+    StabilityProbe,
+    /// Only for cost estimates and journals: a judged bundle keeps its parent's mode.
+    Judge,
+}
+
+impl Mode {
+    pub fn may_decide(self) -> bool {
+        matches!(self, Mode::EvaluateN | Mode::EvaluateMatrix)
+    }
+
+    pub fn is_smoke(self) -> bool {
+        matches!(self, Mode::LiveSmoke | Mode::RealLcaSmoke)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Freshness {
+    FreshLiveRun,
+    FreshLocalRun,
+    Imported,
+    /// What checking a stored bundle amounts to.
+    Archive,
+}
+
+impl Freshness {
+    pub fn of(has_imports: bool, has_model: bool) -> Freshness {
+        match (has_imports, has_model) {
+            (true, _) => Freshness::Imported,
+            (false, true) => Freshness::FreshLiveRun,
+            (false, false) => Freshness::FreshLocalRun,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ModelRecord {
+    pub name: String,
+    pub stand_in: bool,
+    /// What the provider's replies called it.
+    pub served_as: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ServerRecord {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub tools: usize,
+    /// Of the tools as the model is shown them.
+    pub tool_schema_sha256: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// Of the repository that holds the manifest, if one does.
+    pub git: Option<GitState>,
+    /// Of each contestant's `source` folder.
+    pub sources: BTreeMap<String, Option<GitState>>,
+    /// Of each contestant's settings, programs and predictions.
+    pub contestant_sha256: BTreeMap<String, String>,
+    pub config_sha256: String,
+    pub prompt_sha256: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GitState {
+    pub head: Option<String>,
+    pub tree: Option<String>,
+    pub dirty: bool,
+    /// Over the patch from HEAD to the work tree, and every untracked file that git doesn't ignore.
+    pub changes_sha256: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    NotNeeded,
+    Approved,
+    /// By `LOCARENA_SKIP_COST_APPROVAL`.
+    Skipped,
+}
+
+/// All that a run is known to have spent, which can be more than its cells hold.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spend {
+    pub total: Usage,
+    /// On rows past a sequential stop.
+    pub past_stop: Usage,
+    /// Sent, but never answered before a kill or a timeout. The provider may have billed them.
+    pub unanswered_requests: u64,
+    pub unanswered_usd_at_most: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Parent {
+    pub bundle: String,
+    /// The content of its `COMPLETE`.
+    pub sha256: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unevaluable {
+    pub id: String,
+    pub reason: String,
+}

@@ -1,0 +1,130 @@
+//! `resolved-round.json`: every setting, with what is private replaced by its digest.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::config::{DecisionRules, Manifest, Price};
+use crate::score::{Cell, Scoring};
+use crate::support::text::{map_strings, pattern};
+use crate::support::{digest, secrets};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub struct Resolved {
+    pub json: Value,
+    pub settings: Settings,
+}
+
+/// The settings that a bundle is read by. They are apart from [`Manifest`], which is free to change.
+#[derive(Clone, Deserialize)]
+pub struct Settings {
+    pub id: String,
+    pub attempts: u32,
+    pub seed: u64,
+    pub objective: BTreeMap<String, f64>,
+    pub decision: DecisionRules,
+    pub evaluator: EvaluatorSettings,
+    incumbent: Entrant,
+    challenger: Option<Entrant>,
+    contestants: Vec<Entrant>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct EvaluatorSettings {
+    pub price: Option<Price>,
+    max_cell_tokens: u64,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Entrant {
+    pub name: String,
+    pub flavour_of: Option<String>,
+    pub predictions: Option<IgnoredAny>,
+}
+
+impl TryFrom<Value> for Resolved {
+    type Error = serde_json::Error;
+
+    fn try_from(json: Value) -> Result<Self, Self::Error> {
+        Ok(Resolved { settings: Settings::deserialize(&json)?, json })
+    }
+}
+
+impl From<Resolved> for Value {
+    fn from(resolved: Resolved) -> Value {
+        resolved.json
+    }
+}
+
+fn hidden(text: &str) -> String {
+    format!("sha256:{}", digest::of(text))
+}
+
+/// Scripts, prompts and places on this machine are none of a reader's business, but a change to them must show.
+fn public(text: &str) -> String {
+    let has_place =
+        pattern!(r#"(^|[\s=:,;'"(\[@])(~|/[^/\s])|file://|(^|\s)-[A-Za-z]/|\.\./.*\.\./"#).is_match(text);
+    if has_place || text.contains('\n') || text.len() > 300 || secrets::scrub(text) != text {
+        hidden(text)
+    } else {
+        text.to_string()
+    }
+}
+
+impl Resolved {
+    pub fn of(manifest: &Manifest) -> Result<Resolved> {
+        let mut json = json!(manifest);
+        for key in ["incumbent", "challenger", "contestants", "evaluator", "judges"] {
+            let tables = match &mut json[key] {
+                Value::Array(tables) => tables.iter_mut().collect(),
+                table => vec![table],
+            };
+            for (name, value) in tables.into_iter().filter_map(Value::as_object_mut).flatten() {
+                match name.as_str() {
+                    // Cells are matched to contestants by name, and a JSON pointer only looks like a path.
+                    "name" | "flavour_of" => {}
+                    "setup" => value
+                        .as_array_mut()
+                        .into_iter()
+                        .flatten()
+                        .for_each(|call| map_strings(&mut call["arguments"], &public)),
+                    "env" | "examples" | "prompt" => map_strings(value, &hidden),
+                    _ => map_strings(value, &public),
+                }
+            }
+        }
+        ["dataset", "repos", "budget", "historical_sources"]
+            .iter()
+            .for_each(|key| map_strings(&mut json[key], &public));
+        Ok(json.try_into()?)
+    }
+}
+
+impl Settings {
+    /// The incumbent, then the challengers.
+    pub fn entrants(&self) -> impl Iterator<Item = &Entrant> {
+        std::iter::once(&self.incumbent).chain(&self.challenger).chain(&self.contestants)
+    }
+
+    pub fn contestant_names(&self) -> Vec<String> {
+        self.entrants().map(|entrant| entrant.name.clone()).collect()
+    }
+
+    pub fn scoring(&self) -> Scoring<'_> {
+        Scoring { objective: &self.objective, max_cell_tokens: self.evaluator.max_cell_tokens }
+    }
+
+    /// What an imported answer cost its maker is unknown, not zero.
+    pub fn cost_of(&self, cell: &Cell) -> Option<f64> {
+        match cell.has_model {
+            true => {
+                self.evaluator.price.map(|price| price.usd(cell.usage.input_tokens, cell.usage.output_tokens))
+            }
+            false => cell.gold_seen.as_ref().map(|_| 0.0),
+        }
+    }
+}

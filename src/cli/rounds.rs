@@ -1,0 +1,113 @@
+//! The commands that plan, price or run a round.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::{Cost, Gates, Run};
+use super::{Output, reports};
+use crate::bundle::{Bundle, Mode};
+use crate::config::{Round, TomlSource};
+use crate::cost::{self, Estimate, Status};
+use crate::report;
+use crate::runner::{self, Finished, Options, Plan, shard};
+use crate::score::Outcome;
+use crate::support::text::word;
+use crate::verdict::Decision;
+
+const DEMO: &str =
+    "id = \"demo\"\ndataset.embedded = true\nincumbent.use = \"text\"\nchallenger.use = \"graph\"\n";
+
+/// A round that is written here and not in a file, as if it stood in the current folder.
+pub fn inline(text: &str) -> Result<Round> {
+    Round::from_source(TomlSource { path: "<built in>".into(), text: text.into() })
+}
+
+pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
+    let plan = Plan::new(inline(DEMO)?, Mode::Demo, Options { out, ..Options::default() }).await?;
+    Ok(conclude(runner::run(plan).await?, gates))
+}
+
+pub async fn run(run: Run, mode: Mode) -> Result<Output> {
+    let plan = Plan::new(Round::load(&run.round)?, mode, run.options).await?;
+    Ok(conclude(runner::run(plan).await?, run.gates))
+}
+
+pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
+    Ok(conclude(shard::merge(shards, &out.unwrap_or_default())?, gates))
+}
+
+pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<Output> {
+    let (bundle, round) = (reports::open(folder)?, Round::load(round)?);
+    let plan = Plan::new(round, Mode::Judge, Options { out, ..Options::default() }).await?;
+    let mut output = conclude(runner::judge::judge(plan, folder, bundle).await?, Gates::default());
+    output.text +=
+        "The judges' reasons in judgments.json may quote code; read them before you publish this bundle.\n";
+    Ok(output)
+}
+
+pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
+    let plan = Plan::new(Round::load(&cost.run.round)?, cost.mode, cost.run.options).await?;
+    let estimate = Estimate::of(&plan);
+    estimate.write(&plan)?;
+    let (mut json, mut text) = (json!(estimate), estimate.report());
+    if estimate.status == Status::Block {
+        return Ok(Output::new(json, text).failing(Some(format!("BLOCK: {}", estimate.reason))));
+    }
+    if approve {
+        json["approval"] = cost::approve(&plan, &estimate)?;
+        text += &format!("Approved in {}\n", plan.evidence().join("approval.json").display());
+    } else if !plan.mode.is_smoke() && plan.models().iter().any(|model| !model.is_free()) {
+        text += &format!("To approve it: {}\n", plan.approval_command());
+    }
+    Ok(Output::new(json, text))
+}
+
+fn unmet(bundle: &Bundle, gates: Gates) -> Option<String> {
+    let (decision, comparison) = (bundle.findings.decision(), bundle.findings.comparisons.first());
+    let why = format!(
+        "the decision is {}{}",
+        word(&decision),
+        comparison.map_or(String::new(), |one| format!(": {}", one.reason))
+    );
+    let regressed =
+        decision == Decision::Reject || comparison.is_some_and(|one| !one.failed_gates.is_empty());
+    let broken =
+        bundle.findings.standings.iter().find(|standing| standing.outcomes[&Outcome::ServerFailed] > 0);
+    match broken.filter(|_| bundle.metadata().mode.is_smoke()) {
+        Some(standing) => Some(format!(
+            "the smoke test failed, since {}'s server did; `locarena doctor` helps to find out why",
+            standing.name
+        )),
+        None if gates.require_promotion && decision != Decision::PromoteChallenger => {
+            Some(format!("--require-promotion is unmet; {why}"))
+        }
+        None if gates.fail_on_regression && regressed => {
+            Some(format!("--fail-on-regression is unmet; {why}"))
+        }
+        None => None,
+    }
+}
+
+fn conclude(finished: Finished, gates: Gates) -> Output {
+    match finished {
+        Finished::Shard(folder) => {
+            let text = format!(
+                "This shard is done: {}\nWhen all are, `locarena merge` seals the bundle.\n",
+                folder.display()
+            );
+            Output::new(
+                json!({"bundle": null, "decision": null, "shard": folder.display().to_string()}),
+                text,
+            )
+        }
+        Finished::Sealed { bundle, path, page } => {
+            let (path, page, mut json) =
+                (path.display().to_string(), page.display().to_string(), bundle.report_json());
+            let text = format!("{}\nBundle: {path}\nReport: {page}\n", report::text(&bundle));
+            (json["bundle"], json["html"]) = (path.into(), page.into());
+            Output::new(json, text).failing(unmet(&bundle, gates))
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! `self-test`: runs this very binary through each capability, in a folder that is then removed.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::Output;
+use super::checks::{Checks, Status};
+use super::stand_in::StandIn;
+use crate::support::files;
+
+struct Bench {
+    folder: tempfile::TempDir,
+    model: StandIn,
+}
+
+type Check = fn(&Bench) -> Result<String>;
+
+const CHECKS: [(&str, Check); 10] = [
+    ("rows, snapshots, servers and scores", pipeline),
+    ("code graph", graph),
+    ("bundle validation", validation),
+    ("reports and leaderboard", reports),
+    ("cost approval and model loop (stand-in model)", model_loop),
+    ("budget cap and resume (stand-in model)", cap_and_resume),
+    ("judge panel (stand-in model)", judging),
+    ("stability probe", probe),
+    ("sequential test", sequential),
+    ("shards and merge", shards),
+];
+
+impl Bench {
+    fn run(&self, arguments: &[&str], expected: i32) -> Result<Value> {
+        let mut own = Command::new(std::env::current_exe()?);
+        own.arg("--json").args(arguments).current_dir(self.folder.path()).stdin(Stdio::null());
+        let ran = own
+            .env("LOCARENA_CACHE", self.folder.path().join("cache"))
+            .env_remove("LOCARENA_SKIP_COST_APPROVAL")
+            .output()?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        ensure!(
+            ran.status.code() == Some(expected),
+            "`{}` ended with {}, not {expected}: {said}",
+            arguments.join(" "),
+            ran.status
+        );
+        Ok(serde_json::from_slice(&ran.stdout)?)
+    }
+
+    /// Writes `<name>.toml`: `graph` against `incumbent` on the embedded rows.
+    fn round(&self, name: &str, incumbent: &str, more: &str) -> Result<String> {
+        let (file, more) = (format!("{name}.toml"), more.replace("MODEL", &self.model_keys()));
+        let manifest = format!(
+            "dataset.embedded = true\nincumbent.use = \"{incumbent}\"\nchallenger.use = \"graph\"\n{more}"
+        );
+        files::write(&self.folder.path().join(&file), manifest).map(|()| file)
+    }
+
+    fn model_keys(&self) -> String {
+        format!(
+            "base_url = \"{}\", model = \"stand-in\", stand_in = true, max_output_tokens = 300, price = {{ input = 1.0, output = 1.0 }}",
+            self.model.url
+        )
+    }
+
+    fn bundle_of(&self, arguments: &[&str]) -> Result<String> {
+        Ok(self.run(arguments, 0)?["bundle"].as_str().context("the run named no bundle")?.to_string())
+    }
+}
+
+fn mean(report: &Value, contestant: &str, metric: &str) -> f64 {
+    report["contestants"][contestant]["metrics"][metric]["mean"].as_f64().unwrap_or(0.0)
+}
+
+fn finds_gold(report: &Value) -> Result<String> {
+    let found = ["text", "graph"].map(|contestant| mean(report, contestant, "file_hit@5"));
+    ensure!(found.iter().all(|share| *share > 0.5), "the built-in servers found too little: {found:?}");
+    Ok(format!("both built-in servers find most gold files of {} synthetic rows", report["rows"]))
+}
+
+fn pipeline(bench: &Bench) -> Result<String> {
+    finds_gold(&bench.run(&["demo"], 0)?)
+}
+
+fn graph(bench: &Bench) -> Result<String> {
+    let sources = [
+        ("a.py", "import b"),
+        ("b.py", ""),
+        ("A.java", "package p; class A extends B {}"),
+        ("B.kt", "package p\nopen class B\n"),
+        ("main.rs", "mod b;"),
+        ("b.rs", ""),
+        ("a.go", "package p\nfunc A() { B() }"),
+        ("b.go", "package p\nfunc B() {}"),
+        ("a.js", "import './b'"),
+        ("b.ts", ""),
+    ];
+    sources
+        .iter()
+        .try_for_each(|(name, text)| files::write(&bench.folder.path().join("code").join(name), text))?;
+    let edges = bench.run(&["graph", "code", "--edges"], 0)?["edges"].to_string();
+    let unjoined =
+        sources.chunks(2).find(|pair| !edges.contains(&format!("\"{}\",\"{}\"", pair[0].0, pair[1].0)));
+    ensure!(unjoined.is_none(), "an edge is missing: {unjoined:?}");
+    Ok("Python, Java, Kotlin, Rust, Go, JavaScript and TypeScript resolve".into())
+}
+
+fn validation(bench: &Bench) -> Result<String> {
+    let bundle = bench.bundle_of(&["demo", "--out", "tampered"])?;
+    bench.run(&["validate-bundle", &bundle], 0)?;
+    let evidence = bench.folder.path().join(&bundle).join("evidence.jsonl");
+    files::write(&evidence, std::fs::read_to_string(&evidence)?.replacen("\"mrr\":1.0", "\"mrr\":0.5", 1))?;
+    bench
+        .run(&["validate-bundle", &bundle], 1)
+        .map(|_| "a sealed bundle passes, and an edited one fails".into())
+}
+
+fn reports(bench: &Bench) -> Result<String> {
+    let bundle = bench.bundle_of(&["run", &bench.round("plain", "text", "")?])?;
+    let commands = ["txt", "md", "html", "csv", "xml", "json"]
+        .map(|extension| (vec!["report", &bundle], format!("report.{extension}")));
+    for (command, file) in commands.into_iter().chain([(vec!["leaderboard"], "board.md".into())]) {
+        bench.run(&[&command[..], &["--output", &file]].concat(), 0)?;
+        ensure!(
+            std::fs::read_to_string(bench.folder.path().join(&file))?.contains("synthetic rows"),
+            "{file} doesn't label the rows"
+        );
+    }
+    Ok("six formats and the leaderboard render, and label the rows as synthetic".into())
+}
+
+fn model_loop(bench: &Bench) -> Result<String> {
+    let round = bench.round("model", "text", "evaluator = { MODEL }")?;
+    bench.run(&["run", &round], 1)?;
+    bench.run(&["approve-cost", &round], 0)?;
+    finds_gold(&bench.run(&["run", &round], 0)?).map(|found| format!("refused until approved; then {found}"))
+}
+
+fn cap_and_resume(bench: &Bench) -> Result<String> {
+    let capped = |usd: f64| {
+        bench.round(
+            "capped",
+            "text",
+            &format!("evaluator = {{ MODEL }}\nconcurrency = 1\nbudget.max_usd = {usd}"),
+        )
+    };
+    bench.run(&["live-smoke", &capped(0.02)?, "--rows", "12"], 3)?;
+    let report = bench.run(&["live-smoke", &capped(5.0)?, "--rows", "12"], 0)?;
+    ensure!(
+        report["spend"]["total"]["requests"] == report["usage"]["requests"],
+        "a request was paid for twice"
+    );
+    Ok("a run stops at its cap, and resumes without paying twice".into())
+}
+
+fn judging(bench: &Bench) -> Result<String> {
+    let round = bench.round("judged", "text", "judges = [{ MODEL }]")?;
+    let bundle = bench.bundle_of(&["run", &round, "--rows", "2"])?;
+    bench.run(&["approve-cost", &round, "--mode", "judge"], 0)?;
+    let judged = bench.bundle_of(&["judge", &bundle, "--round", &round])?;
+    ensure!(
+        bench.folder.path().join(judged).join("judgments.json").is_file(),
+        "the new bundle has no judgments"
+    );
+    Ok("judgments are sealed in a new bundle".into())
+}
+
+fn probe(bench: &Bench) -> Result<String> {
+    let report = bench.run(&["stability-probe", &bench.round("probe", "text", "")?, "-n", "2"], 0)?;
+    ensure!(
+        report["stability"]["graph"]["server_deterministic"] == true,
+        "the graph server answered one call in two ways"
+    );
+    Ok("the same calls get the same replies".into())
+}
+
+fn sequential(bench: &Bench) -> Result<String> {
+    let report = bench.run(
+        &[
+            "run",
+            &bench.round("sequential", "no-tools", "decision.sequential = true")?,
+            "--require-promotion",
+        ],
+        0,
+    )?;
+    let stop =
+        report["comparisons"]["graph"]["sequential"]["stopped_at"].as_u64().context("it didn't stop")?;
+    Ok(format!("a server is promoted over none after {stop} synthetic rows"))
+}
+
+fn shards(bench: &Bench) -> Result<String> {
+    let round = bench.round("sharded", "text", "")?;
+    ["1/2", "2/2"].iter().try_for_each(|shard| bench.run(&["run", &round, "--shard", shard], 0).map(drop))?;
+    let (merged, whole) = (bench.run(&["merge", &round], 0)?, bench.run(&["run", &round], 0)?);
+    ensure!(merged["comparisons"] == whole["comparisons"], "the merged verdict differs from one machine's");
+    Ok("two shards give one machine's verdict".into())
+}
+
+pub fn self_test(round: Option<&Path>) -> Result<Output> {
+    let (bench, mut checks) =
+        (Bench { folder: tempfile::tempdir()?, model: StandIn::start()? }, Checks::default());
+    CHECKS.iter().for_each(|(name, check)| checks.add(*name, check(&bench)));
+    match round.map(std::path::absolute).transpose()? {
+        Some(round) => checks.add(
+            "model provider",
+            bench.run(&["live-smoke", &round.to_string_lossy()], 0).and_then(|report| {
+                Ok(format!(
+                    "{} answered the round's live-smoke",
+                    report["model"]["name"].as_str().context("that round has no model")?
+                ))
+            }),
+        ),
+        None => checks.note(
+            "model provider",
+            Status::Skipped,
+            "unverified; `--round ROUND` tries that round's model on one row",
+        ),
+    }
+    checks.note(
+        "hub and git remotes",
+        Status::Skipped,
+        "unverified, since this test uses no network; `locarena real-lca-smoke` tries both",
+    );
+    Ok(checks.output())
+}

@@ -1,0 +1,91 @@
+//! How a contestant is declared.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub type Arguments = Map<String, Value>;
+
+/// An MCP server with its settings, or a file of an outside system's answers.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Contestant {
+    /// A preset. Any key beside it overrides; `env` is merged.
+    #[serde(rename = "use")]
+    pub preset: Option<String>,
+    /// Default: the preset's name, else the role.
+    pub name: String,
+    pub description: Option<String>,
+    /// The contestant that this one varies. Default: its preset, if the name differs and a setting does.
+    pub flavour_of: Option<String>,
+    /// The program and its arguments. No shell is involved.
+    pub command: Vec<String>,
+    /// Arguments added to `command`, to vary a preset.
+    pub args: Vec<String>,
+    /// What to run in place of a program that is not on `PATH`.
+    pub launchers: BTreeMap<String, Vec<String>>,
+    /// A streamable HTTP endpoint. With `command`, `{port}` is filled for each cell.
+    pub url: Option<String>,
+    /// HTTP headers, each naming the environment variable that holds its value.
+    pub headers_env: BTreeMap<String, String>,
+    /// A file of answers, in place of a server.
+    pub predictions: Option<PathBuf>,
+    /// The server's source folder, whose git state goes into the bundle.
+    pub source: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    /// Variables handed on from the environment or `.env`, where set.
+    pub pass_env: Vec<String>,
+    /// Commands run before the server starts.
+    pub prepare: Vec<Vec<String>>,
+    /// Tool calls made before the model sees the server.
+    pub setup: Vec<SetupCall>,
+    /// `setup` leaves an index on disk and may be repeated, so all attempts can start from one copy.
+    pub reuse_setup: bool,
+    /// Arguments filled in for every tool that has them, and hidden from the model.
+    pub bind: Arguments,
+    /// The only tools that may be called. `[]` is the no-tools control.
+    pub tools: Option<Vec<String>>,
+    /// The one call that the `retrieval` evaluator makes.
+    pub retrieve: Option<Retrieve>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SetupCall {
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Arguments,
+    /// Variables to set from the reply, each by a JSON pointer.
+    #[serde(default)]
+    pub capture: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retrieve {
+    pub tool: String,
+    /// May use `{issue}`, and `{title}`, its first line.
+    #[serde(default)]
+    pub arguments: Arguments,
+    /// Cuts `{issue}` and `{title}`.
+    pub max_query_chars: Option<usize>,
+    /// A regular expression; only its matches (its first group, if it has one) are read for paths.
+    pub pattern: Option<String>,
+}
+
+impl Contestant {
+    pub fn offers_no_tools(&self) -> bool {
+        self.tools.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn has_server(&self) -> bool {
+        self.predictions.is_none() && (!self.command.is_empty() || self.url.is_some())
+    }
+
+    pub fn command_line(&self) -> Vec<String> {
+        [self.command.as_slice(), &self.args].concat()
+    }
+}

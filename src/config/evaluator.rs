@@ -1,0 +1,158 @@
+//! How an evaluator or a judge is declared. What differs between providers is data here, never code.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Arguments;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EvaluatorKind {
+    /// A model in a tool loop.
+    Llm,
+    /// One search call, and no model.
+    Retrieval,
+}
+
+/// USD per million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Price {
+    pub fn usd(self, input_tokens: u64, output_tokens: u64) -> f64 {
+        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    }
+}
+
+/// What drives the contestants, or one judge.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Evaluator {
+    /// A preset. Any key beside it overrides.
+    #[serde(rename = "use")]
+    pub preset: Option<String>,
+    /// A judge's name.
+    pub name: Option<String>,
+    pub description: Option<String>,
+    /// Default: `llm` if a model or endpoint is named, else `retrieval`.
+    pub kind: Option<EvaluatorKind>,
+    /// An OpenAI-compatible endpoint, up to `/chat/completions`.
+    pub base_url: String,
+    pub model: String,
+    /// The variable that holds the key. Omit it, or set it to "", for a local model.
+    pub api_key_env: Option<String>,
+    /// Default: the model's entry in the price list. An unknown price is never taken for zero.
+    pub price: Option<Price>,
+    /// Labels every result as coming from a stand-in, not a real model.
+    pub stand_in: bool,
+    /// Replaces the system prompt.
+    pub prompt: Option<String>,
+    /// A file that holds `prompt`.
+    pub prompt_file: Option<PathBuf>,
+    /// Worked examples, shown before the report.
+    pub examples: Vec<Example>,
+    /// Model requests in one cell.
+    pub max_steps: u32,
+    /// Input and output tokens in one cell.
+    pub max_cell_tokens: u64,
+    /// Tokens in one reply, reasoning included.
+    pub max_output_tokens: u64,
+    /// A tool's reply is cut to this many characters.
+    pub max_tool_output_chars: usize,
+    /// A bug report is cut to this many characters.
+    pub max_report_chars: usize,
+    /// Default: the provider's own.
+    pub temperature: Option<f64>,
+    /// Further tries of a request that failed for a passing reason.
+    pub max_retries: u32,
+    pub request_timeout_s: f64,
+    pub requests_per_minute: Option<u32>,
+    /// Counts each request's input and its whole output cap, as providers do.
+    pub tokens_per_minute: Option<u64>,
+    /// The request field that carries `max_output_tokens`.
+    pub output_cap_field: String,
+    /// Fields of the model's message that are sent back to it.
+    pub echo_fields: Vec<String>,
+    /// Request fields that this provider refuses, such as `seed`.
+    pub omit_fields: Vec<String>,
+    /// Further request fields, such as `reasoning_effort`.
+    pub extra_body: Arguments,
+}
+
+impl Default for Evaluator {
+    fn default() -> Self {
+        Evaluator {
+            preset: None,
+            name: None,
+            description: None,
+            kind: None,
+            base_url: String::new(),
+            model: String::new(),
+            api_key_env: None,
+            price: None,
+            stand_in: false,
+            prompt: None,
+            prompt_file: None,
+            examples: Vec::new(),
+            max_steps: 12,
+            max_cell_tokens: 200_000,
+            max_output_tokens: 4096,
+            max_tool_output_chars: 12_000,
+            max_report_chars: 30_000,
+            temperature: None,
+            max_retries: 5,
+            request_timeout_s: 300.0,
+            requests_per_minute: None,
+            tokens_per_minute: None,
+            output_cap_field: "max_completion_tokens".into(),
+            echo_fields: vec!["reasoning".into(), "reasoning_details".into(), "extra_content".into()],
+            omit_fields: Vec::new(),
+            extra_body: Arguments::new(),
+        }
+    }
+}
+
+impl Evaluator {
+    pub fn has_model(&self) -> bool {
+        self.kind == Some(EvaluatorKind::Llm)
+    }
+
+    pub fn is_free(&self) -> bool {
+        !self.has_model() || self.price == Some(Price { input: 0.0, output: 0.0 })
+    }
+
+    pub fn key_variable(&self) -> Option<&str> {
+        self.api_key_env.as_deref().filter(|name| !name.is_empty())
+    }
+
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.model)
+    }
+}
+
+/// A report, the calls made for it, and the answer.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Example {
+    pub issue: String,
+    #[serde(default)]
+    pub calls: Vec<ExampleCall>,
+    pub files: Vec<String>,
+    #[serde(default)]
+    pub symbols: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExampleCall {
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Arguments,
+    pub result: String,
+}

@@ -1,0 +1,182 @@
+//! The manifest's keys and defaults. The doc comments here become the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{Contestant, Evaluator};
+
+/// A locarena round.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    /// Names the evidence folder and the bundles. Default: the file's name.
+    pub id: String,
+    /// Full attempts of every row by every contestant.
+    pub attempts: u32,
+    /// Cells that run at once.
+    pub concurrency: usize,
+    /// Fixes the order of rows and contestants, the test's resampling and the model's seed.
+    pub seed: u64,
+    /// Folders with earlier bundles to base cost estimates on; also accepted under `[budget]`.
+    pub historical_sources: Vec<PathBuf>,
+    pub dataset: Dataset,
+    pub repos: Repos,
+    pub incumbent: Option<Contestant>,
+    pub challenger: Option<Contestant>,
+    /// Further challengers.
+    pub contestants: Vec<Contestant>,
+    pub evaluator: Evaluator,
+    /// The panel for `judge`.
+    pub judges: Vec<Evaluator>,
+    pub limits: Limits,
+    pub budget: Budget,
+    /// Weights of metrics in [0, 1].
+    pub objective: BTreeMap<String, f64>,
+    pub decision: DecisionRules,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        let objective = [("average_precision", 0.7), ("proximity", 0.2), ("efficiency", 0.1)];
+        Manifest {
+            id: String::new(),
+            attempts: 1,
+            concurrency: 4,
+            seed: 1,
+            historical_sources: Vec::new(),
+            dataset: Dataset::default(),
+            repos: Repos::default(),
+            incumbent: None,
+            challenger: None,
+            contestants: Vec::new(),
+            evaluator: Evaluator::default(),
+            judges: Vec::new(),
+            limits: Limits::default(),
+            budget: Budget::default(),
+            objective: objective.map(|(metric, weight)| (metric.to_string(), weight)).into(),
+            decision: DecisionRules::default(),
+        }
+    }
+}
+
+/// Where the rows come from (one of `hub`, `path` and `embedded`), and which of them to run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dataset {
+    /// A Hugging Face dataset, as `owner/name`.
+    pub hub: Option<String>,
+    /// The hub dataset's configuration, such as `py`.
+    pub config: Option<String>,
+    /// The hub dataset's split. Default: `test`.
+    pub split: Option<String>,
+    /// A branch, tag or commit of the hub dataset. Default: `main`.
+    pub revision: Option<String>,
+    /// A file of rows (JSONL, JSON, CSV or Parquet), or a list of such files.
+    pub path: Option<Paths>,
+    /// Use the demo's synthetic rows.
+    pub embedded: bool,
+    /// Only the rows with these ids.
+    pub ids: Vec<String>,
+    /// Only rows created on or after this day.
+    #[serde(deserialize_with = "date_text")]
+    pub since: Option<String>,
+    /// Only rows created on or before this day.
+    #[serde(deserialize_with = "date_text")]
+    pub until: Option<String>,
+    /// Rows to pass over, after `ids`, `since` and `until`.
+    pub skip: usize,
+    /// The most rows to run.
+    pub max: Option<usize>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a path, or a list of paths")]
+pub enum Paths {
+    One(PathBuf),
+    Many(Vec<PathBuf>),
+}
+
+impl Paths {
+    pub fn all(&self) -> &[PathBuf] {
+        match self {
+            Paths::One(path) => std::slice::from_ref(path),
+            Paths::Many(paths) => paths,
+        }
+    }
+}
+
+/// TOML has its own date type, and people write dates with and without quotes.
+fn date_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(moment) => moment.to_string(),
+        other => other.to_string(),
+    }))
+}
+
+/// Where repositories come from.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Repos {
+    /// A git URL with `{owner}` and `{name}`.
+    pub url: String,
+    /// Local clones, bare or not, by `owner/name` in any letter case.
+    pub mirrors: BTreeMap<String, PathBuf>,
+}
+
+impl Default for Repos {
+    fn default() -> Self {
+        Repos { url: "https://github.com/{owner}/{name}.git".into(), mirrors: BTreeMap::new() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Seconds for one tool call.
+    pub tool_timeout_s: f64,
+    /// Seconds for a server to start and list its tools.
+    pub start_timeout_s: f64,
+    /// Seconds for each `prepare` command and `setup` call.
+    pub setup_timeout_s: f64,
+    /// Snapshots, `prepare` commands and `setup` calls at work at once. Default: the number of cores.
+    pub max_preparing: Option<usize>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { tool_timeout_s: 60.0, start_timeout_s: 60.0, setup_timeout_s: 900.0, max_preparing: None }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    /// A hard cap on what one run spends.
+    pub max_usd: Option<f64>,
+    /// Folders with earlier bundles to base cost estimates on.
+    pub historical_sources: Vec<PathBuf>,
+}
+
+/// The test, fixed before the run.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DecisionRules {
+    /// The two-sided error rate, shared among the challengers.
+    pub alpha: f64,
+    /// How far ahead a challenger must be shown to be.
+    pub margin: f64,
+    /// Stop as soon as an anytime-valid test decides.
+    pub sequential: bool,
+    /// A gate: the challenger may cost at most this many times what the incumbent does.
+    pub max_cost_ratio: Option<f64>,
+}
+
+impl Default for DecisionRules {
+    fn default() -> Self {
+        DecisionRules { alpha: 0.05, margin: 0.0, sequential: false, max_cost_ratio: None }
+    }
+}

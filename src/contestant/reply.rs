@@ -1,0 +1,75 @@
+//! A tool's reply, with its text and structured content as one text.
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::{Value, json};
+
+use crate::support::secrets;
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    pub is_error: bool,
+    pub server_died: bool,
+    /// The reply's parts as JSON, for `capture`.
+    values: Vec<Value>,
+}
+
+impl Reply {
+    pub fn error(message: impl ToString) -> Reply {
+        Reply { text: secrets::scrub(&message.to_string()), is_error: true, ..Reply::default() }
+    }
+
+    pub(super) fn died() -> Reply {
+        Reply { server_died: true, ..Reply::error("the server died") }
+    }
+
+    pub(super) fn of(result: CallToolResult) -> Reply {
+        let mut parts: Vec<String> = result.content.into_iter().map(text_of).collect();
+        let mut values: Vec<Value> = parts
+            .iter()
+            .map(|part| serde_json::from_str(part).unwrap_or_else(|_| part.as_str().into()))
+            .collect();
+        if let Some(structured) = result.structured_content {
+            // SDKs repeat the text as structured content, alone or under one key. Nobody should pay for it twice.
+            let wrapped = structured
+                .as_object()
+                .filter(|fields| fields.len() == 1)
+                .and_then(|fields| fields.values().next());
+            let is_said = |value: &Value| {
+                values.contains(value)
+                    || value.as_array() == Some(&values)
+                    || parts.iter().any(|part| value.as_str() == Some(part))
+            };
+            if !is_said(&structured) && !wrapped.is_some_and(is_said) {
+                parts.push(structured.to_string());
+            }
+            values.insert(0, structured);
+        }
+        Reply {
+            text: secrets::scrub(&parts.join("\n")),
+            is_error: result.is_error == Some(true),
+            server_died: false,
+            values,
+        }
+    }
+
+    pub(super) fn pick(&self, pointer: &str) -> Option<Value> {
+        self.values.iter().find_map(|value| value.pointer(pointer)).filter(|found| !found.is_null()).cloned()
+    }
+}
+
+fn text_of(block: ContentBlock) -> String {
+    if let ContentBlock::Text(content) = block {
+        return content.text;
+    }
+    let block = json!(block);
+    let said: Vec<&str> = ["/uri", "/resource/uri", "/resource/text"]
+        .iter()
+        .filter_map(|at| block.pointer(at)?.as_str())
+        .collect();
+    if said.is_empty() {
+        format!("[{} left out]", block["type"].as_str().unwrap_or("content"))
+    } else {
+        said.join("\n")
+    }
+}

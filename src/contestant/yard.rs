@@ -1,0 +1,178 @@
+//! A run's temporary folder, and the reaper that clears up after it however it ends.
+//!
+//! The reaper is a child process that reads a pipe. The pipe closes when the runner dies, even of SIGKILL,
+//! and then the reaper kills every server that is left and removes the folder.
+
+use std::collections::HashSet;
+use std::io::{BufRead, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::support::{blocking, files, locked};
+
+/// Set in every server's environment, so that one that left its process group can still be found.
+pub const MARK: &str = "LOCARENA_RUN";
+const PREFIX: &str = "locarena-run-";
+
+pub struct Yard {
+    pub root: PathBuf,
+    reaper: Mutex<Child>,
+    folders: AtomicUsize,
+}
+
+/// One cell's folders. Dropping it removes them.
+pub struct Place {
+    pub(super) yard: Arc<Yard>,
+    folder: PathBuf,
+    pub repo: PathBuf,
+    pub scratch: PathBuf,
+}
+
+impl Yard {
+    pub fn open() -> Result<Arc<Yard>> {
+        // Inside a work tree, a server that runs git would find that repository's history.
+        let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+        let outside =
+            candidates.iter().find(|folder| folder.is_dir() && git2::Repository::discover(folder).is_err());
+        let parent = outside
+            .context("no temporary folder lies outside every git work tree; set TMPDIR to one that does")?
+            .canonicalize()?;
+        let made = tempfile::Builder::new().prefix(PREFIX).tempdir_in(&parent);
+        let folder = made.with_context(|| format!("can't write in {}; set TMPDIR", parent.display()))?;
+        let mut reaper = Command::new(std::env::current_exe()?);
+        reaper.arg("reap").arg(folder.path()).env_clear().current_dir("/").process_group(0);
+        let reaper = reaper
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("can't start a helper process")?;
+        Ok(Arc::new(Yard { root: folder.keep(), reaper: Mutex::new(reaper), folders: AtomicUsize::new(0) }))
+    }
+
+    /// A path that nothing else uses. All are equally long, so none costs a model more tokens than another.
+    pub fn unused_path(&self) -> PathBuf {
+        self.root.join(format!("{:07}", self.folders.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// A group that has started or, negated, one that has ended.
+    pub(super) fn tell_reaper(&self, group: i32) {
+        if let Some(pipe) = &mut locked(&self.reaper).stdin {
+            let _ = pipe.write_all(format!("{group}\n").as_bytes());
+        }
+    }
+
+    /// Lets the reaper do its work, and waits for it.
+    pub fn close(&self) {
+        let _ = locked(&self.reaper).wait();
+    }
+
+    /// A place with its own copy of `snapshot`, or an empty one. Some servers key their cache by the folder's
+    /// `name`, so it should tell repositories and commits apart.
+    pub async fn place(self: &Arc<Self>, name: &str, snapshot: Option<&Path>) -> Result<Place> {
+        let folder = self.unused_path();
+        let place =
+            Place { yard: self.clone(), repo: folder.join(name), scratch: folder.join("scratch"), folder };
+        let snapshot = snapshot.map(Path::to_path_buf);
+        blocking(move || {
+            files::create_dir(&place.scratch)?;
+            snapshot.map_or_else(
+                || files::create_dir(&place.repo),
+                |snapshot| files::copy_tree(&snapshot, &place.repo),
+            )?;
+            Ok(place)
+        })
+        .await
+    }
+}
+
+impl Drop for Yard {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Place {
+    /// Keeps the folders as they are now, for [`Place::restore`].
+    pub async fn save(&self) -> Result<()> {
+        let (folder, saved) = (self.folder.clone(), self.folder.with_extension("saved"));
+        blocking(move || files::copy_tree(&folder, &saved)).await
+    }
+
+    /// Undoes all that happened since [`Place::save`]. The paths stay, since indexes hold them.
+    pub async fn restore(&self) -> Result<()> {
+        let (folder, saved) = (self.folder.clone(), self.folder.with_extension("saved"));
+        blocking(move || {
+            files::remove_tree(&folder);
+            files::copy_tree(&saved, &folder)
+        })
+        .await
+    }
+
+    /// Removes the folders without holding up the other cells.
+    pub async fn remove(self) {
+        let _ = tokio::task::spawn_blocking(|| drop(self)).await;
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        files::remove_tree(&self.folder);
+        files::remove_tree(&self.folder.with_extension("saved"));
+    }
+}
+
+/// Signals a process or, negated, a group.
+pub(super) fn signal(target: i32, signal: i32) {
+    // 0 and -1 would mean this process's own group, and everyone.
+    if target.unsigned_abs() > 1 {
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(target, signal) };
+    }
+}
+
+/// The reaper's whole life.
+pub fn reap(root: &Path) -> Result<()> {
+    ensure!(files::name_of(root).starts_with(PREFIX), "`reap` is for locarena's own use");
+    for fatal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+        // SAFETY: ignoring a signal installs no handler. A scheduler signals all of a job's processes at once.
+        unsafe { libc::signal(fatal, libc::SIG_IGN) };
+    }
+    let mut groups = HashSet::new();
+    for group in
+        std::io::stdin().lock().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok())
+    {
+        if group > 0 {
+            groups.insert(group)
+        } else {
+            groups.remove(&group.saturating_neg())
+        };
+    }
+    groups.into_iter().for_each(|group| signal(-group, libc::SIGKILL));
+    let mark = [MARK.as_bytes(), b"=", root.as_os_str().as_bytes()].concat();
+    let is_marked = |process: &PathBuf| {
+        std::fs::read(process.join("environ"))
+            .is_ok_and(|all| all.split(|byte| *byte == 0).any(|set| set == mark))
+    };
+    // A marked process can start another between the look and the kill.
+    for _ in 0..20 {
+        let marked: Vec<i32> = files::children(Path::new("/proc"))
+            .into_iter()
+            .filter(is_marked)
+            .filter_map(|p| files::name_of(&p).parse().ok())
+            .collect();
+        if marked.is_empty() {
+            break;
+        }
+        marked.into_iter().for_each(|process| signal(process, libc::SIGKILL));
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    files::remove_tree(root);
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The embedded synthetic rows, and the small repositories that they are about.
+//!
+//! Each file of `demo/` is one repository with its bugs. The commits are built on demand with a fixed
+//! author and time, so their ids are the same everywhere and no `git` program is needed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use git2::{IndexEntry, IndexTime, Oid, Repository, Signature, Time};
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+
+use super::{Origin, Row};
+
+static PROJECTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/dataset/demo");
+
+#[derive(Deserialize)]
+struct Project {
+    repo: String,
+    files: BTreeMap<String, String>,
+    bugs: Vec<Bug>,
+}
+
+#[derive(Deserialize)]
+struct Bug {
+    id: String,
+    issue: String,
+    file: String,
+    wrong: String,
+    right: String,
+}
+
+fn projects() -> Result<Vec<Project>> {
+    let mut files: Vec<_> = PROJECTS.files().collect();
+    files.sort_by_key(|file| file.path());
+    files.iter().map(|file| Ok(toml::from_slice(file.contents())?)).collect()
+}
+
+impl Project {
+    /// A repository in memory that holds the project's one commit.
+    fn commit(&self) -> Result<(Repository, Oid)> {
+        let objects = git2::Odb::new()?;
+        objects.add_new_mempack_backend(1)?;
+        let repository = Repository::from_odb(objects)?;
+        let mut index = git2::Index::new()?;
+        for (path, content) in &self.files {
+            let (id, never) = (repository.blob(content.as_bytes())?, IndexTime::new(0, 0));
+            index.add(&IndexEntry {
+                ctime: never,
+                mtime: never,
+                dev: 0,
+                ino: 0,
+                mode: 0o100644,
+                uid: 0,
+                gid: 0,
+                file_size: 0,
+                id,
+                flags: 0,
+                flags_extended: 0,
+                path: path.clone().into_bytes(),
+            })?;
+        }
+        let author = Signature::new("locarena", "demo@example.com", &Time::new(0, 0))?;
+        let commit = {
+            let tree = repository.find_tree(index.write_tree_to(&repository)?)?;
+            repository.commit(None, &author, &author, "Synthetic demo project", &tree, &[])?
+        };
+        Ok((repository, commit))
+    }
+}
+
+pub fn rows() -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for project in projects()? {
+        let (_, commit) = project.commit()?;
+        for bug in &project.bugs {
+            let before = project.files.get(&bug.file).context("a demo bug names a missing file")?;
+            ensure!(before.contains(&bug.wrong), "the demo bug {} is not in its file", bug.id);
+            let (after, path) = (before.replacen(&bug.wrong, &bug.right, 1), Some(Path::new(&bug.file)));
+            let patch =
+                git2::Patch::from_buffers(before.as_bytes(), path, after.as_bytes(), path, None)?.to_buf()?;
+            rows.push(Row {
+                id: bug.id.clone(),
+                repo: project.repo.clone(),
+                base_sha: commit.to_string(),
+                issue: bug.issue.trim().to_string(),
+                gold_files: vec![bug.file.clone()],
+                patch: Some(String::from_utf8_lossy(&patch).into_owned()),
+                category: None,
+                created_at: None,
+                origin: Some(Origin::Synthetic),
+            });
+        }
+    }
+    Ok(rows)
+}
+
+/// The embedded repository that a synthetic row is about, if it is one of ours.
+pub fn repository(row: &Row) -> Result<Option<Repository>> {
+    if row.origin != Some(Origin::Synthetic) {
+        return Ok(None);
+    }
+    projects()?
+        .iter()
+        .find(|project| project.repo == row.repo)
+        .map(|project| Ok(project.commit()?.0))
+        .transpose()
+}

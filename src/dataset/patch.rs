@@ -1,0 +1,158 @@
+//! Reads a unified diff, and places its changes in the file as it really is.
+//!
+//! Published diffs have lost their last blank lines, or were made against another commit. A strict parser
+//! refuses them whole, so this one takes what is there and [`FileChange::place`] goes by context.
+
+use crate::support::text::pattern;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct FileChange {
+    /// The path before the change; none for a new file.
+    pub old_path: Option<String>,
+    hunks: Vec<Hunk>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Hunk {
+    old_start: usize,
+    /// Each line with its mark: ` `, `-` or `+`.
+    lines: Vec<(char, String)>,
+}
+
+/// A change to the old file, by line numbers from 1.
+#[derive(Debug, PartialEq)]
+pub enum Edit {
+    Removed { line: usize },
+    Inserted { after: usize, indent: usize },
+}
+
+pub fn parse(diff: &str) -> Vec<FileChange> {
+    let mut changes: Vec<FileChange> = Vec::new();
+    let (mut old_left, mut new_left) = (0usize, 0usize);
+    let mut in_git_header = false;
+    for line in diff.lines() {
+        let mark = line.chars().next().unwrap_or(' ');
+        let in_hunk = old_left + new_left > 0 && matches!(mark, ' ' | '-' | '+');
+        if let Some(hunk) = changes.last_mut().and_then(|change| change.hunks.last_mut()).filter(|_| in_hunk)
+        {
+            old_left = old_left.saturating_sub((mark != '+').into());
+            new_left = new_left.saturating_sub((mark != '-').into());
+            hunk.lines.push((mark, line.get(1..).unwrap_or_default().to_string()));
+        } else if let Some(paths) = line.strip_prefix("diff --git ") {
+            let end = paths.find(" b/").or_else(|| paths.find(" \"b/")).or_else(|| paths.find(' '));
+            changes.push(FileChange {
+                old_path: old_path(&paths[..end.unwrap_or(paths.len())]),
+                hunks: Vec::new(),
+            });
+            (in_git_header, old_left, new_left) = (true, 0, 0);
+        } else if let Some(path) = line.strip_prefix("--- ") {
+            if std::mem::take(&mut in_git_header) {
+                changes.pop();
+            }
+            changes.push(FileChange { old_path: old_path(path), hunks: Vec::new() });
+        } else if let Some(change) = changes.last_mut() {
+            if line.starts_with("new file mode") {
+                change.old_path = None;
+            } else if let Some(found) =
+                pattern!(r"^@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]+(?:,([0-9]{1,9}))? @@").captures(line)
+            {
+                let number = |group| found.get(group).and_then(|n| n.as_str().parse().ok()).unwrap_or(1);
+                (old_left, new_left, in_git_header) = (number(2), number(3), false);
+                change.hunks.push(Hunk { old_start: number(1), lines: Vec::new() });
+            }
+        }
+    }
+    changes
+}
+
+fn old_path(field: &str) -> Option<String> {
+    let field = field.split('\t').next().unwrap_or_default().trim_end();
+    let path = match field.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(quoted) => unquote(quoted),
+        None => field.to_string(),
+    };
+    (path != "/dev/null").then(|| path.strip_prefix("a/").unwrap_or(&path).to_string())
+}
+
+/// Undoes git's quoting of unusual paths: octal bytes, and C escapes.
+fn unquote(quoted: &str) -> String {
+    let mut bytes = Vec::new();
+    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+").find_iter(quoted).map(|piece| piece.as_str()) {
+        match piece.strip_prefix('\\') {
+            Some("t") => bytes.push(b'\t'),
+            Some("n") => bytes.push(b'\n'),
+            Some(octal) if octal.len() == 3 && octal.is_ascii() => bytes.extend(u8::from_str_radix(octal, 8)),
+            Some(escaped) => bytes.extend(escaped.bytes()),
+            None => bytes.extend(piece.bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+pub fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+impl FileChange {
+    /// The edits, or none if a hunk's lines are nowhere in `file`. Blank lines change nothing.
+    pub fn place(&self, file: &[&str]) -> Option<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for hunk in &self.hunks {
+            let mut passed = hunk.lines_above(file)?;
+            let mut placed = false;
+            for (mark, text) in &hunk.lines {
+                let blank = text.trim().is_empty();
+                passed += usize::from(*mark != '+');
+                match mark {
+                    '-' if !blank => edits.push(Edit::Removed { line: passed }),
+                    '+' if !blank && !placed => {
+                        edits.push(Edit::Inserted { after: passed, indent: indent_of(text) })
+                    }
+                    _ => {}
+                }
+                // Lines that replace others, or continue an insertion, add no place of their own.
+                placed = *mark != ' ' && (placed || !blank);
+            }
+        }
+        Some(edits)
+    }
+}
+
+impl Hunk {
+    /// How many lines of `file` stand above this hunk: the match nearest to where it claims to be.
+    fn lines_above(&self, file: &[&str]) -> Option<usize> {
+        let old: Vec<&str> =
+            self.lines.iter().filter(|(mark, _)| *mark != '+').map(|(_, text)| text.trim_end()).collect();
+        if old.is_empty() {
+            return (self.old_start <= file.len()).then_some(self.old_start);
+        }
+        let matches = file
+            .windows(old.len())
+            .enumerate()
+            .filter(|(_, lines)| lines.iter().map(|line| line.trim_end()).eq(old.iter().copied()));
+        matches.map(|(above, _)| above).min_by_key(|above| (above + 1).abs_diff(self.old_start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_the_old_ones() {
+        let diff = "diff --git a/a b.py b/a b.py\n--- a/a b.py\t\n+++ b/a b.py\t\n@@ -1 +1 @@\n--- x\n+y\n\
+                    diff --git a/old.py b/new.py\nrename from old.py\nrename to new.py\n\
+                    diff --git a/n.py b/n.py\nnew file mode 100644\n--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+z\n\
+                    diff --git \"a/caf\\303\\251.py\" \"b/caf\\303\\251.py\"\n";
+        let paths: Vec<_> = parse(diff).into_iter().map(|change| change.old_path).collect();
+        assert_eq!(paths, [Some("a b.py".into()), Some("old.py".into()), None, Some("café.py".into())]);
+    }
+
+    #[test]
+    fn a_hunk_is_placed_by_its_context() {
+        let change = &parse("--- a/f\n+++ b/f\n@@ -1,4 +1,5 @@\n a\n-b\n+B\n c\n+  d")[0];
+        let edits = change.place(&["x", "y", "a", "b", "c"]).unwrap();
+        assert_eq!(edits, [Edit::Removed { line: 4 }, Edit::Inserted { after: 5, indent: 2 }]);
+        assert_eq!(change.place(&["a", "other", "c"]), None);
+    }
+}

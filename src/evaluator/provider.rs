@@ -1,0 +1,212 @@
+//! What a provider's HTTP reply means. They agree on little: errors come flat, wrapped, in a list or in a 200.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::ModelStep;
+use crate::config::Evaluator;
+use crate::score::Usage;
+use crate::support::text::{self, pattern};
+
+/// A longer wait is a quota for the hour or the day, and better spent outside the run.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(180);
+
+#[derive(Debug)]
+pub enum Said {
+    Reply(ModelStep),
+    TryAgain {
+        cause: String,
+        after: Option<Duration>,
+        maybe_billed: bool,
+    },
+    /// Trying again would only fail again.
+    Stop(String),
+}
+
+pub fn read(
+    status: u16,
+    headers: &HeaderMap,
+    text: &str,
+    request_bytes: usize,
+    settings: &Evaluator,
+) -> Said {
+    let parsed: Value = serde_json::from_str(text).unwrap_or_default();
+    let body = parsed.get(0).unwrap_or(&parsed);
+    let choice = &body["choices"][0];
+    let error = [&body["error"], &choice["error"]].into_iter().find(|error| !error.is_null());
+    let is_success = (200..300).contains(&status);
+    if is_success && error.is_none() && choice["finish_reason"] != "error" && choice["message"].is_object() {
+        let served_as = body["model"].as_str().map(|name| text::one_line(text::head(name, 100)));
+        let usage = usage(&body["usage"], request_bytes, &choice["message"]);
+        return Said::Reply(ModelStep {
+            message: choice["message"].clone(),
+            served_as,
+            usage,
+            ..ModelStep::default()
+        });
+    }
+    let error = error.unwrap_or(body);
+    let inner_status = [&error["code"], &body["status_code"]]
+        .into_iter()
+        .find_map(|code| u16::try_from(code.as_u64()?).ok());
+    let status = if is_success {
+        inner_status.filter(|code| (400..600).contains(code)).unwrap_or(502)
+    } else {
+        status
+    };
+    let words: Vec<&str> = [error, &error["code"], &error["type"], &error["message"]]
+        .into_iter()
+        .filter_map(Value::as_str)
+        .collect();
+    let said =
+        text::one_line(text::head(&if words.is_empty() { text.to_string() } else { words.join(": ") }, 500));
+    let (cause, after) = (format!("HTTP {status}, {said}"), retry_after(headers));
+    let overflows = pattern!(
+        r"(?i)context[_ ](length|size|window)|maximum context|(prompt|input) is too long|exceeds the maximum number of tokens"
+    );
+    let lasting = pattern!(r"(?i)per[ _-]?day|daily|insufficient_quota|\b[TR]PD\b").is_match(&said)
+        || after.is_some_and(|wait| wait > MAX_RETRY_AFTER);
+    let stop = |remedy: &str| Said::Stop(format!("{remedy} ({cause})"));
+    match status {
+        400 | 413 | 422 | 500 if status == 413 || overflows.is_match(&said) => {
+            Said::Reply(ModelStep::default())
+        }
+        401 | 403 => stop(&format!(
+            "the key was refused; check {}",
+            settings.key_variable().unwrap_or("`api_key_env`")
+        )),
+        402 => stop("payment is required; check the account's billing"),
+        404 | 410 => stop("the model is unknown or retired; check `model` and `base_url`"),
+        429 if lasting => stop("the daily quota is used up; go on when it resets"),
+        408 | 409 | 429 | 500.. => Said::TryAgain {
+            cause,
+            after: after.map(|wait| wait.min(MAX_RETRY_AFTER)),
+            maybe_billed: is_success,
+        },
+        _ => stop("the request was refused; `locarena doctor` checks the tools' schemas"),
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let given = headers.get("retry-after")?.to_str().ok()?.trim();
+    let until_date = || {
+        Some(
+            jiff::fmt::rfc2822::parse(given)
+                .ok()?
+                .timestamp()
+                .duration_since(jiff::Timestamp::now())
+                .as_secs_f64(),
+        )
+    };
+    Duration::try_from_secs_f64(given.parse().ok().or_else(until_date)?).ok()
+}
+
+/// A missing count is estimated and marked, never taken for zero.
+fn usage(given: &Value, request_bytes: usize, message: &Value) -> Usage {
+    let count = |name: &str| given[name].as_u64().map(|count| count.min(u32::MAX.into()));
+    let (input, output, total) = (count("prompt_tokens"), count("completion_tokens"), count("total_tokens"));
+    let input = input.or_else(|| total?.checked_sub(output?)).filter(|count| *count > 0);
+    // Gemini counts reasoning in the total alone, and bills it.
+    let output = output
+        .max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)))
+        .filter(|count| *count > 0 || input.is_some());
+    let output_tokens = output.unwrap_or_else(|| text::tokens_in(message.to_string().len()));
+    Usage {
+        input_tokens: input
+            .or(total.and_then(|total| total.checked_sub(output_tokens)))
+            .unwrap_or(text::tokens_in(request_bytes)),
+        output_tokens,
+        cost_usd: None,
+        requests: 1,
+        estimated_requests: (input.is_none() || output.is_none()).into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn meaning(status: u16, retry_after: &str, body: &str) -> String {
+        let headers = retry_after
+            .parse()
+            .ok()
+            .map(|value| ("retry-after".parse().unwrap(), value))
+            .into_iter()
+            .collect();
+        match read(status, &headers, body, 400, &Evaluator::default()) {
+            Said::Reply(step) if step.message.is_null() => "overflow".into(),
+            Said::Reply(step) => format!(
+                "{}+{}, {} estimated",
+                step.usage.input_tokens, step.usage.output_tokens, step.usage.estimated_requests
+            ),
+            Said::TryAgain { after, .. } => format!("again {after:?}"),
+            Said::Stop(cause) => cause,
+        }
+    }
+
+    #[test]
+    fn every_shape_of_error_is_understood() {
+        for (status, retry_after, body, expected) in [
+            (
+                400,
+                "",
+                r#"{"message": "Current length is 140000", "code": "context_length_exceeded"}"#,
+                "overflow",
+            ),
+            (400, "", r#"{"error": {"code": 400, "type": "exceed_context_size_error"}}"#, "overflow"),
+            (
+                400,
+                "",
+                r#"{"message": "bad", "code": "wrong_api_format", "param": "response_format"}"#,
+                "the request was refused",
+            ),
+            (401, "", r#"{"message": "Wrong API Key", "code": "wrong_api_key"}"#, "the key was refused"),
+            (
+                402,
+                "",
+                r#"{"status_code": 402, "error": {"code": "payment_required"}}"#,
+                "payment is required",
+            ),
+            (404, "", r#"[{"error": {"code": 404, "message": "gone"}}]"#, "the model is unknown or retired"),
+            (
+                429,
+                "1.5",
+                r#"{"message": "Tokens per minute limit exceeded", "code": "token_quota_exceeded"}"#,
+                "again Some(1.5s)",
+            ),
+            (
+                429,
+                "",
+                r#"{"message": "Tokens per day limit exceeded", "code": "token_quota_exceeded"}"#,
+                "the daily quota",
+            ),
+            (429, "86399", r#"{"code": "request_quota_exceeded"}"#, "the daily quota"),
+            (200, "", r#"{"error": {"code": 401, "message": "No auth"}}"#, "the key was refused"),
+            (200, "", r#"{"choices": [{"finish_reason": "error", "message": {}}]}"#, "again None"),
+            (200, "", "<html>", "again None"),
+            (503, "", "", "again None"),
+        ] {
+            let found = meaning(status, retry_after, body);
+            assert!(found.starts_with(expected), "{body}: {found}");
+        }
+    }
+
+    #[test]
+    fn missing_usage_is_estimated_and_marked() {
+        let with = |usage: &str| {
+            meaning(
+                200,
+                "",
+                &format!(r#"{{"choices": [{{"message": {{"content": "hi"}}}}], "usage": {usage}}}"#),
+            )
+        };
+        assert_eq!(with(r#"{"prompt_tokens": 7, "completion_tokens": 3}"#), "7+3, 0 estimated");
+        assert_eq!(
+            with(r#"{"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 30}"#),
+            "7+23, 0 estimated"
+        );
+        assert_eq!(with("null"), "100+4, 1 estimated");
+    }
+}

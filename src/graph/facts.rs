@@ -1,0 +1,96 @@
+//! What one file says, before any other file is looked at. Facts depend on content alone, so they cache.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Facts {
+    /// The declared package, in Java, Kotlin and Go.
+    pub package: String,
+    /// In source order, so a definition comes before those inside it.
+    pub definitions: Vec<Definition>,
+    pub imports: Vec<Import>,
+    pub references: Vec<Reference>,
+    /// Parsed without a syntax error. The facts of other files are those that could be saved.
+    pub clean: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Definition {
+    /// Qualified within its file: `Class.method`.
+    pub name: String,
+    pub kind: DefinitionKind,
+    /// Lines from 1, both included.
+    pub first_line: u32,
+    pub last_line: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DefinitionKind {
+    Class,
+    Function,
+    /// A Kotlin function that is called on a receiver.
+    Extension,
+    Value,
+    /// A Rust `mod` with a body, or a TypeScript namespace. Its items count as the file's own.
+    InlineModule,
+}
+
+impl Definition {
+    /// Whether it can be a gold symbol or a search result.
+    pub fn is_symbol(&self) -> bool {
+        !matches!(self.kind, DefinitionKind::Value | DefinitionKind::InlineModule)
+    }
+
+    pub fn own_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        self.name.rsplit_once('.').map(|(owner, _)| owner)
+    }
+
+    pub fn holds(&self, line: u32) -> bool {
+        (self.first_line..=self.last_line).contains(&line)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Import {
+    /// The module as written, with `.` between the parts of a name.
+    pub module: String,
+    /// What is taken from it: a name, `*` for all, or nothing for the module itself.
+    pub name: String,
+    /// The name it gets here, if any.
+    pub alias: String,
+    pub kind: ImportKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImportKind {
+    Stated,
+    /// Binds a name and makes no edge, as `import a.b` does for `a`.
+    Binding,
+    /// Rust's `mod name;`. `module` is the file's path, less `.rs` unless an attribute gave it.
+    Child,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Reference {
+    pub kind: ReferenceKind,
+    /// A dotted name, with variables of known type replaced by that type. A leading dot is an unknown receiver.
+    pub path: String,
+    /// The definition that it stands in.
+    pub from: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ReferenceKind {
+    Call,
+    /// `owner` inherits from it.
+    Inherit,
+    /// A type or value named where the language needs no import for it.
+    Use,
+}
+
+/// Stands for `super` in a reference: `Class.<super>.method`.
+pub const SUPER: &str = "<super>";

@@ -1,0 +1,236 @@
+//! Gathers a file's facts while its tree is walked, keeping track of scopes and local names.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tree_sitter::{Node, Range};
+
+use crate::graph::facts::{
+    Definition, DefinitionKind, Facts, Import, ImportKind, Reference, ReferenceKind, SUPER,
+};
+
+/// Longer text is an expression, not a name, and looking at it for each link of a chain would be quadratic.
+const MAX_NAME_BYTES: usize = 300;
+const MAX_SCOPES: usize = 200;
+
+struct Scope<'s> {
+    end_byte: usize,
+    /// The type whose members are declared here.
+    owner: String,
+    definition: Option<u32>,
+    in_function: bool,
+    /// Local names, with their types where those are written down.
+    locals: FxHashMap<&'s str, Option<String>>,
+    inline_module: Option<&'s str>,
+}
+
+pub struct Collector<'s> {
+    pub source: &'s str,
+    /// Set to have a macro's body parsed as items.
+    pub macro_items: Option<Range>,
+    pub facts: Facts,
+    scopes: Vec<Scope<'s>>,
+    seen: FxHashSet<Reference>,
+}
+
+impl<'s> Collector<'s> {
+    pub fn new(source: &'s str) -> Self {
+        Collector {
+            source,
+            macro_items: None,
+            facts: Facts::default(),
+            scopes: Vec::new(),
+            seen: FxHashSet::default(),
+        }
+    }
+
+    pub fn finish(self) -> Facts {
+        self.facts
+    }
+
+    pub fn arrive_at(&mut self, node: Node<'_>) {
+        while self.scopes.last().is_some_and(|scope| scope.end_byte <= node.start_byte()) {
+            self.scopes.pop();
+        }
+    }
+
+    pub fn text(&self, node: Node<'_>) -> &'s str {
+        self.source.get(node.byte_range()).unwrap_or_default()
+    }
+
+    pub fn field(&self, node: Node<'_>, name: &str) -> &'s str {
+        node.child_by_field_name(name).map_or("", |child| self.text(child))
+    }
+
+    /// A node's text as a dotted name, if it is no more than that. Type arguments are dropped.
+    pub fn dotted(&self, node: Node<'_>) -> Option<String> {
+        let text = Some(self.text(node)).filter(|text| text.len() <= MAX_NAME_BYTES)?;
+        let (mut name, mut depth) = (String::with_capacity(text.len()), 0u32);
+        for c in text.chars() {
+            match c {
+                '<' => depth += 1,
+                '>' => depth = depth.checked_sub(1)?,
+                _ if depth > 0 || c.is_whitespace() || matches!(c, '?' | '!') => {}
+                '.' | ':' if name.ends_with('.') => {}
+                '.' | ':' => name.push('.'),
+                _ if c.is_alphanumeric() || matches!(c, '_' | '$' | '#') => name.push(c),
+                _ => return None,
+            }
+        }
+        Some(name.trim_matches('.').to_string()).filter(|name| !name.is_empty())
+    }
+
+    pub fn dotted_field(&self, node: Node<'_>, name: &str) -> Option<String> {
+        self.dotted(node.child_by_field_name(name)?)
+    }
+
+    pub fn in_function(&self) -> bool {
+        self.scopes.last().is_some_and(|scope| scope.in_function)
+    }
+
+    pub fn at_top(&self) -> bool {
+        !self.in_function() && self.owner().is_empty()
+    }
+
+    pub fn owner(&self) -> &str {
+        self.scopes.last().map_or("", |scope| &scope.owner)
+    }
+
+    pub fn inline_modules(&self) -> Vec<&'s str> {
+        self.scopes.iter().filter_map(|scope| scope.inline_module).collect()
+    }
+
+    fn open(&mut self, node: Node<'_>, owner: String, definition: Option<u32>, in_function: bool) {
+        if self.scopes.len() < MAX_SCOPES {
+            let definition = definition.or(self.scopes.last().and_then(|scope| scope.definition));
+            let locals = FxHashMap::default();
+            self.scopes.push(Scope {
+                end_byte: node.end_byte(),
+                owner,
+                definition,
+                in_function,
+                locals,
+                inline_module: None,
+            });
+        }
+    }
+
+    /// A function without a name of its own in the file, such as a closure.
+    pub fn open_function(&mut self, node: Node<'_>) {
+        self.open(node, self.owner().to_string(), None, true);
+    }
+
+    /// Members of a type that is declared elsewhere, as in Rust's `impl`.
+    pub fn open_members_of(&mut self, node: Node<'_>, owner: &str) {
+        self.open(node, owner.to_string(), None, self.in_function());
+    }
+
+    /// Declares `name` over `node`'s lines. What a function declares is local to it, and no symbol.
+    pub fn define(&mut self, node: Node<'_>, name: &'s str, kind: DefinitionKind) {
+        if name.is_empty() || name.len() > MAX_NAME_BYTES || self.scopes.len() >= MAX_SCOPES {
+            return;
+        }
+        if self.in_function() {
+            self.bind(name, None);
+            if kind != DefinitionKind::Value {
+                self.open_function(node);
+            }
+            return;
+        }
+        let qualified =
+            if self.owner().is_empty() { name.to_string() } else { format!("{}.{name}", self.owner()) };
+        let (start, end) = (node.start_position(), node.end_position());
+        let last_line = (end.row + usize::from(end.column > 0)).max(start.row + 1) as u32;
+        let index = Some(self.facts.definitions.len() as u32);
+        match kind {
+            DefinitionKind::Class => self.open(node, qualified.clone(), index, false),
+            DefinitionKind::Function | DefinitionKind::Extension => {
+                self.open(node, self.owner().to_string(), index, true)
+            }
+            DefinitionKind::InlineModule => {
+                self.open(node, String::new(), None, false);
+                self.scopes.last_mut().into_iter().for_each(|scope| scope.inline_module = Some(name));
+            }
+            DefinitionKind::Value => {}
+        }
+        self.facts.definitions.push(Definition {
+            name: qualified,
+            kind,
+            first_line: start.row as u32 + 1,
+            last_line,
+        });
+    }
+
+    /// A parameter, variable or field. It hides any import or definition of that name.
+    pub fn bind(&mut self, name: &'s str, type_name: Option<String>) {
+        if let Some(scope) = self.scopes.last_mut().filter(|scope| scope.inline_module.is_none()) {
+            scope.locals.insert(name, type_name);
+        }
+    }
+
+    /// A field that a method sets on its object.
+    pub fn bind_field(&mut self, name: &'s str, type_name: Option<String>) {
+        if let Some(class) =
+            self.scopes.iter_mut().rev().find(|scope| !scope.in_function).filter(|_| type_name.is_some())
+        {
+            class.locals.insert(name, type_name);
+        }
+    }
+
+    pub fn import(&mut self, kind: ImportKind, module: &str, name: &str, alias: &str) {
+        self.facts.imports.push(Import {
+            module: module.into(),
+            name: name.into(),
+            alias: alias.into(),
+            kind,
+        });
+    }
+
+    fn local(&self, name: &str) -> Option<&Option<String>> {
+        self.scopes.iter().rev().find_map(|scope| scope.locals.get(name))
+    }
+
+    /// `path` with its first name replaced by what it stands for; none if that is a value of unknown type.
+    fn without_locals(&self, path: &str) -> Option<String> {
+        let (first, rest) = path.find('.').map_or((path, ""), |dot| path.split_at(dot));
+        if matches!(first, "self" | "this" | "Self" | "cls") && !self.owner().is_empty() {
+            let (field, beyond) = rest.get(1..).and_then(|rest| rest.split_once('.')).unwrap_or_default();
+            let typed_field = [path.get(..first.len() + 1 + field.len()).unwrap_or_default(), field];
+            return match typed_field
+                .iter()
+                .filter(|_| !field.is_empty())
+                .find_map(|name| self.local(name)?.as_ref())
+            {
+                Some(type_name) => Some(format!("{type_name}.{beyond}")),
+                None => Some(format!("{}{rest}", self.owner())),
+            };
+        }
+        match self.local(first) {
+            Some(Some(type_name)) if !rest.is_empty() => Some(format!("{type_name}{rest}")),
+            Some(_) => None,
+            None => Some(path.to_string()),
+        }
+    }
+
+    pub fn refer(&mut self, kind: ReferenceKind, path: Option<String>) {
+        if let Some(path) = path.and_then(|path| self.without_locals(&path)) {
+            self.refer_exactly(kind, path);
+        }
+    }
+
+    pub fn refer_exactly(&mut self, kind: ReferenceKind, path: String) {
+        let reference = Reference { kind, path, from: self.scopes.last().and_then(|scope| scope.definition) };
+        if self.seen.insert(reference.clone()) {
+            self.facts.references.push(reference);
+        }
+    }
+
+    pub fn call_on_super(&mut self, method: &str) {
+        if !self.owner().is_empty() {
+            self.refer_exactly(ReferenceKind::Call, format!("{}.{SUPER}.{method}", self.owner()));
+        }
+    }
+}
+
+/// Whether the last part of a dotted name is spelled like a type.
+pub fn looks_like_type(name: &str) -> bool {
+    name.rsplit('.').next().is_some_and(|last| last.trim_start_matches('_').starts_with(char::is_uppercase))
+}

@@ -1,0 +1,147 @@
+//! From a file's bytes to its [`Facts`]. Each language is one function that looks at one node.
+
+mod collector;
+mod go;
+mod java;
+mod kotlin;
+mod python;
+mod rust;
+mod script;
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use tree_sitter::{Node, ParseOptions, Parser, Range, Tree};
+
+use super::facts::Facts;
+use super::paths;
+use collector::Collector;
+
+/// Counted in the parser's own progress reports, not in seconds, so that a graph is the same on any machine.
+/// Real code needs under a tenth of this; error recovery on some garbage needs hours.
+const MAX_PARSE_REPORTS_PER_KIB: usize = 200;
+const MAX_MACRO_DEPTH: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grammar {
+    Python,
+    Java,
+    Kotlin,
+    Rust,
+    Go,
+    JavaScript,
+    TypeScript,
+    Tsx,
+}
+
+/// Whether the walk goes on into a node's children.
+#[derive(PartialEq)]
+enum Walk {
+    Into,
+    Past,
+}
+
+impl Grammar {
+    pub fn of(path: &str) -> Option<Grammar> {
+        Some(match paths::extension(path) {
+            "py" | "pyi" => Grammar::Python,
+            "java" => Grammar::Java,
+            "kt" | "kts" => Grammar::Kotlin,
+            "rs" => Grammar::Rust,
+            "go" => Grammar::Go,
+            "js" | "jsx" | "mjs" | "cjs" => Grammar::JavaScript,
+            "ts" | "mts" | "cts" => Grammar::TypeScript,
+            "tsx" => Grammar::Tsx,
+            _ => return None,
+        })
+    }
+
+    fn language(self) -> tree_sitter::Language {
+        match self {
+            Grammar::Python => tree_sitter_python::LANGUAGE,
+            Grammar::Java => tree_sitter_java::LANGUAGE,
+            Grammar::Kotlin => tree_sitter_kotlin_ng::LANGUAGE,
+            Grammar::Rust => tree_sitter_rust::LANGUAGE,
+            Grammar::Go => tree_sitter_go::LANGUAGE,
+            Grammar::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Grammar::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Grammar::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+        }
+        .into()
+    }
+
+    fn visit(self, node: Node<'_>, collector: &mut Collector<'_>) -> Walk {
+        match self {
+            Grammar::Python => python::visit(node, collector),
+            Grammar::Java => java::visit(node, collector),
+            Grammar::Kotlin => kotlin::visit(node, collector),
+            Grammar::Rust => rust::visit(node, collector),
+            Grammar::Go => go::visit(node, collector),
+            Grammar::JavaScript | Grammar::TypeScript | Grammar::Tsx => script::visit(node, collector),
+        }
+    }
+
+    /// The syntax tree of `source`, or of one range of it.
+    pub fn parse(self, source: &str, range: Option<Range>) -> Option<Tree> {
+        thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
+        PARSER.with_borrow_mut(|parser| {
+            // Setting the language also drops a parse that was abandoned.
+            parser.set_language(&self.language()).ok()?;
+            parser.set_included_ranges(range.as_slice()).ok()?;
+            let mut reports_left = MAX_PARSE_REPORTS_PER_KIB * (source.len() / 1024 + 4);
+            let mut progress = |_: &tree_sitter::ParseState| {
+                reports_left = reports_left.saturating_sub(1);
+                if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            };
+            let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
+            parser.parse_with_options(
+                &mut read,
+                None,
+                Some(ParseOptions::new().progress_callback(&mut progress)),
+            )
+        })
+    }
+
+    pub fn facts(self, source: &str) -> Facts {
+        let Some(tree) = self.parse(source, None) else { return Facts::default() };
+        let mut collector = Collector::new(source);
+        self.walk(&tree, &mut collector, 0);
+        Facts { clean: !tree.root_node().has_error(), ..collector.finish() }
+    }
+
+    /// A loop and no recursion, so that no nesting can overflow the stack.
+    fn walk(self, tree: &Tree, collector: &mut Collector<'_>, macro_depth: usize) {
+        let mut cursor = tree.walk();
+        loop {
+            let node = cursor.node();
+            let mut walk = Walk::Past;
+            if node.is_named() {
+                collector.arrive_at(node);
+                walk = self.visit(node, collector);
+            }
+            if let Some(items) = collector.macro_items.take().filter(|_| macro_depth < MAX_MACRO_DEPTH)
+                && let Some(inner) = self.parse(collector.source, Some(items))
+                && !inner.root_node().has_error()
+            {
+                self.walk(&inner, collector, macro_depth + 1);
+                walk = Walk::Past;
+            }
+            if walk == Walk::Into && cursor.goto_first_child() {
+                continue;
+            }
+            while !cursor.goto_next_sibling() {
+                if !cursor.goto_parent() {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn child_of_kind<'t>(node: Node<'t>, kinds: &[&str]) -> Option<Node<'t>> {
+    node.named_children(&mut node.walk()).find(|child| kinds.contains(&child.kind()))
+}

@@ -1,0 +1,24 @@
+//! locarena: does this MCP code-search server help the same model find the files to fix, and at what cost?
+//!
+//! `docs/architecture.md` is the map. The crate offers no Rust API, so every module is free to change.
+
+mod bundle;
+mod cli;
+mod config;
+mod contestant;
+mod cost;
+mod dataset;
+mod error;
+mod evaluator;
+mod graph;
+mod report;
+mod runner;
+mod score;
+mod servers;
+mod snapshot;
+mod support;
+mod verdict;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,171 @@
+//! Tables and numbers, as plain text and as Markdown.
+
+use serde::Serialize;
+
+use crate::support::text::{head, one_line, pattern};
+
+const LINE_WIDTH: usize = 100;
+const MAX_CELL_CHARS: usize = 120;
+pub const ABSENT: &str = "-";
+
+#[derive(Serialize)]
+pub struct Table {
+    header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// Which columns hold numbers, and stand to the right.
+    numeric: Vec<bool>,
+}
+
+/// A table with its heading and a line on how to read it.
+#[derive(Serialize)]
+pub struct Section {
+    pub title: String,
+    pub note: String,
+    pub table: Table,
+    /// It is part of the one-screen report.
+    pub is_brief: bool,
+}
+
+impl Section {
+    pub fn new(title: impl Into<String>, note: impl Into<String>, table: Table) -> Section {
+        Section { title: title.into(), note: note.into(), table, is_brief: false }
+    }
+
+    pub fn brief(self, is_brief: bool) -> Section {
+        Section { is_brief, ..self }
+    }
+
+    pub fn markdown(&self, level: &str) -> String {
+        let note =
+            if self.note.is_empty() { String::new() } else { format!("{}\n\n", escape_markdown(&self.note)) };
+        format!("{level} {}\n\n{note}{}\n", escape_markdown(&self.title), self.table.markdown())
+    }
+}
+
+impl Table {
+    pub fn new(
+        header: impl IntoIterator<Item = impl Into<String>>,
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Table {
+        let header: Vec<String> = header.into_iter().map(|name| one_line(&name.into())).collect();
+        let rows: Vec<Vec<String>> = rows
+            .into_iter()
+            .map(|row| row.iter().map(|cell| one_line(head(cell, MAX_CELL_CHARS))).collect())
+            .collect();
+        let is_number = |cell: &String| cell == ABSENT || pattern!(r"^[<$+=-]*[0-9]").is_match(cell);
+        let numeric = (0..header.len())
+            .map(|column| column > 0 && rows.iter().all(|row| row.get(column).is_none_or(is_number)))
+            .collect();
+        Table { header, rows, numeric }
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &Vec<String>> {
+        std::iter::once(&self.header).chain(&self.rows)
+    }
+
+    pub fn text(&self) -> String {
+        let width = |column: usize| {
+            self.lines().filter_map(|line| Some(line.get(column)?.chars().count())).max().unwrap_or(0)
+        };
+        let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
+        let line = |cells: &Vec<String>| {
+            let pad = |((cell, &width), &numeric): ((&String, &usize), &bool)| {
+                if numeric { format!("{cell:>width$}") } else { format!("{cell:width$}") }
+            };
+            cells
+                .iter()
+                .zip(&widths)
+                .zip(&self.numeric)
+                .map(pad)
+                .collect::<Vec<_>>()
+                .join("  ")
+                .trim_end()
+                .to_string()
+                + "\n"
+        };
+        self.lines().map(line).collect()
+    }
+
+    fn markdown(&self) -> String {
+        let line = |cells: &Vec<String>| {
+            format!(
+                "| {} |\n",
+                cells.iter().map(|cell| escape_markdown(cell)).collect::<Vec<_>>().join(" | ")
+            )
+        };
+        let rule: String =
+            self.numeric.iter().map(|numeric| if *numeric { "--:|" } else { "---|" }).collect();
+        format!("{}|{rule}\n{}", line(&self.header), self.rows.iter().map(line).collect::<String>())
+    }
+}
+
+/// Text that Markdown shows as it is, and that GitHub turns into no link, mention or formula.
+pub fn escape_markdown(text: &str) -> String {
+    let text = one_line(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let text = pattern!(r"[\\`*\[\]|~#$]|\b_+|_+\b").replace_all(&text, |found: &regex::Captures<'_>| {
+        found[0].chars().flat_map(|c| ['\\', c]).collect::<String>()
+    });
+    // A word joiner shows as nothing, and breaks what would be linked.
+    pattern!(r"(?i)(@|:/|\bwww)([a-z/.])").replace_all(&text, "$1\u{2060}$2").into_owned()
+}
+
+pub fn wrap(text: &str) -> String {
+    let (mut wrapped, mut column) = (String::new(), 0);
+    for word in text.split(' ') {
+        let length = word.chars().count();
+        let gap = if column == 0 {
+            ""
+        } else if column + 1 + length > LINE_WIDTH {
+            "\n  "
+        } else {
+            " "
+        };
+        column = if gap.len() > 1 { 2 } else { column + gap.len() } + length;
+        wrapped.extend([gap, word]);
+    }
+    wrapped + "\n"
+}
+
+pub fn decimal(value: Option<f64>) -> String {
+    value.map_or(ABSENT.into(), |value| format!("{value:.3}"))
+}
+
+pub fn signed(value: f64) -> String {
+    format!("{:+.3}", value + 0.0)
+}
+
+pub fn percent(share: Option<f64>) -> String {
+    share.map_or(ABSENT.into(), |share| format!("{}%", (share * 1000.0).round() / 10.0))
+}
+
+/// A numerator over its denominator. Averaged attempts can leave the first with a fraction.
+pub fn out_of(sum: f64, rows: usize) -> String {
+    if rows == 0 { ABSENT.into() } else { format!("{}/{rows}", (sum * 10.0).round() / 10.0) }
+}
+
+pub fn dollars(usd: Option<f64>) -> String {
+    match usd {
+        None => "unknown".into(),
+        Some(usd) if usd > 0.0 && usd < 0.1 => format!("${usd:.4}"),
+        Some(usd) => format!("${usd:.2}"),
+    }
+}
+
+pub fn grouped(number: u64) -> String {
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markdown_stays_text() {
+        assert_eq!(escape_markdown("file_acc@1"), "file_acc@1");
+        assert_eq!(escape_markdown("<b>_a_|[x](y)\n@me"), "&lt;b&gt;\\_a\\_\\|\\[x\\](y) @\u{2060}me");
+    }
+}

@@ -1,0 +1,70 @@
+//! The record of each cell under `evidence/`, with all that a bundle must not hold.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::run::all_runs;
+use crate::evaluator::Step;
+use crate::score::Cell;
+use crate::support::{digest, files, text};
+
+/// Only a `retrieval` reply is longer: a model's tool replies were cut before it saw them.
+const MAX_REPLY_CHARS: usize = 200_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Saved {
+    pub steps: Vec<Step>,
+    /// Why the server failed, in its own words.
+    pub fault: Option<String>,
+    /// The end of it.
+    pub stderr: String,
+}
+
+#[derive(Deserialize)]
+pub struct Found {
+    pub report: String,
+    #[serde(flatten)]
+    pub saved: Saved,
+}
+
+/// Ids and names are any text, so they name files only through a slug and a digest.
+fn path_of(run: &Path, cell: &Cell) -> PathBuf {
+    let name = |text: &str| format!("{}-{}", text::slug(text), digest::short(text));
+    run.join("cells").join(name(&cell.row)).join(format!("{}-{}.json", name(&cell.contestant), cell.attempt))
+}
+
+/// Returns the digest of what was written.
+pub(super) fn write(run: &Path, cell: &Cell, report: &str, mut saved: Saved) -> Result<String> {
+    for step in &mut saved.steps {
+        if let Step::Tool(call) = step {
+            call.reply = text::cut(&call.reply, MAX_REPLY_CHARS);
+        }
+    }
+    let content = files::pretty_json(&json!({
+        "row": cell.row, "contestant": cell.contestant, "attempt": cell.attempt, "outcome": cell.outcome, "cause": cell.cause,
+        "files": cell.placed.files, "symbols": cell.placed.symbols, "usage": cell.usage,
+        "report": text::cut(report, MAX_REPLY_CHARS), "steps": saved.steps, "fault": saved.fault, "stderr": saved.stderr,
+    }))?;
+    let path = path_of(run, cell);
+    files::create_dir(files::parent(&path))?;
+    std::fs::write(&path, &content).with_context(|| format!("can't write {}", path.display()))?;
+    Ok(digest::of(content))
+}
+
+/// The transcripts that a round's `evidence/` folder still has.
+pub struct Transcripts(Vec<PathBuf>);
+
+impl Transcripts {
+    pub fn under(evidence: &Path) -> Transcripts {
+        Transcripts(all_runs(evidence).into_iter().rev().map(|(folder, _)| folder).collect())
+    }
+
+    /// Only a file with the cell's own digest counts, so another run's can't stand in for it.
+    pub fn of(&self, cell: &Cell) -> Option<Found> {
+        let mut contents = self.0.iter().filter_map(|run| std::fs::read(path_of(run, cell)).ok());
+        serde_json::from_slice(&contents.find(|content| digest::of(content) == cell.transcript_sha256)?).ok()
+    }
+}

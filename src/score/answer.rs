@@ -1,0 +1,80 @@
+//! An answer as given, and as it counts.
+
+use serde::{Deserialize, Serialize};
+
+use super::MAX_RANK;
+use crate::graph::paths;
+use crate::support::digest;
+use crate::support::text::pattern;
+
+/// Files and symbols, best first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub files: Vec<String>,
+    /// None where the answerer has no way to name symbols.
+    pub symbols: Option<Vec<String>>,
+}
+
+impl Answer {
+    /// The first ten distinct files and symbols, as paths from `workspace`.
+    ///
+    /// An entry that is neither in the snapshot nor shaped like a path keeps its rank as a digest. It could be
+    /// anything that a model saw, and a bundle must hold no report text, code or absolute path.
+    pub fn normalized(&self, workspace: &str, exists: impl Fn(&str) -> bool) -> Answer {
+        let prefix = format!("{workspace}/");
+        let path = |given: &str| {
+            let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
+            let relative = tidy.strip_prefix(&prefix).filter(|_| !workspace.is_empty()).unwrap_or(&tidy);
+            let plain = exists(relative)
+                || pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative) && !relative.contains(":/");
+            if plain { relative.to_string() } else { unnamed(relative) }
+        };
+        let symbol = |given: &str| match given.trim_start_matches("file://").split_once(':') {
+            Some((file, name))
+                if pattern!(r"^[\w$.:#<> -]{1,200}$").is_match(name.trim_end_matches("()")) =>
+            {
+                format!(
+                    "{}:{}",
+                    path(file),
+                    name.trim_end_matches("()").trim_matches([':', ' ']).replace("::", ".")
+                )
+            }
+            _ => path(given),
+        };
+        Answer {
+            files: first_distinct(&self.files, path),
+            symbols: self.symbols.as_ref().map(|all| first_distinct(all, symbol)),
+        }
+    }
+}
+
+fn unnamed(text: &str) -> String {
+    format!("[not a path: {}]", digest::short(text))
+}
+
+fn first_distinct(given: &[String], normalize: impl Fn(&str) -> String) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    let filled = given.iter().filter(|entry| !entry.trim().is_empty());
+    filled.map(|entry| normalize(entry)).filter(|entry| seen.insert(entry.clone())).take(MAX_RANK).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_normalized_but_never_in_case() {
+        let files =
+            ["./a.py", "/w/a.py", "src\\b.py", "A.py", "my dir/c.py", "/etc/passwd", "def secret(): pass"];
+        let answer = Answer {
+            files: files.map(String::from).into(),
+            symbols: Some(vec!["/w/a.rs::Foo::bar()".into()]),
+        };
+        let counted = answer.normalized("/w", |path| path == "my dir/c.py");
+        assert_eq!(counted.files[..4], ["a.py", "src/b.py", "A.py", "my dir/c.py"]);
+        assert!(
+            counted.files[4..].iter().all(|file| file.starts_with("[not a path")) && counted.files.len() == 6
+        );
+        assert_eq!(counted.symbols.unwrap(), ["a.rs:Foo.bar"]);
+    }
+}

@@ -1,0 +1,180 @@
+//! The records of a cell and of a row, as a bundle stores them. A field added here needs a default.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::Origin;
+use crate::graph::Coverage;
+
+/// One line of `evidence.jsonl`: one row, one contestant, one attempt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub row: String,
+    pub contestant: String,
+    /// From 1.
+    pub attempt: u32,
+    pub outcome: Outcome,
+    /// Why there is no answer, as a fixed word such as `step_limit` or `start_timeout`.
+    pub cause: Option<String>,
+    #[serde(flatten)]
+    pub placed: Placed,
+    /// For each gold file, whether a tool's reply showed it. None for imported answers.
+    pub gold_seen: Option<Vec<bool>>,
+    pub metrics: BTreeMap<String, Option<f64>>,
+    pub has_model: bool,
+    pub usage: Usage,
+    pub tool_calls: u64,
+    pub tool_errors: u64,
+    /// The tool errors that never reached the server: an unknown tool, or malformed arguments.
+    pub invalid_calls: u64,
+    pub tools: BTreeMap<String, ToolUse>,
+    pub timings: Timings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+    pub transcript_sha256: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Answered,
+    NoAnswer,
+    ServerFailed,
+}
+
+/// An answer beside the gold.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placed {
+    pub files: Vec<String>,
+    pub symbols: Option<Vec<String>>,
+    pub gold_files: Vec<String>,
+    pub gold_symbols: Option<Vec<String>>,
+    /// `hops[answer][gold]`. None where no gold file is in the graph.
+    pub hops: Option<Vec<Vec<u8>>>,
+    /// Whether each of `files` is in the snapshot.
+    pub exists: Vec<bool>,
+    /// One shortest way through the graph from the first answer to the nearest gold file.
+    pub graph_path: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// None where the price is unknown, or the answers are imported.
+    pub cost_usd: Option<f64>,
+    pub requests: u64,
+    /// Requests whose reply gave no usage, and whose tokens are estimated from their size.
+    pub estimated_requests: u64,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
+        parts.fold(Usage { cost_usd: Some(0.0), ..Usage::default() }, |all, part| Usage {
+            input_tokens: all.input_tokens.saturating_add(part.input_tokens),
+            output_tokens: all.output_tokens.saturating_add(part.output_tokens),
+            cost_usd: all.cost_usd.zip(part.cost_usd).map(|(all, part)| all + part),
+            requests: all.requests.saturating_add(part.requests),
+            estimated_requests: all.estimated_requests.saturating_add(part.estimated_requests),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub calls: u64,
+    pub errors: u64,
+    pub millis: u64,
+    /// Of the replies as the model saw them, at four bytes a token.
+    pub reply_tokens: u64,
+}
+
+impl ToolUse {
+    pub fn add(&mut self, other: ToolUse) {
+        self.calls += other.calls;
+        self.errors += other.errors;
+        self.millis += other.millis;
+        self.reply_tokens += other.reply_tokens;
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timings {
+    /// `prepare`, the server's start and `setup`, without any wait for a turn.
+    pub prepare_ms: u64,
+    pub tool_ms: u64,
+    pub model_ms: u64,
+}
+
+/// What a fresh server said to the same calls, in a stability probe.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    pub calls: u64,
+    pub different_text: u64,
+    /// Replies that named other paths, or the same in another order.
+    pub different_paths: u64,
+}
+
+/// Why a gold file is not in an answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Miss {
+    /// No tool reply showed it: the server's miss.
+    NeverShown,
+    /// A reply showed it: the model's miss or, without a model, a rank past the tenth.
+    PassedOver,
+    /// A limit or a failure came first.
+    CutShort,
+    /// An imported answer has no transcript to tell by.
+    Unknown,
+}
+
+impl Cell {
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        self.metrics.get(name).copied().flatten()
+    }
+
+    pub fn misses(&self) -> impl Iterator<Item = (&str, Miss)> {
+        let missed =
+            self.placed.gold_files.iter().enumerate().filter(|(_, gold)| !self.placed.files.contains(gold));
+        missed.map(|(at, gold)| match self.gold_seen.as_ref().and_then(|seen| seen.get(at)) {
+            _ if self.outcome != Outcome::Answered => (&**gold, Miss::CutShort),
+            Some(true) => (&**gold, Miss::PassedOver),
+            Some(false) => (&**gold, Miss::NeverShown),
+            None => (&**gold, Miss::Unknown),
+        })
+    }
+}
+
+/// What a bundle says of a row that was run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RowRecord {
+    pub id: String,
+    pub repo: String,
+    pub base_sha: String,
+    /// The commit and tree that were really read.
+    pub commit: String,
+    pub tree: String,
+    pub origin: Option<Origin>,
+    pub created_at: Option<String>,
+    /// Of most of its gold files.
+    pub language: String,
+    pub category: String,
+    /// Hops from what the report names to the nearest gold file; none if it names nothing.
+    pub issue_hop: Option<u8>,
+    pub source_files: usize,
+    pub graph: Coverage,
+    /// What as many random source files as there are gold files would score.
+    pub random_proximity: Option<f64>,
+    /// Gold files that the fix adds, or that are otherwise absent at `base_sha`.
+    pub gold_dropped: Vec<String>,
+    /// Files that a partial clone lacks, and links and names that were refused.
+    pub files_left_out: Vec<String>,
+}

@@ -1,0 +1,104 @@
+//! From text to search terms. A term is the hash of a word, so that an index holds no strings.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+pub type Term = u64;
+
+const MAX_IDENTIFIER_BYTES: usize = 80;
+
+fn is_word_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word_char(c)).filter(|word| (2..=MAX_IDENTIFIER_BYTES).contains(&word.len()))
+}
+
+/// `parseHTTPDate_v2` gives `parse`, `http`, `date` and `v2`.
+pub fn parts(identifier: &str) -> Vec<String> {
+    let chars: Vec<char> = identifier.chars().collect();
+    let mut parts = vec![String::new()];
+    for (at, &c) in chars.iter().enumerate() {
+        let after_lower = at > 0 && !chars[at - 1].is_uppercase();
+        let ends_acronym = chars.get(at + 1).is_some_and(|next| next.is_lowercase());
+        if !c.is_alphanumeric() || (c.is_uppercase() && (after_lower || ends_acronym)) {
+            parts.push(String::new());
+        }
+        if let Some(part) = parts.last_mut().filter(|_| c.is_alphanumeric()) {
+            part.extend(c.to_lowercase());
+        }
+    }
+    parts.retain(|part| !part.is_empty());
+    parts
+}
+
+fn term(word: &str) -> Term {
+    FxBuildHasher.hash_one(word)
+}
+
+/// The parts of each identifier, as they are.
+pub fn plain(text: &str) -> Vec<Term> {
+    identifiers(text).flat_map(parts).filter(|part| part.len() > 1).map(|part| term(&part)).collect()
+}
+
+/// One term for `max_depth`, `maxDepth` and `--max-depth`; none for a single word.
+pub fn compound(identifier: &str) -> Option<Term> {
+    Some(parts(identifier)).filter(|parts| parts.len() > 1).map(|parts| term(&parts.join("_")))
+}
+
+/// The stems of each identifier's parts, and the identifier whole.
+pub fn stemmed(text: &str) -> Vec<Term> {
+    const MAX_REMEMBERED: usize = 200_000;
+    thread_local!(static KNOWN: RefCell<FxHashMap<Box<str>, Box<[Term]>>> = RefCell::default());
+    let mut terms = Vec::with_capacity(text.len() / 6);
+    KNOWN.with_borrow_mut(|known| {
+        for identifier in identifiers(text) {
+            if let Some(found) = known.get(identifier) {
+                terms.extend_from_slice(found);
+                continue;
+            }
+            let stemmer = Stemmer::create(Algorithm::English);
+            let stems = parts(identifier)
+                .into_iter()
+                .filter(|part| part.len() > 1)
+                .map(|part| term(&stemmer.stem(&part)));
+            let found: Box<[Term]> = stems.chain(compound(identifier)).collect();
+            terms.extend_from_slice(&found);
+            if known.len() < MAX_REMEMBERED {
+                known.insert(identifier.into(), found);
+            }
+        }
+    });
+    terms
+}
+
+/// Every run of three words, so that a quoted message finds the string that it came from.
+pub fn phrases(text: &str) -> Vec<Term> {
+    let words: Vec<Term> = identifiers(text).map(term).collect();
+    words.windows(3).map(|run| FxBuildHasher.hash_one(run)).collect()
+}
+
+/// The text between quotes on each line.
+pub fn quoted(source: &str) -> impl Iterator<Item = &str> {
+    source.lines().flat_map(|line| {
+        let quote = line.chars().find(|c| matches!(c, '"' | '\''));
+        quote.into_iter().flat_map(|quote| line.split(quote).skip(1).step_by(2))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identifiers_split_and_match_in_any_style() {
+        assert_eq!(parts("parseHTTPDate_v2"), ["parse", "http", "date", "v2"]);
+        assert_eq!(compound("max-depth"), compound("MaxDepth"));
+        assert_eq!(stemmed("parsing"), stemmed("Parses"));
+        assert!(plain("?! ...").is_empty());
+    }
+}

@@ -1,0 +1,110 @@
+//! The folder that a built-in server works in, and never leaves.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::graph::{self, paths};
+use crate::support::text;
+
+const MAX_LINES_READ: usize = 200;
+const MAX_LINE_CHARS: usize = 300;
+const MAX_REPLY_CHARS: usize = 11_000;
+/// An agent edits files between calls. Looking for edits at every call of a quick series would be wasted.
+const RECHECK_AFTER: Duration = Duration::from_secs(1);
+
+pub struct Workspace {
+    pub root: PathBuf,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadArguments {
+    /// A path from the repository's root.
+    pub path: String,
+    /// The first line, from 1.
+    #[serde(default)]
+    pub start_line: usize,
+    /// The last line. At most 200 are shown.
+    #[serde(default)]
+    pub end_line: usize,
+}
+
+impl Workspace {
+    pub fn open(root: &Path) -> Result<Workspace> {
+        let root = root
+            .canonicalize()
+            .ok()
+            .filter(|root| root.is_dir())
+            .with_context(|| format!("{} is not a folder", root.display()))?;
+        Ok(Workspace { root })
+    }
+
+    /// The real place of `path` relative to the root, wherever links and `..` lead, if that is inside it.
+    pub fn inside(&self, path: &str) -> Result<String> {
+        let real = self.root.join(paths::tidy(path)).canonicalize().ok();
+        let relative = real.as_ref().and_then(|real| real.strip_prefix(&self.root).ok()?.to_str());
+        Ok(relative
+            .with_context(|| format!("`{}` is not in the repository", text::head(path, 200)))?
+            .to_string())
+    }
+
+    pub fn read(&self, wanted: &ReadArguments) -> Result<String> {
+        let path = self.inside(&wanted.path)?;
+        ensure!(self.root.join(&path).is_file(), "`{path}` is not a file");
+        let source =
+            graph::read_source(&self.root.join(&path)).context("the file is unreadable, or over 4 MiB")?;
+        ensure!(!source.contains('\0'), "`{path}` is a binary file");
+        let (first, total) = (wanted.start_line.max(1), source.lines().count());
+        ensure!(first <= total.max(1), "`{path}` has {total} lines");
+        let last = if wanted.end_line >= first { wanted.end_line.min(total) } else { total };
+        let mut reply = format!("{path} ({total} lines)\n");
+        for (line, number) in source.lines().zip(1..=last).skip(first - 1) {
+            if number >= first + MAX_LINES_READ || reply.len() > MAX_REPLY_CHARS {
+                reply.push_str(&format!("[cut: go on with start_line {number}]\n"));
+                break;
+            }
+            reply.push_str(&format!("{number} {}\n", text::head(line, MAX_LINE_CHARS)));
+        }
+        Ok(reply)
+    }
+}
+
+/// An index of the workspace, built at first use and again after its source files change.
+pub struct Fresh<T> {
+    built: Option<T>,
+    watched: Vec<(PathBuf, Option<SystemTime>)>,
+    checked: Instant,
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|found| found.modified()).ok()
+}
+
+impl<T> Fresh<T> {
+    pub fn new() -> Self {
+        Fresh { built: None, watched: Vec::new(), checked: Instant::now() }
+    }
+
+    pub fn get(&mut self, workspace: &Workspace, build: impl FnOnce(&Path, &[String]) -> T) -> &T {
+        if self.checked.elapsed() > RECHECK_AFTER {
+            self.built.take_if(|_| self.watched.iter().any(|(path, then)| modified(path) != *then));
+            self.checked = Instant::now();
+        }
+        self.built.get_or_insert_with(|| {
+            let listed = graph::list_files(&workspace.root);
+            let sources = listed.iter().map(String::as_str).filter(|path| paths::is_source(path));
+            // A folder's time changes when a file is added to it.
+            let watched: std::collections::BTreeSet<&str> =
+                sources.flat_map(|path| paths::ancestors(path).chain([path])).chain([""]).collect();
+            self.watched = watched
+                .into_iter()
+                .map(|path| workspace.root.join(path))
+                .map(|path| (path.clone(), modified(&path)))
+                .collect();
+            build(&workspace.root, &listed)
+        })
+    }
+}

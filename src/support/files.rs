@@ -1,0 +1,154 @@
+//! Reading, writing, copying and locking files.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::secrets;
+
+pub const MIB: u64 = 1 << 20;
+
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    use std::io::Read;
+    let cant_read = || format!("can't read {}", path.display());
+    let too_large = || format!("{} is over the limit of {} MiB; split it", path.display(), limit / MIB);
+    let file = File::open(path).with_context(cant_read)?;
+    ensure!(file.metadata()?.len() <= limit, too_large());
+    let mut bytes = Vec::new();
+    file.take(limit + 1).read_to_end(&mut bytes).with_context(cant_read)?;
+    ensure!(bytes.len() as u64 <= limit, too_large());
+    Ok(bytes)
+}
+
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
+    if damaged {
+        let line = text.split('\u{FFFD}').next().unwrap_or_default().matches('\n').count() + 1;
+        bail!("{}:{line}: this is not UTF-8 text; save the file as UTF-8", path.display());
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// Reads a file that a person may have saved, with `\n` line ends.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    decode(path, &read_bytes(path, limit)?)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&read_bytes(path, 2048 * MIB)?)
+        .with_context(|| format!("{} is damaged", path.display()))
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("can't create the folder {}", path.display()))
+}
+
+/// Replaces `path` in one step, so that no reader or crash sees half of it.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let replace = || -> Result<()> {
+        // Renaming over `/dev/stdout`, a pipe or a link would destroy it.
+        if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+            return Ok(fs::write(path, bytes)?);
+        }
+        let folder = parent(path);
+        fs::create_dir_all(folder)?;
+        let mut aside =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        aside.write_all(bytes.as_ref())?;
+        aside.persist(path)?;
+        Ok(())
+    };
+    replace().with_context(|| format!("can't write {}", path.display()))
+}
+
+pub fn pretty_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, pretty_json(value)?)
+}
+
+pub fn json_lines<T: Serialize>(values: impl IntoIterator<Item = T>) -> Result<String> {
+    values.into_iter().map(|value| Ok(serde_json::to_string(&value)? + "\n")).collect()
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The entries of a folder in name order; none if it doesn't exist.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Every entry at or below `root`, whatever ignore files say. Links are not followed.
+pub fn walk(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
+    ignore::WalkBuilder::new(root).standard_filters(false).sort_by_file_name(Ord::cmp).build().flatten()
+}
+
+/// Copies a tree, sharing blocks where the file system can. Sockets and pipes are left behind.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    fn copy(from: &Path, to: &Path, may_share: &mut bool) -> std::io::Result<()> {
+        fs::create_dir(to)?;
+        for entry in fs::read_dir(from)? {
+            let entry = entry?;
+            let (kind, source, target) = (entry.file_type()?, entry.path(), to.join(entry.file_name()));
+            if kind.is_dir() {
+                copy(&source, &target, may_share)?;
+            } else if kind.is_symlink() {
+                std::os::unix::fs::symlink(fs::read_link(&source)?, &target)?;
+            } else if kind.is_file() && *may_share {
+                // A refused attempt creates and deletes a file, which would double the cost of a copy.
+                *may_share = reflink_copy::reflink_or_copy(&source, &target)?.is_none();
+            } else if kind.is_file() {
+                fs::copy(&source, &target)?;
+            }
+        }
+        Ok(())
+    }
+    copy(from, to, &mut true).with_context(|| format!("can't copy files to {}", to.display()))
+}
+
+/// Removes a tree, even one whose folders a server made read-only.
+pub fn remove_tree(root: &Path) {
+    fn unlock(folder: &Path) {
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+        children(folder).iter().filter(|path| !path.is_symlink() && path.is_dir()).for_each(|p| unlock(p));
+    }
+    if fs::remove_dir_all(root).is_err() && root.exists() {
+        unlock(root);
+        let _ = fs::remove_dir_all(root);
+    }
+}
+
+/// Opens a file to lock. The lock ends with the file, or with the process however it dies.
+pub fn lock_file(path: &Path) -> Result<File> {
+    create_dir(parent(path))?;
+    let opened = File::options().create(true).append(true).open(path);
+    opened.with_context(|| format!("can't write {}", path.display()))
+}
+
+pub fn wait_for_lock(path: &Path) -> Result<File> {
+    let file = lock_file(path)?;
+    file.lock().with_context(|| format!("can't lock {}", path.display()))?;
+    Ok(file)
+}
+
+pub fn cache_dir() -> PathBuf {
+    let chosen = secrets::var("LOCARENA_CACHE").map(PathBuf::from);
+    let folder =
+        chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("locarena"));
+    std::path::absolute(&folder).unwrap_or(folder)
+}

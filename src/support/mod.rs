@@ -1,0 +1,56 @@
+//! Small pieces that every layer uses.
+
+pub mod digest;
+pub mod files;
+pub mod secrets;
+pub mod text;
+
+/// Tells the user something on stderr, with secrets and control characters taken out.
+pub fn note(message: impl AsRef<str>) {
+    use std::io::Write;
+    // A closed stderr is no reason to stop a run.
+    let _ = writeln!(std::io::stderr(), "{}", text::printable(&secrets::scrub(message.as_ref())));
+}
+
+pub fn cores() -> usize {
+    static CORES: std::sync::LazyLock<usize> =
+        std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// Runs disk or CPU work off the thread that keeps the cells' deadlines.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// Locks a mutex whose data stays sound even if another holder panicked.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+pub fn millis_since(start: std::time::Instant) -> u64 {
+    start.elapsed().as_millis() as u64
+}
+
+/// An HTTP client for `url`. A proxy from the environment could not reach this machine's loopback.
+pub fn http_client(url: &str) -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("locarena/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(std::time::Duration::from_secs(20));
+    match (is_loopback(url), url.starts_with("http://")) {
+        // Loading the system's certificates costs more than a hundred local requests.
+        (true, true) => builder.no_proxy().tls_certs_only([]),
+        (true, false) => builder.no_proxy(),
+        (false, _) => builder,
+    }
+}
+
+pub fn is_loopback(url: &str) -> bool {
+    let Some(host) = reqwest::Url::parse(url).ok().and_then(|url| url.host_str().map(String::from)) else {
+        return false;
+    };
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+}

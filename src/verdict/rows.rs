@@ -1,0 +1,54 @@
+//! Who did best on each row.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Grid, PASS_METRIC, TIE, row_mean};
+use crate::score::Outcome;
+
+#[derive(Serialize)]
+pub struct RowResult {
+    pub row: String,
+    /// Those with the highest objective; all of them in a tie.
+    pub winners: Vec<String>,
+    pub contestants: BTreeMap<String, RowScore>,
+}
+
+#[derive(Serialize)]
+pub struct RowScore {
+    pub objective: Option<f64>,
+    /// From the incumbent's objective. Below zero is a regression.
+    pub difference: Option<f64>,
+    pub attempts_passed: usize,
+    pub server_failures: usize,
+}
+
+impl RowResult {
+    pub fn of(grid: Grid<'_>, row: usize) -> RowResult {
+        let score = |(at, name): (usize, &String)| {
+            let attempts = grid.attempts_of(row, at);
+            let score = RowScore {
+                objective: row_mean(attempts, "objective"),
+                difference: grid.difference(row, at).filter(|_| at > 0),
+                attempts_passed: attempts.iter().filter(|cell| cell.metric(PASS_METRIC) == Some(1.0)).count(),
+                server_failures: attempts.iter().filter(|cell| cell.outcome == Outcome::ServerFailed).count(),
+            };
+            (name.clone(), score)
+        };
+        let contestants: BTreeMap<String, RowScore> =
+            grid.contestants.iter().enumerate().map(score).collect();
+        let best = contestants.values().filter_map(|score| score.objective).fold(0.0, f64::max);
+        let winners =
+            contestants.iter().filter(|(_, score)| score.objective.is_some_and(|own| own > best - TIE));
+        RowResult {
+            row: grid.rows[row].id.clone(),
+            winners: winners.map(|(name, _)| name.clone()).collect(),
+            contestants,
+        }
+    }
+
+    pub fn regressed(&self, challenger: &str) -> bool {
+        self.contestants[challenger].difference.is_some_and(|difference| difference < 0.0)
+    }
+}

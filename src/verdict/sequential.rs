@@ -1,0 +1,103 @@
+//! The anytime-valid test: a gambler who bets on each row's difference.
+//!
+//! If the mean difference is at most `m`, no betting gains on average, so wealth reaches `2 / alpha` with
+//! chance at most `alpha / 2`, however often one looks (Ville's inequality). The same holds the other way.
+
+use super::difference;
+use crate::config::DecisionRules;
+use crate::score::Cell;
+
+/// The shares of wealth staked. Starting with a part on each is nearly as good as knowing the best one.
+const STAKES: [f64; 10] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95];
+
+/// Bets that the mean of values in [-1, 1] is above `null`.
+#[derive(Clone)]
+struct Gambler {
+    null: f64,
+    purses: [f64; STAKES.len()],
+}
+
+impl Gambler {
+    fn against(null: f64) -> Gambler {
+        Gambler { null, purses: [1.0; STAKES.len()] }
+    }
+
+    fn bet(&mut self, value: f64) -> f64 {
+        let gain = (value - self.null) / (1.0 + self.null);
+        self.purses.iter_mut().zip(STAKES).for_each(|(purse, stake)| *purse *= 1.0 + stake * gain);
+        self.purses.iter().sum::<f64>() / STAKES.len() as f64
+    }
+}
+
+/// The test of one challenger. It takes no more rows once it has decided.
+#[derive(Clone)]
+pub struct Test {
+    better: Gambler,
+    worse: Gambler,
+    pub threshold: f64,
+    differences: Vec<f64>,
+    /// After each row, the wealth from betting on "better" and on "worse".
+    pub path: Vec<[f64; 2]>,
+}
+
+impl Test {
+    pub fn new(alpha: f64, margin: f64) -> Test {
+        Test {
+            better: Gambler::against(margin),
+            worse: Gambler::against(0.0),
+            threshold: 2.0 / alpha,
+            differences: Vec::new(),
+            path: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, difference: f64) {
+        if self.is_better().is_none() {
+            self.path.push([self.better.bet(difference), self.worse.bet(-difference)]);
+            self.differences.push(difference);
+        }
+    }
+
+    pub fn is_better(&self) -> Option<bool> {
+        self.path.last()?.iter().position(|wealth| *wealth >= self.threshold).map(|side| side == 0)
+    }
+
+    /// The means that no gambler has refuted at any row so far.
+    pub fn interval(&self) -> [f64; 2] {
+        let lowest = |sign: f64| {
+            let refuted = |null: f64| {
+                let mut gambler = Gambler::against(null);
+                self.differences.iter().any(|difference| gambler.bet(sign * difference) >= self.threshold)
+            };
+            let halve = |(low, high): (f64, f64), _| {
+                if refuted((low + high) / 2.0) {
+                    ((low + high) / 2.0, high)
+                } else {
+                    (low, (low + high) / 2.0)
+                }
+            };
+            (0..40).fold((-1.0, 1.0), halve).0
+        };
+        [lowest(1.0), -lowest(-1.0)]
+    }
+}
+
+/// Tells a run when every challenger's test has decided.
+pub struct Stopping(Vec<Test>);
+
+impl Stopping {
+    pub fn new(rules: &DecisionRules, contestants: usize) -> Stopping {
+        let challengers = contestants.saturating_sub(1);
+        Stopping(vec![Test::new(rules.alpha / challengers as f64, rules.margin); challengers])
+    }
+
+    /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
+    pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
+        let mut contestants = cells.chunks(cells.len() / (self.0.len() + 1));
+        let incumbent = contestants.next().unwrap_or_default();
+        for (test, challenger) in self.0.iter_mut().zip(contestants) {
+            difference(incumbent, challenger).into_iter().for_each(|difference| test.add(difference));
+        }
+        !self.0.is_empty() && self.0.iter().all(|test| test.is_better().is_some())
+    }
+}
