@@ -18,8 +18,6 @@ pub struct Directory {
 /// One thing that a report names, with everything that it may mean.
 pub struct Mention {
     pub kind: MentionKind,
-    /// Where in the report it stands.
-    pub offset: usize,
     pub files: Vec<FileId>,
     pub symbols: Vec<SymbolId>,
 }
@@ -124,16 +122,16 @@ impl Directory {
             }
             // `a.b.C.d` may name a method, and also its class and its module.
             for end in dotted.match_indices('.').map(|(dot, _)| dot).chain([dotted.len()]).take(12) {
-                let (name, offset) = (&dotted[..end], found.start());
+                let name = &dotted[..end];
                 if let (2.., files) = self.files(graph, name.rsplit('.')) {
-                    mentions.push(Mention { kind: MentionKind::Module, offset, files, symbols: Vec::new() });
+                    mentions.push(Mention { kind: MentionKind::Module, files, symbols: Vec::new() });
                 }
                 let symbols = self.definitions(graph, name);
                 let mut files: Vec<FileId> = symbols.iter().map(|symbol| symbol.file).collect();
                 files.dedup();
                 mentions.push(Mention {
                     kind: if as_code { MentionKind::Name } else { MentionKind::Word },
-                    offset,
+
                     files,
                     symbols,
                 });
@@ -166,12 +164,7 @@ impl Directory {
             let named = self.by_name.get(function).into_iter().flatten();
             let symbols = named.filter(|symbol| files.contains(&symbol.file)).copied().collect();
             let kind = if found.name("frame").is_some() { MentionKind::Frame(0) } else { MentionKind::Path };
-            mentions.extend((!files.is_empty()).then(|| Mention {
-                kind,
-                offset: found.get_match().start(),
-                files,
-                symbols,
-            }));
+            mentions.extend((!files.is_empty()).then_some(Mention { kind, files, symbols }));
         }
         // Python prints the innermost frame last, and the other languages first.
         let mut frames: Vec<&mut Mention> =

@@ -78,18 +78,19 @@ impl Shard {
             .for_each(|(at, row)| by_repository.entry(row.repo.to_lowercase()).or_default().push(at));
         let mut groups: Vec<Vec<usize>> = by_repository.into_values().collect();
         groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-        let even = rows.len().div_ceil(self.count);
-        let (mut loads, mut own) = (vec![0; self.count], Vec::new());
+        let (even, spare) = (rows.len() / self.count, rows.len() % self.count);
+        let mut room: Vec<usize> = (0..self.count).map(|shard| even + usize::from(shard < spare)).collect();
+        let mut own = Vec::new();
         for mut group in groups {
             group.sort_by_key(|at| &rows[*at].id);
-            while let Some(lightest) =
-                (0..self.count).min_by_key(|shard| loads[*shard]).filter(|_| !group.is_empty())
+            while let Some(shard) =
+                (0..self.count).rev().max_by_key(|shard| room[*shard]).filter(|_| !group.is_empty())
             {
-                // A tenth over an even share is better than a second clone and a cold parse cache.
-                let fits = loads[lightest] + group.len() <= even + even / 10;
-                let dealt = group.split_off(if fits { 0 } else { group.len() - (even - loads[lightest]) });
-                loads[lightest] += dealt.len();
-                own.extend(dealt.into_iter().filter(|_| lightest + 1 == self.index));
+                // A fifth over an even share is better than a second clone and a cold parse cache.
+                let fits = group.len() <= room[shard] + even / 5;
+                let dealt = group.split_off(if fits { 0 } else { group.len() - room[shard] });
+                room[shard] = room[shard].saturating_sub(dealt.len());
+                own.extend(dealt.into_iter().filter(|_| shard + 1 == self.index));
             }
         }
         own.sort_unstable();

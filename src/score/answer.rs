@@ -29,17 +29,11 @@ impl Answer {
                 || pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative) && !relative.contains(":/");
             if plain { relative.to_string() } else { unnamed(relative) }
         };
-        let symbol = |given: &str| match given.trim_start_matches("file://").split_once(':') {
-            Some((file, name))
-                if pattern!(r"^[\w$.:#<> -]{1,200}$").is_match(name.trim_end_matches("()")) =>
-            {
-                format!(
-                    "{}:{}",
-                    path(file),
-                    name.trim_end_matches("()").trim_matches([':', ' ']).replace("::", ".")
-                )
-            }
-            _ => path(given),
+        let symbol = |given: &str| {
+            let (file, name) = given.trim_start_matches("file://").split_once(':').unwrap_or((given, ""));
+            let name = name.trim_end_matches("()").trim_matches([':', ' ']).replace("::", ".");
+            let is_name = pattern!(r"^[\w$.#<>-]{1,200}$").is_match(&name);
+            if is_name { format!("{}:{name}", path(file)) } else { path(given) }
         };
         Answer {
             files: first_distinct(&self.files, path),

@@ -40,8 +40,9 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn of(documents: impl IntoIterator<Item = Bag>) -> Field {
-        let (mut postings, mut lengths) = (Vec::new(), Vec::new());
+    pub fn of(documents: Vec<Bag>) -> Field {
+        let (mut postings, mut lengths) =
+            (Vec::with_capacity(documents.iter().map(|bag| bag.0.len()).sum()), Vec::new());
         for (Bag(terms), document) in documents.into_iter().zip(0..) {
             lengths.push(terms.iter().map(|(_, count)| *count as f32).sum::<f32>());
             postings.extend(terms.into_iter().map(|(term, count)| (term, document, count)));

@@ -6,8 +6,12 @@ use std::hash::BuildHasher;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::support::text::pattern;
+
 pub type Term = u64;
 
+/// The bit that tells a whole identifier from a single word.
+const COMPOUND: Term = 1;
 const MAX_IDENTIFIER_BYTES: usize = 80;
 
 fn is_word_char(c: char) -> bool {
@@ -37,17 +41,27 @@ pub fn parts(identifier: &str) -> Vec<String> {
 }
 
 fn term(word: &str) -> Term {
-    FxBuildHasher.hash_one(word)
+    FxBuildHasher.hash_one(word) & !COMPOUND
 }
 
-/// The parts of each identifier, as they are.
+/// Each identifier whole and in its parts, as they are.
 pub fn plain(text: &str) -> Vec<Term> {
-    identifiers(text).flat_map(parts).filter(|part| part.len() > 1).map(|part| term(&part)).collect()
+    let of_identifier = |identifier: &str| {
+        let parts = parts(identifier);
+        let whole = (parts.len() > 1).then(|| identifier.to_lowercase());
+        parts.into_iter().chain(whole).filter(|word| word.len() > 1).map(|word| term(&word))
+    };
+    identifiers(text).flat_map(of_identifier).collect()
 }
 
 /// One term for `max_depth`, `maxDepth` and `--max-depth`; none for a single word.
 pub fn compound(identifier: &str) -> Option<Term> {
-    Some(parts(identifier)).filter(|parts| parts.len() > 1).map(|parts| term(&parts.join("_")))
+    Some(parts(identifier)).filter(|parts| parts.len() > 1).map(|parts| term(&parts.join("_")) | COMPOUND)
+}
+
+/// Each `long-option` of `text` as one name.
+pub fn options(text: &str) -> impl Iterator<Item = Term> {
+    pattern!(r"[A-Za-z0-9]+(?:-[A-Za-z0-9]+)+").find_iter(text).filter_map(|option| compound(option.as_str()))
 }
 
 /// The stems of each identifier's parts, and the identifier whole.
@@ -74,6 +88,12 @@ pub fn stemmed(text: &str) -> Vec<Term> {
         }
     });
     terms
+}
+
+/// Each two words in a row, so that "collect only" prefers `collect_only` to the two words apart.
+pub fn pairs(stemmed: &[Term]) -> impl Iterator<Item = Term> {
+    let words = || stemmed.iter().filter(|term| *term & COMPOUND == 0);
+    words().zip(words().skip(1)).map(|pair| FxBuildHasher.hash_one(pair))
 }
 
 /// Every run of three words, so that a quoted message finds the string that it came from.

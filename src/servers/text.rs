@@ -63,8 +63,12 @@ pub fn server(workspace: Workspace) -> Server<Text> {
 fn index(root: &Path, listed: &[String]) -> (Vec<String>, Field) {
     let sources: Vec<String> =
         listed.iter().filter(|path| paths::is_source(path) && !paths::is_test(path)).cloned().collect();
-    let bag =
-        |path: &String| Bag::of(terms::plain(&graph::read_source(&root.join(path)).unwrap_or_default()));
+    let bag = |path: &String| {
+        Bag::of(terms::plain(&format!(
+            "{path}\n{}",
+            graph::read_source(&root.join(path)).unwrap_or_default()
+        )))
+    };
     let field = Field::of(sources.par_iter().map(bag).collect::<Vec<_>>());
     (sources, field)
 }

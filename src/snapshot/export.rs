@@ -72,13 +72,12 @@ fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
     while let Some((folder, tree)) = pending.pop() {
         let tree =
             repository.find_tree(tree).map_err(|e| Unavailable::new("the commit's tree can't be read", e))?;
-        let mut names = HashSet::new();
         for entry in &tree {
             let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
             let path = paths::join(&folder, &name);
             let forbidden = matches!(&*name.to_lowercase(), "" | "." | ".." | ".git") || name.contains('/');
-            if forbidden || name.len() > 255 || path.len() > MAX_PATH_BYTES || !names.insert(name) {
-                listing.left_out.push(format!("{path} (refused)"));
+            if forbidden || name.len() > 255 || path.len() > MAX_PATH_BYTES {
+                listing.left_out.push(path);
                 continue;
             }
             match entry.kind() {

@@ -7,15 +7,13 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::words::Words;
 use crate::graph::mentions::Directory;
 use crate::graph::{self, EdgeKind, FileId, Graph, SymbolId, paths};
 use crate::servers::bm25::{Bag, Field};
 use crate::servers::terms::{self, Term};
 use crate::servers::workspace::Workspace;
 use crate::support::text::{self, pattern};
-
-/// Lines outside any symbol, and files in other languages, are searched in pieces of this length.
-const LOOSE_LINES: usize = 60;
 
 /// A source file, in any language.
 pub struct Document {
@@ -24,7 +22,8 @@ pub struct Document {
     pub is_test: bool,
     /// Docs, examples, benchmarks, vendored and generated code.
     pub is_peripheral: bool,
-    pub lines: usize,
+    /// The share of its lines that branch or loop.
+    pub branching: f32,
     pub passages: Range<usize>,
     /// The words of its name, less the extension.
     pub name_terms: Vec<Term>,
@@ -39,62 +38,15 @@ pub struct Index {
     pub documents: Vec<Document>,
     /// The document of each file in the graph.
     pub document_of: Vec<usize>,
-    /// Each passage's symbol. A class's passage is the lines outside its methods.
     pub passage_symbols: Vec<Option<u32>>,
-    pub bodies: Field,
+    /// These two are by passage, and the other fields by document.
     pub passages: Field,
-    pub passage_names: Field,
+    pub code: Field,
+    pub bodies: Field,
+    pub pairs: Field,
     pub names: Field,
     pub paths: Field,
-    pub strings: Field,
     pub phrases: Field,
-}
-
-struct Words {
-    lines: usize,
-    body: Bag,
-    passages: Vec<(Option<u32>, Bag, Bag)>,
-    names: Bag,
-    strings: Bag,
-    phrases: Bag,
-}
-
-fn words_of(source: &str, definitions: &[graph::facts::Definition]) -> Words {
-    let lines: Vec<&str> = source.lines().collect();
-    let mut owners = vec![None; lines.len()];
-    for (definition, index) in definitions.iter().zip(0..).filter(|(definition, _)| definition.is_symbol()) {
-        owners
-            .iter_mut()
-            .take(definition.last_line as usize)
-            .skip(definition.first_line as usize - 1)
-            .for_each(|owner| *owner = Some(index));
-    }
-    let mut passages = std::collections::BTreeMap::<(Option<u32>, usize), Vec<Term>>::new();
-    let mut start = 0;
-    for run in owners.chunk_by(PartialEq::eq).flat_map(|run| run.chunks(LOOSE_LINES)) {
-        let key = (run[0], if run[0].is_some() { 0 } else { start / LOOSE_LINES });
-        passages.entry(key).or_default().extend(terms::stemmed(&lines[start..start + run.len()].join("\n")));
-        start += run.len();
-    }
-    let name_of = |symbol: Option<u32>| {
-        Bag::of(symbol.map(|index| terms::stemmed(&definitions[index as usize].name)).unwrap_or_default())
-    };
-    let options = terms::quoted(source)
-        .flat_map(|quoted| pattern!(r"[A-Za-z0-9]+(?:-[A-Za-z0-9]+)+").find_iter(quoted));
-    let options: Vec<Term> = options.filter_map(|option| terms::compound(option.as_str())).collect();
-    Words {
-        lines: lines.len(),
-        body: Bag::of(passages.values().flatten().chain(&options).copied().collect()),
-        passages: passages
-            .into_iter()
-            .map(|((symbol, _), terms)| (symbol, Bag::of(terms), name_of(symbol)))
-            .collect(),
-        names: Bag::of(
-            definitions.iter().flat_map(|definition| terms::stemmed(definition.own_name())).collect(),
-        ),
-        strings: Bag::of(terms::quoted(source).flat_map(terms::stemmed).chain(options).collect()),
-        phrases: Bag::of(terms::quoted(source).flat_map(terms::phrases).collect()),
-    }
 }
 
 /// What a file is called: a package's own file goes by its folder.
@@ -113,23 +65,26 @@ impl Index {
         let sources: Vec<&String> = listed.iter().filter(|path| paths::is_source(path)).collect();
         let read = |path: &&String| {
             let definitions = graph.id(path).map_or(&[][..], |file| &graph.file(file).facts.definitions);
-            words_of(&graph::read_source(&root.join(path)).unwrap_or_default(), definitions)
+            Words::of(&graph::read_source(&root.join(path)).unwrap_or_default(), definitions)
         };
         let (mut documents, mut document_of, mut passage_symbols) =
             (Vec::new(), vec![0; graph.files.len()], Vec::new());
-        let [mut bodies, mut passages, mut passage_names, mut names, mut strings, mut phrases] =
+        let [mut passages, mut code, mut bodies, mut pairs, mut names, mut phrases] =
             std::array::from_fn(|_| Vec::new());
         let peripheral = pattern!(
-            r"(?i)(^|/)(docs?|examples?|samples?|demos?|bench(es|marks?)?|_?vendor(ed)?|third_party|dist|fixtures?|migrations)/|\.min\.js$|\.gradle\.kts$|\.pyi$|\.d\.ts$"
+            r"(?ix) (^|/) (docs? | examples? | samples? | demos? | bench(es|marks?)? | _?vendor(ed)? | third_party
+            | dist | fixtures? | migrations) / | \.(min\.js | gradle\.kts | pyi | d\.ts) $"
         );
-        for (path, words) in sources.iter().zip(sources.par_iter().map(read).collect::<Vec<_>>()) {
+        for (path, words) in
+            sources.iter().zip(sources.par_iter().with_max_len(8).map(read).collect::<Vec<_>>())
+        {
             let node = graph.id(path).inspect(|file| document_of[*file as usize] = documents.len());
             documents.push(Document {
                 path: path.to_string(),
                 node,
                 is_test: paths::is_test(path),
                 is_peripheral: peripheral.is_match(path),
-                lines: words.lines,
+                branching: words.branching,
                 passages: passages.len()..passages.len() + words.passages.len(),
                 name_terms: terms::parts(name_of(path))
                     .iter()
@@ -138,14 +93,14 @@ impl Index {
                 uses: Vec::new(),
                 users: 0,
             });
-            for (symbol, text, name) in words.passages {
-                passage_symbols.push(symbol);
-                passages.push(text);
-                passage_names.push(name);
+            for passage in words.passages {
+                passage_symbols.push(passage.symbol);
+                passages.push(passage.text);
+                code.push(passage.code);
             }
             bodies.push(words.body);
+            pairs.push(words.pairs);
             names.push(words.names);
-            strings.push(words.strings);
             phrases.push(words.phrases);
         }
         connect(&graph, &document_of, &mut documents);
@@ -154,12 +109,12 @@ impl Index {
             .map(|d| Bag::of(terms::stemmed(&paths::join(paths::folder(&d.path), paths::stem(&d.path)))));
         Index {
             directory: Directory::of(&graph),
-            paths: Field::of(path_words),
-            bodies: Field::of(bodies),
+            paths: Field::of(path_words.collect()),
             passages: Field::of(passages),
-            passage_names: Field::of(passage_names),
+            code: Field::of(code),
+            bodies: Field::of(bodies),
+            pairs: Field::of(pairs),
             names: Field::of(names),
-            strings: Field::of(strings),
             phrases: Field::of(phrases),
             graph,
             documents,

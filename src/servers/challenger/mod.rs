@@ -8,6 +8,7 @@ mod index;
 mod policy;
 mod query;
 mod signals;
+mod words;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;

@@ -13,6 +13,9 @@ use crate::config::TomlSource;
 use crate::servers::bm25;
 use crate::support::text;
 
+/// A query that is one name asks for its definition, whatever the weights say.
+const OUTRIGHT: f32 = 20.0;
+
 pub struct Policy {
     /// In the order of [`SIGNALS`].
     weights: Vec<f32>,
@@ -69,10 +72,12 @@ impl Policy {
     pub fn rank(&self, query: &Query<'_>) -> Ranking {
         let signals: Vec<Vec<f32>> = SIGNALS.par_iter().map(|(_, signal)| signal(query)).collect();
         let (index, by_path) = (query.index, query.index.paths.scores(&query.all, bm25::USUAL));
-        let scores: Vec<f32> = (0..index.documents.len())
+        let mut scores: Vec<f32> = (0..index.documents.len())
             .map(|at| signals.iter().zip(&self.weights).map(|(s, weight)| s[at] * weight).sum())
             .collect();
-        // Size alone makes no file an answer. A file with no word of the query must be used by one that has.
+        let named = query.named_outright();
+        named.iter().for_each(|at| scores[*at] += OUTRIGHT);
+        // A prior alone makes no file an answer. A file with no word of the query must be used by one that has.
         let mut matches: Vec<bool> =
             query.by_body.iter().zip(by_path).map(|(body, path)| body + path > 0.0).collect();
         let direct: Vec<usize> = (0..matches.len()).filter(|at| matches[*at]).collect();
@@ -83,6 +88,6 @@ impl Policy {
         order.iter().for_each(|at| chances[*at] = (scores[*at] - scores[order[0]]).exp());
         let total = chances.iter().sum::<f32>().max(1.0);
         chances.iter_mut().for_each(|chance| *chance /= total);
-        Ranking { confidence: 1.0 / total, order, chances, signals }
+        Ranking { confidence: if named.len() > 1 { 0.0 } else { 1.0 / total }, order, chances, signals }
     }
 }

@@ -9,7 +9,7 @@ use crate::support::text::{self, pattern};
 
 /// Past this a report is a pasted log, and the rest adds only time.
 const MAX_QUERY_CHARS: usize = 40_000;
-/// Source files differ in length far more than prose does, and the long ones hold more of the bugs.
+/// A file that keeps using a word is about it, more so than in prose.
 pub const FOR_CODE: Tuning = Tuning { k1: 1.6, b: 0.75 };
 
 pub type Weighted = Vec<(Term, f32)>;
@@ -17,9 +17,7 @@ pub type Weighted = Vec<(Term, f32)>;
 pub struct Query<'i> {
     pub index: &'i Index,
     pub report: String,
-    pub title_length: usize,
     pub words: Bag,
-    pub title_words: Bag,
     pub all: Weighted,
     pub title: Weighted,
     pub mentions: Vec<Mention>,
@@ -32,10 +30,7 @@ pub struct Query<'i> {
 
 /// The words of `text`, with `--long-options` also as one name.
 pub fn words_of(text: &str) -> Bag {
-    let options = pattern!(r"[A-Za-z0-9]+(?:-[A-Za-z0-9]+)+")
-        .find_iter(text)
-        .filter_map(|option| terms::compound(option.as_str()));
-    Bag::of(terms::stemmed(text).into_iter().chain(options).collect())
+    Bag::of(terms::stemmed(text).into_iter().chain(terms::options(text)).collect())
 }
 
 pub fn dampened(count: f32) -> f32 {
@@ -49,8 +44,8 @@ impl<'i> Query<'i> {
             .replace_all(text::head(text.trim(), MAX_QUERY_CHARS), "")
             .into_owned();
         let title = report.lines().next().unwrap_or_default();
-        let (words, title_words, title_length) = (words_of(&report), words_of(title), title.len());
-        let (all, title) = (words.weighted(dampened), title_words.weighted(|_| 1.0));
+        let words = words_of(&report);
+        let (all, title) = (words.weighted(dampened), words_of(title).weighted(|_| 1.0));
         Query {
             mentions: index.directory.mentions(&index.graph, &report),
             by_body: index.bodies.scores(&all, FOR_CODE),
@@ -59,12 +54,24 @@ impl<'i> Query<'i> {
             passage_by_title: index.passages.scores(&title, bm25::USUAL),
             index,
             report,
-            title_length,
             words,
-            title_words,
             all,
             title,
         }
+    }
+
+    /// The documents that the query names, if it is nothing but a path or a name.
+    pub fn named_outright(&self) -> Vec<usize> {
+        let is_one_name = pattern!(r"^`?[\w./:#-]+(\(\))?`?$").is_match(&self.report);
+        let is_place = |mention: &&Mention| {
+            !matches!(mention.kind, MentionKind::Name | MentionKind::Word | MentionKind::Module)
+        };
+        let mention = self.mentions.iter().find(is_place).or(self.mentions.last()).filter(|_| is_one_name);
+        mention
+            .iter()
+            .flat_map(|mention| &mention.files)
+            .map(|file| self.index.document_of[*file as usize])
+            .collect()
     }
 
     /// A document's symbols that match at all, best first.

@@ -1,63 +1,46 @@
 //! The signals. Each gives every document a score from 0 to 1, and knows nothing of the others.
 
+use rustc_hash::FxHashMap;
+
 use super::index::Document;
-use super::query::{FOR_CODE, Query, dampened, words_of};
+use super::query::{FOR_CODE, Query, Weighted, dampened, words_of};
 use crate::graph::mentions::{Mention, MentionKind};
 use crate::graph::{EdgeKind, paths};
 use crate::servers::bm25::{self, Bag, Tuning};
 use crate::servers::terms;
-use crate::support::text::{head, pattern};
+use crate::support::text::pattern;
 
 pub type Signal = fn(&Query<'_>) -> Vec<f32>;
 
 /// How many of the best matches the graph is walked from.
 const SEEDS: usize = 8;
+/// Counts which words are there, and neither how often nor among how many others.
 const PRESENCE: Tuning = Tuning { k1: 0.0, b: 0.0 };
 
+/// `configs/policy.toml` says in a line what each is.
 pub const SIGNALS: &[(&str, Signal)] = &[
     ("body", |q| scaled(q, q.by_body.clone())),
-    ("title", |q| scaled(q, q.by_title.clone())),
-    ("opening", opening),
-    ("prose", prose),
-    ("compounds", compounds),
-    ("passage", |q| best_passage(q, &q.by_passage)),
-    ("title_passage", |q| best_passage(q, &q.passage_by_title)),
-    ("names", |q| scaled(q, q.index.names.scores(&q.all, bm25::USUAL))),
-    ("title_names", |q| scaled(q, q.index.names.scores(&q.title, bm25::USUAL))),
-    ("title_symbol", |q| best_passage(q, &q.index.passage_names.scores(&q.title, bm25::USUAL))),
-    ("symbol", |q| best_passage(q, &q.index.passage_names.scores(&q.all, bm25::USUAL))),
-    ("path", |q| scaled(q, q.index.paths.scores(&q.all, bm25::USUAL))),
-    ("title_path", |q| scaled(q, q.index.paths.scores(&q.title, bm25::USUAL))),
-    ("file_name", |q| file_name(q, &q.words)),
-    ("title_file_name", |q| file_name(q, &q.title_words)),
-    ("strings", |q| scaled(q, q.index.strings.scores(&q.all, bm25::USUAL))),
-    ("title_strings", |q| scaled(q, q.index.strings.scores(&q.title, bm25::USUAL))),
+    ("pairs", pairs),
+    ("inline_code", inline_code),
+    ("symbol_code", |q| best_passage(q, &q.index.code.scores(&q.all, bm25::USUAL))),
+    ("title_symbol", |q| best_passage(q, &q.passage_by_title)),
+    ("title_coverage", |q| best_passage(q, &q.index.code.scores(&q.title, PRESENCE))),
+    ("defined_words", |q| scaled(q, q.index.names.scores(&q.all, bm25::USUAL))),
+    ("file_name", file_name),
+    ("title_path", |q| scaled_with_doubt(q, by_path(q, &q.title), 4.0)),
+    ("folder", folder),
     ("messages", messages),
-    ("frames", |q| {
-        strongest(q, |m| {
-            if let MentionKind::Frame(depth) = m.kind { 1.0 / (1.0 + depth as f32 / 2.0) } else { 0.0 }
-        })
-    }),
-    ("named_paths", |q| strongest(q, |m| f32::from(m.kind == MentionKind::Path))),
-    ("named_modules", |q| strongest(q, |m| f32::from(m.kind == MentionKind::Module))),
+    ("frames", frames),
+    ("innermost_frame", |q| strongest(q, |m| f32::from(m.kind == MentionKind::Frame(0)))),
+    ("named_paths", named_paths),
     ("definitions", |q| scaled(q, definitions(q))),
-    ("title_definitions", |q| {
-        strongest(q, |m| f32::from(m.offset < q.title_length && m.kind != MentionKind::Word))
-    }),
-    ("title_word_definitions", |q| {
-        strongest(q, |m| f32::from(m.offset < q.title_length && m.kind == MentionKind::Word))
-    }),
     ("callees", callees),
-    ("under_tests", under_tests),
-    ("tested", tested),
-    ("under_matches", |q| used_by_best(q, &lexical(q), |d| !d.is_test)),
-    ("above_matches", above_matches),
-    ("size", |q| scaled(q, each(q, |d| (d.lines as f32).ln_1p()))),
-    ("users", |q| scaled(q, each(q, |d| (d.users as f32).ln_1p()))),
-    ("uses", |q| scaled(q, each(q, |d| (d.uses.len() as f32).ln_1p()))),
-    ("test", |q| each(q, |d| f32::from(d.is_test))),
-    ("peripheral", |q| each(q, |d| f32::from(d.is_peripheral))),
-    ("foreign", |q| each(q, |d| f32::from(d.node.is_none()))),
+    ("under_tests", |q| used_by_best(q, |document| document.is_test)),
+    ("under_matches", |q| used_by_best(q, |document| !document.is_test)),
+    ("siblings", siblings),
+    ("branching", |q| each(q, |document| (5.0 * document.branching).min(1.0))),
+    ("test", |q| each(q, |document| f32::from(document.is_test))),
+    ("peripheral", |q| each(q, |document| f32::from(document.is_peripheral))),
 ];
 
 pub fn names() -> Vec<&'static str> {
@@ -70,33 +53,26 @@ fn each(query: &Query<'_>, score: impl Fn(&Document) -> f32) -> Vec<f32> {
 
 /// As shares of the best score outside tests, which would otherwise flatten the rest.
 fn scaled(query: &Query<'_>, scores: Vec<f32>) -> Vec<f32> {
+    scaled_with_doubt(query, scores, 0.0)
+}
+
+/// The same, but a best score as low as `doubt` earns only a half.
+fn scaled_with_doubt(query: &Query<'_>, scores: Vec<f32>, doubt: f32) -> Vec<f32> {
     let outside_tests = scores.iter().zip(&query.index.documents).filter(|(_, document)| !document.is_test);
-    let best = outside_tests.map(|(score, _)| *score).fold(1e-6, f32::max);
+    let best = outside_tests.map(|(score, _)| *score).fold(1e-6, f32::max) + doubt;
     scores.into_iter().map(|score| (score / best).min(1.0)).collect()
 }
 
-fn matching(query: &Query<'_>, text: &str) -> Vec<f32> {
-    scaled(query, query.index.bodies.scores(&words_of(text).weighted(dampened), FOR_CODE))
+fn pairs(query: &Query<'_>) -> Vec<f32> {
+    let pairs = Bag::of(terms::pairs(&terms::stemmed(&query.report)).collect());
+    scaled_with_doubt(query, query.index.pairs.scores(&pairs.weighted(dampened), bm25::USUAL), 4.0)
 }
 
-/// A report says what is wrong first, and lists versions and logs last.
-fn opening(query: &Query<'_>) -> Vec<f32> {
-    matching(query, head(&query.report, 500))
-}
-
-/// The reporter's own words, without pasted code and output.
-fn prose(query: &Query<'_>) -> Vec<f32> {
-    matching(
-        query,
-        &pattern!(r"(?s)```.*?(```|\z)|https?://\S+|<details>.*?</details>").replace_all(&query.report, " "),
-    )
-}
-
-/// Identifiers of several words, which a report can only have from the code.
-fn compounds(query: &Query<'_>) -> Vec<f32> {
-    let names =
-        pattern!(r"\w+(?:-\w+)*").find_iter(&query.report).filter_map(|name| terms::compound(name.as_str()));
-    scaled(query, query.index.bodies.scores(&Bag::of(names.collect()).weighted(dampened), bm25::USUAL))
+/// What a reporter puts in backticks is what they think matters.
+fn inline_code(query: &Query<'_>) -> Vec<f32> {
+    let spans: String =
+        pattern!(r"`[^`\n]{2,80}`").find_iter(&query.report).map(|span| span.as_str()).collect();
+    scaled(query, query.index.bodies.scores(&words_of(&spans).weighted(dampened), FOR_CODE))
 }
 
 fn best_passage(query: &Query<'_>, by_passage: &[f32]) -> Vec<f32> {
@@ -107,15 +83,33 @@ fn best_passage(query: &Query<'_>, by_passage: &[f32]) -> Vec<f32> {
 }
 
 /// How much of a file's name the words spell out, rare words counting more.
-fn file_name(query: &Query<'_>, words: &Bag) -> Vec<f32> {
+fn file_name(query: &Query<'_>) -> Vec<f32> {
     let coverage = |document: &Document| {
         let weights =
-            document.name_terms.iter().map(|term| (query.index.paths.rarity(*term), words.has(*term)));
+            document.name_terms.iter().map(|term| (query.index.paths.rarity(*term), query.words.has(*term)));
         let (found, all) = weights
             .fold((0.0, 1e-6), |(found, all), (weight, has)| (found + weight * f32::from(has), all + weight));
         found * found / all
     };
     scaled(query, each(query, coverage))
+}
+
+/// A project's own name is rare in paths and common in code, and says nothing; so rarity in code counts too.
+fn by_path(query: &Query<'_>, words: &Weighted) -> Vec<f32> {
+    let telling = words.iter().map(|(term, weight)| (*term, weight * query.index.bodies.rarity(*term)));
+    query.index.paths.scores(&telling.collect::<Weighted>(), bm25::USUAL)
+}
+
+/// The match that all the files of a folder share.
+fn folder(query: &Query<'_>) -> Vec<f32> {
+    let mut least = FxHashMap::<&str, f32>::default();
+    for (document, score) in query.index.documents.iter().zip(by_path(query, &query.all)) {
+        least
+            .entry(paths::folder(&document.path))
+            .and_modify(|least| *least = least.min(score))
+            .or_insert(score);
+    }
+    scaled_with_doubt(query, each(query, |document| least[paths::folder(&document.path)]), 2.0)
 }
 
 /// Runs of words that stand in a file's string literals, such as an error message.
@@ -137,6 +131,22 @@ fn strongest(query: &Query<'_>, strength: impl Fn(&Mention) -> f32) -> Vec<f32> 
         }
     }
     scores
+}
+
+fn frames(query: &Query<'_>) -> Vec<f32> {
+    strongest(query, |mention| match mention.kind {
+        MentionKind::Frame(depth) => 1.0 / (1.0 + depth as f32 / 2.0),
+        _ => 0.0,
+    })
+}
+
+/// A dotted module is mostly just what an example imports.
+fn named_paths(query: &Query<'_>) -> Vec<f32> {
+    strongest(query, |mention| match mention.kind {
+        MentionKind::Path => 1.0,
+        MentionKind::Module => 0.2,
+        _ => 0.0,
+    })
 }
 
 fn definitions(query: &Query<'_>) -> Vec<f32> {
@@ -168,28 +178,22 @@ fn callees(query: &Query<'_>) -> Vec<f32> {
     scaled(query, scores.into_iter().map(f32::ln_1p).collect())
 }
 
-/// How well each document matches in words, tests on a par with the rest.
-fn lexical(query: &Query<'_>) -> Vec<f32> {
-    let by_passage = each(query, |document| {
-        query.by_passage[document.passages.clone()].iter().copied().fold(0.0, f32::max)
-    });
-    let parts = [&query.by_body, &query.by_title, &by_passage]
-        .map(|scores| (scores, scores.iter().copied().fold(1e-6, f32::max)));
-    (0..by_passage.len())
-        .map(|at| parts.iter().map(|(scores, best)| scores[at] / best).sum::<f32>() / 3.0)
-        .collect()
-}
-
-/// The best matches that `is_seed` accepts, with weights that fall off by rank.
-fn seeds(query: &Query<'_>, matches: &[f32], is_seed: fn(&Document) -> bool) -> Vec<(usize, f32)> {
-    let ranked = bm25::best_first(matches).into_iter().filter(|at| is_seed(&query.index.documents[*at]));
+/// The documents that match best in words among those that `is_seed` accepts, with weights that fall by rank.
+fn seeds(query: &Query<'_>, is_seed: fn(&Document) -> bool) -> Vec<(usize, f32)> {
+    let best = |scores: &[f32]| scores.iter().copied().fold(1e-6, f32::max);
+    let by_passage = each(query, |document| best(&query.by_passage[document.passages.clone()]));
+    let parts = [&query.by_body, &query.by_title, &by_passage].map(|scores| (scores, best(scores)));
+    let overall = |at: usize| parts.iter().map(|(scores, best)| scores[at] / best).sum::<f32>() / 3.0;
+    let matches: Vec<f32> = (0..by_passage.len()).map(overall).collect();
+    let ranked = bm25::best_first(&matches).into_iter().filter(|at| is_seed(&query.index.documents[*at]));
     ranked.take(SEEDS).zip(1u8..).map(|(at, rank)| (at, matches[at] / f32::from(rank))).collect()
 }
 
-/// What the best matches use. A file that everything uses says little.
-fn used_by_best(query: &Query<'_>, matches: &[f32], is_seed: fn(&Document) -> bool) -> Vec<f32> {
+/// What the best matches use. Tests speak the user's language, and lead to the code under them. A file that
+/// everything uses says little.
+fn used_by_best(query: &Query<'_>, is_seed: fn(&Document) -> bool) -> Vec<f32> {
     let (documents, mut scores) = (&query.index.documents, each(query, |_| 0.0));
-    for (seed, weight) in seeds(query, matches, is_seed) {
+    for (seed, weight) in seeds(query, is_seed) {
         let spread = (documents[seed].uses.len() as f32).sqrt();
         for &(used, strength) in &documents[seed].uses {
             scores[used] += weight * strength.ln_1p() / spread / (documents[used].users as f32).sqrt();
@@ -198,42 +202,11 @@ fn used_by_best(query: &Query<'_>, matches: &[f32], is_seed: fn(&Document) -> bo
     scaled(query, scores)
 }
 
-/// Tests speak the user's language, and lead to the code under them.
-fn under_tests(query: &Query<'_>) -> Vec<f32> {
-    used_by_best(query, &lexical(query), |document| document.is_test)
-}
-
-/// The files that the best-matching tests are named after.
-fn tested(query: &Query<'_>) -> Vec<f32> {
-    let (documents, mut scores) = (&query.index.documents, each(query, |_| 0.0));
-    for (seed, weight) in seeds(query, &lexical(query), |document| document.is_test) {
-        let subject = terms::stemmed(&terms::parts(paths::stem(&documents[seed].path)).join(" "));
-        let named = |document: &Document| {
-            !document.name_terms.is_empty() && document.name_terms.iter().all(|term| subject.contains(term))
-        };
-        for (score, document) in
-            scores.iter_mut().zip(documents).filter(|(_, document)| !document.is_test && named(document))
-        {
-            *score += weight * document.name_terms.len() as f32 / subject.len() as f32;
-        }
-    }
-    scaled(query, scores)
-}
-
-/// The files that use the best matches.
-fn above_matches(query: &Query<'_>) -> Vec<f32> {
-    let (documents, seeds) =
-        (&query.index.documents, seeds(query, &lexical(query), |document| !document.is_test));
-    let pull = |used: usize| {
-        seeds
-            .iter()
-            .find(|(seed, _)| *seed == used)
-            .map_or(0.0, |(_, weight)| weight / (documents[used].users as f32).sqrt())
+fn siblings(query: &Query<'_>) -> Vec<f32> {
+    let (documents, seeds) = (&query.index.documents, seeds(query, |document| !document.is_test));
+    let beside = |a: &str, b: &str| a != b && paths::folder(a) == paths::folder(b);
+    let pull = |own: &Document| {
+        seeds.iter().filter(|(seed, _)| beside(&documents[*seed].path, &own.path)).map(|seed| seed.1).sum()
     };
-    scaled(
-        query,
-        each(query, |document| {
-            document.uses.iter().map(|(used, strength)| pull(*used) * strength.ln_1p()).sum()
-        }),
-    )
+    scaled(query, each(query, pull))
 }

@@ -1,0 +1,15 @@
+//! Drives the real binary and real child servers against a loopback hub, git remote and scripted model.
+
+mod builtin;
+mod bundles;
+mod contestants;
+mod inputs;
+mod models;
+mod money;
+mod onboarding;
+mod reports;
+mod resume;
+mod shards;
+mod sources;
+mod support;
+mod verdicts;

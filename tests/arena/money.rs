@@ -1,0 +1,101 @@
+//! Estimates, approvals and the cap.
+
+use serde_json::{Value, json};
+
+use crate::support::World;
+use crate::support::model::{INPUT_TOKENS, Model, OUTPUT_TOKENS};
+
+#[test]
+fn nothing_is_spent_without_an_approval_of_this_very_plan() {
+    let (world, model) = (World::new(), Model::diligent(1));
+    world.plain_round(&model.at(1.0, ""));
+    world
+        .run("evaluate_matrix round.toml --rows 1")
+        .exits(1)
+        .says("locarena approve-cost round.toml --mode evaluate-matrix --rows 1");
+    world.run("stability-probe round.toml").exits(1);
+    world.run("approve-cost round.toml").exits(0);
+    world.run("run round.toml -n 2").exits(1).says("other settings");
+    for changed in [
+        model.at(2.0, ""),
+        model.at(1.0, "prompt = \"x\""),
+        model.at(1.0, "max_steps = 13"),
+        model.at(1.0, "") + "budget.max_usd = 9",
+    ] {
+        world.plain_round(&changed).run("run round.toml").exits(1);
+    }
+    assert_eq!(model.count(), 0);
+    let report = world.plain_round(&format!("concurrency = 2\n{}", model.at(1.0, ""))).play();
+    assert_eq!(
+        json!([report["cost_approval"], report["contestants"]["a"]["usage"]["cost_usd"]]),
+        json!(["approved", 0.00044])
+    );
+    assert_eq!(world.json("live-smoke round.toml")["cost_approval"], "not_needed");
+}
+
+#[test]
+fn the_estimate_warns_and_blocks_by_the_cap() {
+    let (world, model) = (World::new(), Model::diligent(1));
+    let estimate = |cap: f64, code| {
+        world
+            .plain_round(&format!("{}budget.max_usd = {cap:?}", model.at(1.0, "")))
+            .run("preflight round.toml --json")
+            .exits(code)
+            .json()
+    };
+    assert_eq!(
+        [estimate(1.0, 0), estimate(0.5, 0), estimate(0.01, 1)].map(|estimate| estimate["status"].clone()),
+        ["OK", "WARN", "BLOCK"]
+    );
+    world.run("approve-cost round.toml").exits(1);
+    assert!(
+        ["cost-plan.json", "cost-estimate.json", "cost-report.txt"]
+            .iter()
+            .all(|name| world.path("evidence/round").join(name).exists())
+    );
+    assert!(!world.path("evidence/round/approval.json").exists() && model.count() == 0);
+    let unpriced = world
+        .plain_round("evaluator = { use = \"openai\", model = \"new\" }")
+        .run("estimate-cost round.toml --json")
+        .exits(1)
+        .says("price is unknown");
+    assert_eq!(unpriced.json()["expected"]["usd"], Value::Null);
+    assert!(
+        world.plain_round("evaluator.use = \"cerebras\"").json("estimate-cost round.toml")["expected"]["usd"]
+            .as_f64()
+            .unwrap()
+            > 0.0
+    );
+}
+
+#[test]
+fn history_counts_each_live_run_of_the_model_once() {
+    let (mut world, model) = (World::new(), Model::diligent(1));
+    world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
+    assert_eq!(world.plain_round(&model.at(1.0, "")).play()["cost_approval"], "skipped");
+    world.plain_round(&model.at(1.0, "").replace("scripted", "another")).play();
+    world.write("answers.jsonl", r#"{"id": "row-0", "files": []}"#);
+    world.round(&model.at(1.0, ""), "predictions = \"answers.jsonl\"", "tools = []").play();
+    let estimate = world
+        .plain_round(&format!("{}budget.historical_sources = [\".\", \"bundles\"]", model.at(1.0, "")))
+        .json("estimate-cost round.toml -n 5");
+    assert_eq!(
+        json!([estimate["basis"], estimate["historical_runs"], estimate["expected"]["input_tokens"]]),
+        json!(["history", ["round-001"], 4000.0])
+    );
+}
+
+#[test]
+fn the_cap_holds_at_any_concurrency_and_raising_it_resumes() {
+    let (mut world, model) = (World::new(), Model::diligent(3));
+    world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
+    world.rows(&[""; 16]);
+    let capped = |usd: f64| {
+        format!("concurrency = 16\n{}budget.max_usd = {usd:?}", model.at(1000.0, "max_output_tokens = 10"))
+    };
+    world.plain_round(&capped(8.0)).run("run round.toml").exits(3).says("Raise `budget.max_usd`");
+    let spent = model.count() as f64 * (INPUT_TOKENS + OUTPUT_TOKENS) as f64 / 1000.0;
+    assert!((4.0..=8.0).contains(&spent) && !world.path("bundles").exists(), "{spent}");
+    let report = world.plain_round(&capped(20.0)).play();
+    assert_eq!(json!([model.count(), report["spend"]["total"]["requests"]]), json!([128, 128]));
+}

@@ -1,0 +1,121 @@
+//! From nothing to a verdict: `demo`, `init`, `mine`, `doctor` and the small commands.
+
+use serde_json::{Value, json};
+
+use crate::support::{World, fake, fake_server};
+
+#[test]
+fn the_demo_and_the_self_test_need_nothing() {
+    let world = World::new();
+    let tested = world.json("self-test");
+    assert_eq!(json!([tested["passed"], tested["failed"], tested["skipped"]]), json!([10, 0, 2]));
+    assert!(!world.path("bundles").exists() && !world.path("evidence").exists());
+    let report = world.json("demo");
+    assert_eq!(
+        json!([report["decision"], report["freshness"], report["synthetic_rows"]]),
+        json!(["NO_DECISION", "fresh_local_run", 12])
+    );
+    world.run("list").exits(0).says("bundles/demo-001").says("jcodemunch").says("cerebras");
+    world.run("completions bash").exits(0).says("evaluate-matrix");
+    world.write("cache/mine.txt", "kept");
+    assert!(world.json("cache")["bytes"]["graph"].as_u64().unwrap() > 0);
+    world.run("cache clear").exits(0);
+    assert_eq!(world.files_under("cache").len(), 1);
+}
+
+#[test]
+fn init_mine_doctor_and_run_follow_each_other() {
+    let world = World::new();
+    world.commit("Fix a crash when the list is empty", &[("src/a.py", "import b\n")]);
+    std::fs::remove_file(world.path("rows.jsonl")).unwrap();
+    let command = format!("init --repo repo -- '{}' {{repo}}", fake_server().display());
+    world.run(&command).exits(0).says("has 1 tool: search");
+    world.run(&command).exits(2).says("--force");
+    world.run("doctor round.toml").exits(1).says("there is no file");
+    let lines = world.run("mine repo --output rows.jsonl").exits(0).stdout;
+    assert!(world.read("round.toml").ends_with(&lines));
+    world.run("doctor round.toml").exits(0).says("tokens on every turn");
+    world.run("run round.toml").exits(0).says("a commit message is easier than a bug report");
+}
+
+#[test]
+fn init_imports_servers_and_never_their_secrets() {
+    let world = World::new();
+    let servers = json!({
+        "code search": {"command": fake_server(), "args": ["leak", "--api-key", "arg-secret-1", "${workspaceFolder}"], "env": {"TOKEN": "env-secret-2", "DB": "pg://u:url-secret-3@h", "LOG": "debug"}},
+        "web": {"command": fake_server(), "args": ["exit"], "headers": {"Authorization": "Bearer header-secret-4"}},
+    });
+    for (file, content) in [
+        ("claude.json", json!({"mcpServers": servers}).to_string()),
+        ("vscode.json", format!("// mine\n{{\"servers\": {servers},}}")),
+    ] {
+        world.write(file, content);
+        let (ran, manifest) = (
+            world.run(&format!("init --force --from {file}")).exits(1).says("web did not start"),
+            world.read("round.toml"),
+        );
+        assert!(!format!("{manifest}{}{}", ran.stdout, ran.stderr).contains("-secret-"), "{manifest}");
+        assert!(
+            [
+                "pass_env = [\"TOKEN\", \"DB\"]",
+                "LOG = \"debug\"",
+                "\"leak\", \"{repo}\"]",
+                "MCP_WEB_AUTHORIZATION"
+            ]
+            .iter()
+            .all(|line| manifest.contains(line)),
+            "{manifest}"
+        );
+    }
+    world.run("init --force --from claude.json --server 'code search'").exits(0);
+    world.run("validate round.toml").exits(0);
+}
+
+#[test]
+fn doctor_names_each_fix() {
+    let world = World::new();
+    world.round("evaluator.use = \"cerebras\"", &fake("bad-schema indexed"), &fake("exit"));
+    let ran = world
+        .run("doctor round.toml")
+        .exits(1)
+        .says("CEREBRAS_API_KEY is not set")
+        .says("`anyOf` at the top");
+    ran.says("cannot find the licence file").says("add a `setup` call").says("4 failed");
+}
+
+#[test]
+fn mining_keeps_real_fixes_and_hides_their_files() {
+    let world = World::new();
+    let before = world.git("rev-parse HEAD");
+    world.commit(
+        "Fix the crash in src/b.py when b.py gets no input",
+        &[("src/b.py", "b = 1\n"), ("tests/test_b.py", ""), ("README.md", "")],
+    );
+    let undone = world.commit("Fix the wrong default of the timeout", &[("src/c.py", "c = 1\n")]);
+    world.git(&format!("revert --no-edit {undone}"));
+    world.commit("Add a feature that users asked for", &[("src/c.py", "c = 2\n")]);
+    world.commit("Fix every file at once, in bulk", &[("src/far.py", &"x = 1\n".repeat(500))]);
+    world.git("checkout -q -b topic");
+    world.commit("Fix the first half of the leak", &[("src/c.py", "c = 3\n")]);
+    world.commit("Second half", &[("src/b.py", "b = 2\n")]);
+    world.git("checkout -q -");
+    world.git(
+        "merge -q --no-ff topic -m 'Merge pull request #7 from x/topic' -m 'Fix a leak of file handles'",
+    );
+    world.write("rows.jsonl", "");
+    world.git("clone -q --bare . ../bare.git");
+    world.run("mine bare.git --output rows.jsonl").exits(0).says("\"local/bare\" = \"./bare.git\"");
+    let rows: Vec<Value> =
+        world.read("rows.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        rows.iter().map(|row| &row["gold_files"]).collect::<Vec<_>>(),
+        [&json!(["src/b.py", "src/c.py"]), &json!(["src/b.py"])]
+    );
+    assert!(rows[0]["issue"].as_str().unwrap().starts_with("Fix a leak of file handles"));
+    assert_eq!(
+        json!([rows[1]["issue"], rows[1]["base_sha"], rows[1]["origin"]]),
+        json!(["Fix the crash in [file] when [file] gets no input", before, "mined"])
+    );
+    world.run("mine repo --since 2099-01-01 --output rows.jsonl").exits(2).says("no bug-fix commit");
+    world.run("mine repo --output repo/src/a.py").exits(2).says("other than mined rows");
+}

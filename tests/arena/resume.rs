@@ -1,0 +1,159 @@
+//! Kills, full disks and changed settings.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use crate::support::http::reply;
+use crate::support::model::{Model, completion};
+use crate::support::{World, eventually, fake};
+
+const SCRIPTS: [&str; 3] = ["a:src/b.py src/a.py", "b:src/far.py", "a:src/c.py"];
+const JOURNAL: &str = "evidence/round/runs/001/journal.jsonl";
+
+fn start(world: &World, arguments: &str) -> Child {
+    world.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+fn outcome(world: &World, report: &Value) -> Value {
+    let cells = ["a", "b"].map(|name| {
+        world
+            .cells(report, name)
+            .iter()
+            .map(|c| json!([c["files"], c["metrics"], c["usage"], c["tool_calls"]]))
+            .collect::<Value>()
+    });
+    json!([report["comparisons"], cells])
+}
+
+/// A model that refuses from its request number `from` on, until it is mended.
+fn breaking(from: usize) -> (Model, Arc<AtomicBool>) {
+    let mended = Arc::new(AtomicBool::new(false));
+    let is_mended = mended.clone();
+    (
+        Model::serving(move |turn| {
+            if turn.number < from || is_mended.load(Ordering::SeqCst) {
+                completion(turn.diligent(2))
+            } else {
+                reply(402, "", &[])
+            }
+        }),
+        mended,
+    )
+}
+
+#[test]
+fn fifty_kills_each_resume_to_the_unbroken_result() {
+    let (world, model) = (World::new(), Model::diligent(2));
+    world.rows(&SCRIPTS);
+    let unbroken = world.plain_round(&format!("concurrency = 2\n{}", model.free(""))).play();
+    let (needed, mut rng, mut kills) = (model.count(), rand_chacha::ChaCha8Rng::seed_from_u64(4), 0);
+    for trial in 0.. {
+        let (before, command) = (model.count(), format!("run round.toml --out out-{trial}"));
+        let (mut child, after_requests) = (start(&world, &command), rng.random_range(0..=needed));
+        eventually(|| model.count() >= before + after_requests);
+        std::thread::sleep(Duration::from_micros(rng.random_range(0..8000)));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        let bundles = format!("out-{trial}/bundles");
+        if !world.files_under(&bundles).is_empty() {
+            world.run(&format!("validate-bundle {bundles}")).exits(0);
+            continue;
+        }
+        let resumed = world.json(&command);
+        assert_eq!(outcome(&world, &resumed), outcome(&world, &unbroken), "trial {trial}");
+        let (repaid, unanswered) = (
+            model.count() - before - needed,
+            resumed["spend"]["unanswered_requests"].as_u64().unwrap() as usize,
+        );
+        assert!(
+            repaid <= unanswered && unanswered <= 2,
+            "trial {trial}: {repaid} paid again, {unanswered} known"
+        );
+        kills += 1;
+        if kills == 50 {
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_torn_line_or_a_full_disk_loses_only_what_was_in_flight() {
+    let (world, model) = (World::new(), Model::diligent(2));
+    world.rows(&SCRIPTS);
+    let unbroken = world
+        .plain_round(&format!("concurrency = 1\n{}", model.free("")))
+        .json("run round.toml --out unbroken");
+    let (mut cramped, needed) = (world.command("run round.toml"), model.count());
+    // SAFETY: `setrlimit` is async-signal-safe. Past this size a write fails, as it does on a full disk.
+    unsafe {
+        cramped.pre_exec(|| {
+            if libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 9000, rlim_max: 9000 }) == 0 {
+                Ok(())
+            } else {
+                Err(std::io::Error::last_os_error())
+            }
+        })
+    };
+    assert_eq!(cramped.output().unwrap().status.code(), Some(3));
+    assert!(!world.read(JOURNAL).ends_with('\n') && !world.path("bundles").exists());
+    assert_eq!(outcome(&world, &world.play()), outcome(&world, &unbroken));
+    assert!(model.count() <= 2 * needed + 1);
+}
+
+#[test]
+fn a_changed_server_model_prompt_or_dataset_starts_anew_and_says_why() {
+    let (world, (model, mended)) = (World::new(), breaking(4));
+    let top = |more| format!("concurrency = 1\n{}", model.free(more));
+    let fails_saying = |expected: &str| drop(world.run("run round.toml").exits(3).says(expected));
+    world.plain_round(&top(""));
+    fails_saying("payment is required");
+    world.round(&top(""), &fake("tag=a"), &fake("tag=c"));
+    fails_saying("the server b changed");
+    world.round(&top("prompt = \"Find it.\""), &fake("tag=a"), &fake("tag=c"));
+    fails_saying("the prompt changed");
+    world.plain_round(&top("max_steps = 5"));
+    fails_saying("the model or its limits and the prompt and the server b changed");
+    world.rows(&["another"]);
+    fails_saying("the dataset changed");
+    world.rows(&["", ""]);
+    mended.store(true, Ordering::SeqCst);
+    let before = model.count();
+    world.plain_round(&top("max_retries = 9")).run("run round.toml").exits(0).says("Resuming");
+    assert_eq!(model.count() - before, 12 - 4);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_server_outlives_its_cell_or_its_runner() {
+    let is_alive = |pid: &str| {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    };
+    for (settings, signal, code) in [
+        ("", None, Some(0)),
+        ("escape mute", Some(libc::SIGINT), Some(130)),
+        ("escape mute", Some(libc::SIGKILL), None),
+    ] {
+        let world = World::new();
+        world.write("log", "");
+        world.round(
+            "",
+            &fake(""),
+            &fake(&format!("grandchild {settings} log={}", world.path("log").display())),
+        );
+        let mut runner = start(&world, "run round.toml");
+        eventually(|| world.read("log").lines().count() == 4);
+        if let Some(signal) = signal {
+            world.run("run round.toml").exits(2).says("another run is using the journal");
+            // SAFETY: `kill` takes no pointers, and the process is our own child.
+            unsafe { libc::kill(runner.id() as i32, signal) };
+        }
+        assert_eq!(runner.wait().unwrap().code(), code);
+        eventually(|| !world.read("log").lines().any(is_alive));
+    }
+}

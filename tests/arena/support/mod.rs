@@ -1,0 +1,222 @@
+//! A [`World`] is a folder with a small repository, in which the binary is run.
+
+pub mod http;
+pub mod model;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_locarena");
+
+pub struct World {
+    folder: tempfile::TempDir,
+    pub base: String,
+    pub env: Vec<(&'static str, String)>,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Ran {
+        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, expected: &str) -> Ran {
+        let said = format!("{}{}", self.stdout, self.stderr).replace("\n  ", " ");
+        assert!(said.contains(expected), "no `{expected}` in:\n{said}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+pub fn fake_server() -> PathBuf {
+    let path = Path::new(BINARY).with_file_name("examples/fake_server");
+    assert!(
+        path.exists(),
+        "build the fake server first: `cargo test` does, and so does `cargo build --examples`"
+    );
+    path
+}
+
+/// A contestant's keys for the fake server with these settings.
+pub fn fake(settings: &str) -> String {
+    let command: Vec<String> = std::iter::once(fake_server().display().to_string())
+        .chain(settings.split_whitespace().map(String::from))
+        .collect();
+    format!(
+        "command = {}\nretrieve = {{ tool = \"search\", arguments = {{ query = \"{{issue}}\" }} }}\n",
+        json!(command)
+    )
+}
+
+impl World {
+    /// `a` imports `b` imports `c`, and `far` stands alone. A later, tagged commit holds the fix.
+    pub fn new() -> World {
+        let mut world = World { folder: tempfile::tempdir().unwrap(), base: String::new(), env: Vec::new() };
+        std::fs::create_dir(world.path("repo")).unwrap();
+        world.git("init -q");
+        let sources = [
+            ("src/a.py", "import b\n\ndef handle():\n    return 1\n"),
+            ("src/b.py", "import c\n"),
+            ("src/c.py", ""),
+            ("src/far.py", ""),
+        ];
+        world.base = world
+            .commit("Start", &[&sources[..], &[("README.md", "Hello\n"), ("lib/x.rb", "puts 1\n")]].concat());
+        world.commit("The future", &[("src/a.py", "import b\n\ndef handle():\n    return 'THE-FIX'\n")]);
+        world.git("tag v2");
+        world.rows(&["", ""]);
+        world
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        std::fs::write(self.path(relative), content).unwrap();
+    }
+
+    pub fn read(&self, relative: impl AsRef<Path>) -> String {
+        std::fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
+            .args(shlex::split(arguments).unwrap());
+        let output =
+            git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(self.path("repo")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_string()
+    }
+
+    pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> String {
+        files.iter().for_each(|(path, content)| self.write(&format!("repo/{path}"), content));
+        self.git("add -A");
+        self.git(&format!("commit -q -m {}", shlex::try_quote(message).unwrap()));
+        self.git("rev-parse HEAD")
+    }
+
+    /// A row whose gold is `src/a.py`. `script` tells fake servers what to answer.
+    pub fn row(&self, id: &str, script: &str) -> Value {
+        json!({"id": id, "repo": "acme/app", "base_sha": self.base, "issue": format!("REPORT-TEXT of {id}\n{script}"), "gold_files": ["src/a.py"]})
+    }
+
+    pub fn save_rows(&self, rows: &[Value]) {
+        self.write("rows.jsonl", rows.iter().map(|row| format!("{row}\n")).collect::<String>());
+    }
+
+    pub fn rows(&self, scripts: &[&str]) {
+        self.save_rows(
+            &scripts
+                .iter()
+                .enumerate()
+                .map(|(at, script)| self.row(&format!("row-{at}"), script))
+                .collect::<Vec<_>>(),
+        );
+    }
+
+    /// Writes `round.toml`, with contestants `a` and `b`. `top` is any top-level or dotted keys.
+    pub fn round(&self, top: &str, incumbent: &str, challenger: &str) -> &World {
+        let sources = if top.contains("dataset.path") || top.contains("dataset.hub") {
+            ""
+        } else {
+            "dataset.path = \"rows.jsonl\""
+        };
+        let repos = if top.contains("repos.") { "" } else { "repos.mirrors = { \"Acme/App\" = \"repo\" }" };
+        self.write("round.toml", format!("{top}\n{sources}\n{repos}\n[incumbent]\nname = \"a\"\n{incumbent}\n[challenger]\nname = \"b\"\n{challenger}\n"));
+        self
+    }
+
+    /// A round of two well-behaved fake servers.
+    pub fn plain_round(&self, top: &str) -> &World {
+        self.round(top, &fake("tag=a"), &fake("tag=b"))
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null())
+            .env_clear();
+        command
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.path("home"))
+            .env("LOCARENA_CACHE", self.path("cache"));
+        command.envs(self.env.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        let output = self.command(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        self.run(&format!("--json {arguments}")).exits(0).json()
+    }
+
+    #[track_caller]
+    pub fn play(&self) -> Value {
+        self.json("run round.toml")
+    }
+
+    pub fn bundle_file(&self, report: &Value, name: &str) -> Value {
+        serde_json::from_str(&self.read(Path::new(report["bundle"].as_str().unwrap()).join(name))).unwrap()
+    }
+
+    pub fn cells(&self, report: &Value, contestant: &str) -> Vec<Value> {
+        let lines = self.read(Path::new(report["bundle"].as_str().unwrap()).join("evidence.jsonl"));
+        lines
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|cell| cell["contestant"] == contestant)
+            .collect()
+    }
+
+    pub fn files_under(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = ignore::WalkBuilder::new(self.path(folder)).standard_filters(false).build().flatten();
+        entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+    }
+
+    pub fn text_under(&self, folder: &str) -> String {
+        self.files_under(folder)
+            .iter()
+            .map(|path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned())
+            .collect()
+    }
+}
+
+pub fn mean(report: &Value, contestant: &str, metric: &str) -> f64 {
+    report["contestants"][contestant]["metrics"][metric]["mean"].as_f64().unwrap()
+}
+
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never came to hold");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
