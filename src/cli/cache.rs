@@ -9,7 +9,8 @@ use crate::report::table::Table;
 use crate::support::{files, secrets};
 
 /// Only these are ever removed, since `LOCARENA_CACHE` may name a folder that holds other things.
-const PARTS: [(&str, &str); 4] = [
+const PARTS: [(&str, &str); 5] = [
+    ("trees", "large snapshots"),
     ("repos", "fetched commits"),
     ("hub", "rows and archives"),
     ("graph", "parsed files"),

@@ -26,7 +26,7 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
     let (yard, turns) = (Yard::open()?, Semaphore::new(1));
     let row = demo::rows()?.into_iter().next().context("there is no embedded row")?;
     let row = PreparedRow::of(&row, &Repositories::default(), &yard, false).await?;
-    let place = yard.place(&row.folder_name(), Some(&row.root)).await?;
+    let place = yard.place(&row.folder_name(), Some(&row.folder.path)).await?;
     let (mut server, started) =
         Server::start(Launch { round, contestant, place: &place, turns: &turns, index: Index::Private })
             .await;

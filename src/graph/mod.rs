@@ -30,6 +30,9 @@ pub const MAX_SOURCE_BYTES: u64 = 4 * files::MIB;
 /// In a well-connected repository nearly every file is nearer than this, so farther says nothing more.
 pub const HOP_CAP: u8 = 6;
 
+/// Waking another thread costs more than a file or two.
+const MIN_BATCH: usize = 4;
+
 pub type FileId = u32;
 
 pub struct File {
@@ -139,14 +142,16 @@ impl Graph {
                     .or_else(|| Some(grammar.facts(&source)).inspect(|facts| cache.put(id, grammar, facts)))
             })
         };
-        let files = listed.par_iter().with_max_len(8).filter_map(|(path, blob)| {
-            let grammar = Grammar::of(path)?;
-            Some(File {
-                path: path.to_string(),
-                grammar,
-                facts: facts_of(path, *blob, grammar).unwrap_or_default(),
-            })
-        });
+        let files = listed.par_iter().with_min_len(MIN_BATCH).with_max_len(2 * MIN_BATCH).filter_map(
+            |(path, blob)| {
+                let grammar = Grammar::of(path)?;
+                Some(File {
+                    path: path.to_string(),
+                    grammar,
+                    facts: facts_of(path, *blob, grammar).unwrap_or_default(),
+                })
+            },
+        );
         let build_files = listed.iter().filter(|(path, _)| link::is_build_file(path));
         Graph::link(
             files.collect(),

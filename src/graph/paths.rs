@@ -80,7 +80,7 @@ pub fn tidy(path: &str) -> String {
 }
 
 pub fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() || name.is_empty() { format!("{folder}{name}") } else { format!("{folder}/{name}") }
+    [folder, if folder.is_empty() || name.is_empty() { "" } else { "/" }, name].concat()
 }
 
 pub fn folder(path: &str) -> &str {

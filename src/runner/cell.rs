@@ -13,7 +13,7 @@ use crate::config::Contestant;
 use crate::contestant::{Index, Launch, Place, Server};
 use crate::evaluator::{self, Ending, Offered, Step, Task, ToolStep, Transcript};
 use crate::score::{Answer, Cell, Outcome, Replay, Timings, ToolUse};
-use crate::support::{digest, files, text};
+use crate::support::{blocking, digest, files, text};
 
 /// The tool that calls are counted under when they reach none.
 const INVALID: &str = "(invalid calls)";
@@ -60,14 +60,21 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
         is_saved |= kept;
         record(arena, row, key(attempt), finished)?;
     }
-    place.remove().await;
-    Ok(())
+    // The last job of a row takes the row's snapshot with it, and removing either is slow.
+    blocking(move || {
+        drop((place, job));
+        Ok(())
+    })
+    .await
 }
 
 async fn new_place(arena: &Arena, row: &PreparedRow, contestant: &Contestant) -> Result<Place> {
     let _turn =
         if row.files.len() >= MIN_FILES_FOR_A_TURN { Some(arena.turns.acquire().await) } else { None };
-    arena.yard.place(&row.folder_name(), Some(&*row.root).filter(|_| !contestant.offers_no_tools())).await
+    arena
+        .yard
+        .place(&row.folder_name(), Some(&*row.folder.path).filter(|_| !contestant.offers_no_tools()))
+        .await
 }
 
 fn imported(answer: Option<&Answer>, has_symbols: bool) -> Attempt {

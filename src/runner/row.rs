@@ -1,7 +1,6 @@
 //! Prepares a row: its snapshot, its graph and its gold.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -12,7 +11,7 @@ use crate::evaluator::PathFinder;
 use crate::graph::mentions::Directory;
 use crate::graph::{self, Coverage, Graph, paths};
 use crate::score::{Gold, RowRecord, changed_symbols};
-use crate::snapshot::{Repositories, Snapshot, Unavailable};
+use crate::snapshot::{Folder, Repositories, Snapshot, Unavailable};
 use crate::support::{blocking, files, text};
 
 const MAX_LISTED: usize = 100;
@@ -20,17 +19,10 @@ const MAX_LISTED: usize = 100;
 pub struct PreparedRow {
     pub record: RowRecord,
     pub report: String,
-    pub root: PathBuf,
+    pub folder: Folder,
     pub files: HashSet<String>,
     pub finder: PathFinder,
     pub gold: Gold,
-}
-
-impl Drop for PreparedRow {
-    fn drop(&mut self) {
-        let root = std::mem::take(&mut self.root);
-        rayon::spawn(move || files::remove_tree(&root));
-    }
 }
 
 impl PreparedRow {
@@ -64,7 +56,7 @@ impl PreparedRow {
             .filter(|(_, blob)| blob.is_some())
             .map(|(path, blob)| (&**path, *blob))
             .collect();
-        let graph = Graph::build(&snapshot.root, &regular);
+        let graph = Graph::build(&snapshot.folder.path, &regular);
         let is_whole = |path: &str| graph.id(path).is_some_and(|file| graph.file(file).facts.clean);
         if let Some(path) = gold_files.iter().find(|path| strict && paths::is_source(path) && !is_whole(path))
         {
@@ -105,7 +97,7 @@ impl PreparedRow {
         Ok(PreparedRow {
             record,
             report: row.issue,
-            root: snapshot.root,
+            folder: snapshot.folder,
             files: snapshot.files.into_keys().collect(),
             finder,
             gold,
@@ -138,7 +130,7 @@ fn gold_symbols(row: &Row, gold_files: &[String], snapshot: &Snapshot, graph: &G
     for (change, file) in in_graph {
         let names = changed_symbols(
             change,
-            &graph::read_source(&snapshot.root.join(&file.path))?,
+            &graph::read_source(&snapshot.folder.path.join(&file.path))?,
             &file.facts.definitions,
         )?;
         symbols

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use git2::{Oid, Repository};
 use rayon::prelude::*;
 
-use super::{Snapshot, Unavailable};
+use super::shelf::Slot;
+use super::{Folder, Snapshot, Unavailable};
 use crate::graph::paths;
 use crate::support::files;
 
@@ -18,12 +19,14 @@ const MAX_FILES: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 3000;
 /// Opening a repository for another thread pays only on a larger tree.
 const FILES_PER_THREAD: usize = 400;
+/// A smaller tree is written about as fast as it is checked.
+const MIN_FILES_TO_SHELVE: usize = 1000;
 const LINK: i32 = 0o120000;
 
-struct Entry {
-    path: String,
-    blob: Oid,
-    mode: i32,
+pub struct Entry {
+    pub path: String,
+    pub blob: Oid,
+    pub mode: i32,
 }
 
 #[derive(Default)]
@@ -33,27 +36,33 @@ struct Listing {
     left_out: Vec<String>,
 }
 
-pub fn export(repository: &Repository, sha: &str, root: &Path) -> Result<Snapshot> {
+/// A small tree goes to `scratch`, and a large one to the shelf.
+pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snapshot> {
     // By prefix and never by name: a branch called like a commit must not stand in for it.
     let commit = repository
         .find_commit_by_prefix(sha)
         .map_err(|e| Unavailable::new("the commit is not in the repository", e))?;
     let listing = list(repository, commit.tree_id())?;
-    files::remove_tree(root);
-    files::create_dir(root)?;
-    for folder in &listing.folders {
-        files::create_dir(&root.join(folder))?;
-    }
     let (links, regular): (Vec<&Entry>, Vec<&Entry>) =
         listing.entries.iter().partition(|entry| entry.mode == LINK);
-    let mut missing = if regular.len() > FILES_PER_THREAD {
-        let (git_dir, share) = (repository.path(), regular.len().div_ceil(crate::support::cores()));
-        let parts =
-            regular.par_chunks(share).map(|part| write_files(&Repository::open(git_dir)?, part, root));
+    files::remove_tree(scratch);
+    let slot = Some(repository.path()).filter(|_| regular.len() >= MIN_FILES_TO_SHELVE).and_then(Slot::take);
+    let root = &slot.as_ref().map_or(scratch.to_path_buf(), Slot::root);
+    let kept =
+        slot.as_ref().map(|slot| slot.clear_for(&listing.folders, &regular)).transpose()?.unwrap_or_default();
+    files::create_dir(root)?;
+    for folder in listing.folders.iter().filter(|folder| !kept.contains(*folder)) {
+        files::create_dir(&root.join(folder))?;
+    }
+    let due: Vec<&Entry> = regular.iter().copied().filter(|entry| !kept.contains(&entry.path)).collect();
+    let mut missing = if due.len() > FILES_PER_THREAD {
+        let (git_dir, share) = (repository.path(), due.len().div_ceil(crate::support::cores()));
+        let parts = due.par_chunks(share).map(|part| write_files(&Repository::open(git_dir)?, part, root));
         parts.collect::<Result<Vec<_>>>()?.concat()
     } else {
-        write_files(repository, &regular, root)?
+        write_files(repository, &due, root)?
     };
+    slot.iter().try_for_each(|slot| slot.note(&regular))?;
     // Links come last, so that nothing is ever written through one.
     let mut left_out = listing.left_out;
     left_out.extend(write_links(repository, &links, root)?);
@@ -63,7 +72,7 @@ pub fn export(repository: &Repository, sha: &str, root: &Path) -> Result<Snapsho
     let files: BTreeMap<_, _> =
         present.map(|e| (e.path.clone(), (e.mode != LINK).then_some(e.blob))).collect();
     let (commit, tree) = (commit.id().to_string(), commit.tree_id().to_string());
-    Ok(Snapshot { root: root.to_path_buf(), commit, tree, files, missing, left_out })
+    Ok(Snapshot { folder: Folder { path: root.clone(), slot }, commit, tree, files, missing, left_out })
 }
 
 fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
@@ -117,6 +126,9 @@ fn write_files(repository: &Repository, entries: &[&Entry], root: &Path) -> Resu
 
 /// Returns the links left out, which are all that don't lead to something inside `root`.
 fn write_links(repository: &Repository, links: &[&Entry], root: &Path) -> Result<Vec<String>> {
+    if links.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut made = Vec::new();
     for link in links {
         let Ok(blob) = repository.find_blob(link.blob) else { continue };

@@ -5,10 +5,12 @@
 
 mod export;
 mod remote;
+mod shelf;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use git2::{Oid, Repository};
@@ -20,8 +22,22 @@ use crate::graph::paths;
 use crate::support::{self, blocking, files};
 use remote::CachedClone;
 
+/// Where a snapshot's files are, for as long as this is kept.
+pub struct Folder {
+    pub path: PathBuf,
+    slot: Option<shelf::Slot>,
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if self.slot.is_none() {
+            files::remove_tree(&self.path);
+        }
+    }
+}
+
 pub struct Snapshot {
-    pub root: PathBuf,
+    pub folder: Folder,
     /// The commit and tree that were really read.
     pub commit: String,
     pub tree: String,
@@ -58,11 +74,12 @@ impl fmt::Display for Unavailable {
 impl std::error::Error for Unavailable {}
 
 /// Where a round's repositories are found.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Repositories {
     url: String,
     mirrors: BTreeMap<String, PathBuf>,
     hub: Option<Hub>,
+    last_opened: Arc<Mutex<Option<(PathBuf, Repository)>>>,
 }
 
 impl Repositories {
@@ -83,7 +100,7 @@ impl Repositories {
         } else {
             repos.url.clone()
         };
-        Ok(Repositories { url, mirrors, hub: Hub::of(&round.manifest.dataset) })
+        Ok(Repositories { url, mirrors, hub: Hub::of(&round.manifest.dataset), last_opened: Arc::default() })
     }
 
     /// Whether the row's commit is in its mirror or in the binary; none if it is to be fetched.
@@ -92,7 +109,7 @@ impl Repositories {
         Some(mirror.or_else(|| demo::repository(row).ok()?)?.find_commit_by_prefix(&row.base_sha).is_ok())
     }
 
-    /// Writes the row's snapshot to `root`. An [`Unavailable`] error makes the row unevaluable.
+    /// The row's snapshot, for which `root` is free to use. An [`Unavailable`] error makes the row unevaluable.
     pub async fn snapshot(&self, row: &Row, root: &Path) -> Result<Snapshot> {
         let (repositories, own_row, own_root) = (self.clone(), row.clone(), root.to_path_buf());
         let taken = blocking(move || repositories.take(&own_row, &own_root)).await;
@@ -115,7 +132,13 @@ impl Repositories {
 
     fn take(&self, row: &Row, root: &Path) -> Result<Snapshot> {
         if let Some(mirror) = self.mirrors.get(&row.repo.to_lowercase()) {
-            return export_whole(&Repository::open(mirror)?, row, root);
+            // Opening a repository costs more than reading a small tree, and the next row is often from the same one.
+            let last = support::locked(&self.last_opened).take().filter(|(path, _)| path == mirror);
+            let repository =
+                last.map_or_else(|| Repository::open(mirror), |(_, repository)| Ok(repository))?;
+            let snapshot = export_whole(&repository, row, root);
+            *support::locked(&self.last_opened) = Some((mirror.clone(), repository));
+            return snapshot;
         }
         if let Some(embedded) = demo::repository(row)? {
             return export_whole(&embedded, row, root);

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
@@ -100,7 +102,7 @@ pub fn walk(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
 
 /// Copies a tree, sharing blocks where the file system can. Sockets and pipes are left behind.
 pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    fn copy(from: &Path, to: &Path, may_share: &mut bool) -> std::io::Result<()> {
+    fn copy(from: &Path, to: &Path, may_share: &AtomicBool) -> std::io::Result<()> {
         fs::create_dir(to)?;
         for entry in fs::read_dir(from)? {
             let entry = entry?;
@@ -109,16 +111,17 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
                 copy(&source, &target, may_share)?;
             } else if kind.is_symlink() {
                 std::os::unix::fs::symlink(fs::read_link(&source)?, &target)?;
-            } else if kind.is_file() && *may_share {
+            } else if kind.is_file() && may_share.load(Relaxed) {
                 // A refused attempt creates and deletes a file, which would double the cost of a copy.
-                *may_share = reflink_copy::reflink_or_copy(&source, &target)?.is_none();
+                may_share.store(reflink_copy::reflink_or_copy(&source, &target)?.is_none(), Relaxed);
             } else if kind.is_file() {
                 fs::copy(&source, &target)?;
             }
         }
         Ok(())
     }
-    copy(from, to, &mut true).with_context(|| format!("can't copy files to {}", to.display()))
+    static MAY_SHARE: AtomicBool = AtomicBool::new(true);
+    copy(from, to, &MAY_SHARE).with_context(|| format!("can't copy files to {}", to.display()))
 }
 
 /// Removes a tree, even one whose folders a server made read-only.
@@ -127,7 +130,7 @@ pub fn remove_tree(root: &Path) {
         let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
         children(folder).iter().filter(|path| !path.is_symlink() && path.is_dir()).for_each(|p| unlock(p));
     }
-    if fs::remove_dir_all(root).is_err() && root.exists() {
+    if fs::remove_dir_all(root).is_err_and(|error| error.kind() != std::io::ErrorKind::NotFound) {
         unlock(root);
         let _ = fs::remove_dir_all(root);
     }

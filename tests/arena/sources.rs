@@ -197,3 +197,26 @@ fn a_tree_never_writes_or_leads_outside_its_snapshot() {
     );
     assert_eq!(world.files_under("outside").len(), 1);
 }
+
+#[test]
+fn a_shelved_snapshot_is_exactly_its_commit_whatever_it_held_before() {
+    let mut world = World::new();
+    (0..1000).for_each(|at| world.write(&format!("repo/data/{at}.txt"), "same"));
+    let commits =
+        [("src/b.py", "EARLY"), ("later/new.py", "LATE")].map(|file| world.commit("Change", &[file]));
+    world.round("", "tools = []", &fake(&format!("spy log={}", world.path("log").display())));
+    for commit in [&commits[1], &commits[0]] {
+        world.base.clone_from(commit);
+        world.rows(&[""]);
+        world.write("log", "");
+        world.play();
+        let shelved =
+            world.files_under("cache/trees").into_iter().find(|path| path.ends_with("data/7.txt")).unwrap();
+        std::fs::write(shelved, "ROT!").unwrap();
+    }
+    let log = world.read("log");
+    assert!(
+        log.contains("EARLY") && log.matches(".txt same").count() == 1000 && !log.contains("later"),
+        "{log}"
+    );
+}

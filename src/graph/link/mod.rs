@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::{Definition, Import, ImportKind, ReferenceKind};
-use super::{Edge, EdgeKind, File, FileId, Grammar, ImportCounts, SymbolId};
+use super::{Edge, EdgeKind, File, FileId, Grammar, ImportCounts, MIN_BATCH, SymbolId};
 use lookup::Lookup;
 
 /// Past this many candidates a name is ambiguous without a closer look, which keeps linking linear.
@@ -144,7 +144,7 @@ impl<'p> Project<'p> {
             names
         };
         let ids = files.iter().zip(0..).map(|(file, id)| (&*file.path, id)).collect();
-        Project { files, ids, names: files.par_iter().map(names_of).collect() }
+        Project { files, ids, names: files.par_iter().with_min_len(MIN_BATCH).map(names_of).collect() }
     }
 
     fn file(&self, id: FileId) -> &'p File {
@@ -186,7 +186,7 @@ pub fn link(files: &[File], build_files: &BuildFiles) -> Vec<(Vec<Edge>, ImportC
         script: script::Script::new(build_files),
     };
     let (unknown, mut types) = (Types::default(), Types::default());
-    let ids = || (0..files.len() as FileId).into_par_iter();
+    let ids = || (0..files.len() as FileId).into_par_iter().with_min_len(MIN_BATCH);
     let declared: Vec<Types<'_>> =
         ids().map(|id| types_of(Lookup::new(&project, &languages, &unknown), id)).collect();
     for own in declared {

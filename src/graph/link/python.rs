@@ -10,6 +10,8 @@ use crate::graph::{FileId, Grammar, paths};
 pub struct Python {
     folders: FxHashSet<String>,
     packages: FxHashSet<String>,
+    /// Of every module and folder, which rules out most libraries at a glance.
+    names: FxHashSet<String>,
     /// The folders that hold a top-level package of each name, tests aside.
     homes: FxHashMap<String, Vec<String>>,
 }
@@ -34,18 +36,16 @@ impl Python {
                     .push(paths::folder(package).into());
             }
         }
-        Python { folders, packages, homes }
+        let modules = project.written_in(&[Grammar::Python]).map(|(_, file)| paths::stem(&file.path));
+        let names =
+            modules.chain(folders.iter().map(|folder| paths::file_name(folder))).map(String::from).collect();
+        Python { folders, packages, names, homes }
     }
 
     fn at(&self, project: &Project<'_>, path: &str) -> Option<Target> {
-        let in_folder = |name| paths::join(path, name);
-        let files = [
-            in_folder("__init__.py"),
-            format!("{path}.py"),
-            in_folder("__init__.pyi"),
-            format!("{path}.pyi"),
-        ];
-        let module = files.iter().find_map(|file| project.id(file)).map(Target::Module);
+        let mut files =
+            ["/__init__.py", ".py", "/__init__.pyi", ".pyi"].into_iter().map(|end| [path, end].concat());
+        let module = files.find_map(|file| project.id(file.trim_start_matches('/'))).map(Target::Module);
         module.or_else(|| self.folders.contains(path).then(|| Target::Package(path.to_string())))
     }
 
@@ -56,12 +56,12 @@ impl Python {
         if let Some(levels_up) = (module.len() - dotted.len()).checked_sub(1) {
             return paths::ancestors(importer).nth(levels_up).map(below);
         }
+        let top = dotted.split('.').next().filter(|top| self.names.contains(*top))?;
         // A script sees its own folder, and a package sees the folder that holds it.
         let on_path =
             paths::ancestors(importer).filter(|folder| folder.is_empty() || !self.packages.contains(*folder));
         let with_layouts =
             on_path.flat_map(|root| ["", "src", "lib"].map(|layout| paths::join(root, layout)));
-        let top = dotted.split('.').next()?;
         let installed = self.homes.get(top).and_then(unique).cloned();
         let roots: Vec<String> =
             with_layouts.filter(|root| self.folders.contains(root)).chain(installed).collect();
