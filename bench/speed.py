@@ -1,8 +1,8 @@
 """The arena's own cost, on Linux. Build first: cargo build --release --bins --examples
 
-    speed.py runner                               cells, concurrency and validation
-    speed.py graph --django CLONE                 a large repository; jCodeMunch too, if it is on PATH
-    speed.py scaling                              ten times the files, all defining one name
+speed.py runner                               cells, concurrency and validation
+speed.py graph --django CLONE                 a large repository; jCodeMunch too, if it is on PATH
+speed.py scaling                              ten times the files, all defining one name
 """
 
 import argparse
@@ -150,7 +150,9 @@ def scaling(folder: Path, _: argparse.Namespace) -> None:
         tree.mkdir()
         for n in range(count // 2):
             (tree / f"m{n}.py").write_text(f"import m{n + 1}\ndef run():\n    m{n + 1}.run()\n    thing.run()\n")
-            (tree / f"M{n}.kt").write_text(f"package p\nfun run() {{\n    go()\n}}\nfun {'go' if n % 2 else f'f{n}'}() {{}}\n")
+            (tree / f"M{n}.kt").write_text(
+                f"package p\nfun run() {{\n    go()\n}}\nfun {'go' if n % 2 else f'f{n}'}() {{}}\n"
+            )
         start = time.monotonic()
         with serve([LOCARENA, "serve", "graph", "--root", tree], {"LOCARENA_CACHE": f"{tree}-cache"}) as server:
             server.call("resolve", query="`run()` never calls go")

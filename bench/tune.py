@@ -71,7 +71,7 @@ def score(example: Example, weights: Floats) -> list[float]:
     """Average precision, and whether gold is in the top 1 and the top 5."""
     hits = example.is_gold[np.argsort(-example.signals @ weights, kind="stable")][:10]
     precision = hits @ (np.cumsum(hits) / np.arange(1, len(hits) + 1)) / min(10, example.gold_count)
-    return [precision, hits[:1].any(), hits[:5].any()]
+    return [float(precision), float(hits[:1].any()), float(hits[:5].any())]
 
 
 def held_out(examples: list[Example], used: Floats) -> Floats:

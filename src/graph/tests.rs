@@ -103,6 +103,11 @@ fn rust_follows_modules_macros_and_crates() {
 }
 
 #[test]
+fn rust_of_2015_parses() {
+    assert!(Grammar::Rust.facts("fn f() { let x = try!(g()); }").clean);
+}
+
+#[test]
 fn go_edges_reach_the_files_that_are_used() {
     check(
         "//- go.mod\nmodule example.com/m

@@ -100,13 +100,15 @@ pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
     let rows: Vec<String> = (0..grid.rows.len())
         .map(|at| row_json(bundle, at, Some(transcripts).filter(|_| at < rows_with_transcripts), cell_chars))
         .collect();
-    let contestants = findings.standings.iter().map(|standing| {
-        let (objective, cells) = (&standing.metrics["objective"], standing.cells as f64);
-        let reply_tokens: u64 = standing.tools.values().map(|used| used.reply_tokens).sum();
+    let contestants = findings.standings.iter().zip(bundle.settings().entrants()).map(|(standing, entrant)| {
+        // What an imported answer took is unknown, and must not be drawn as nothing.
+        let per_cell = |total: f64| entrant.predictions.is_none().then(|| total / standing.cells as f64);
+        let (objective, timings) = (&standing.metrics["objective"], standing.timings);
         json!({
             "name": standing.name, "objective": objective.fraction.mean, "interval": objective.interval,
-            "tokens": standing.usage.tokens() as f64 / cells, "usd": standing.usage.cost_usd.map(|usd| usd / cells),
-            "replyTokens": reply_tokens as f64 / cells, "seconds": (standing.timings.prepare_ms as f64 + standing.timings.tool_ms as f64) / cells / 1e3,
+            "tokens": per_cell(standing.usage.tokens() as f64), "usd": standing.usage.cost_usd.and_then(per_cell),
+            "replyTokens": per_cell(standing.tools.values().map(|used| used.reply_tokens as f64).sum()),
+            "seconds": per_cell((timings.prepare_ms as f64 + timings.tool_ms as f64) / 1e3),
         })
     });
     let overview = json!({"hasModel": bundle.metadata().model.is_some(), "contestants": contestants.collect::<Value>(), "comparisons": findings.comparisons});

@@ -92,10 +92,10 @@ fn print_promotion_rates() {
         ("At a margin of 0.1, binary", BINARY_AT_MARGIN, 0.1),
         ("Better: 35% against 5%", BETTER, 0.0),
     ] {
-        let rates = [5, 50, 300].map(|rows| promoted(draw, rows, margin, 10_000, DRAWS));
+        let rates = [5, 50, 300].map(|rows| promoted(draw, rows, margin, 4000, DRAWS));
         let cells =
             rates.map(|[fixed, sequential]| format!("{:.1}% / {:.1}%", 100.0 * fixed, 100.0 * sequential));
         println!("| {name} | {} |", cells.join(" | "));
     }
-    println!("median rows to decide: {}", median_stop(10_000));
+    println!("median rows to decide: {}", median_stop(4000));
 }

@@ -59,7 +59,7 @@ function drawGrid() {
 function describeFile(row, cell, file, at) {
   if (row.gold.includes(file)) return element("li", { class: "good" }, file, " ✓ gold");
   const hops = cell.hops?.[at] ?? HOP_CAP;
-  const remark = !cell.exists[at] ? "no such file" : hops < HOP_CAP ? `${hops} hop${hops > 1 ? "s" : ""} from gold` : "";
+  const remark = !cell.exists[at] ? "no such file" : hops < HOP_CAP ? `${hops} hop${hops > 1 ? "s" : ""} away` : "";
   return element("li", {}, file, " ", element("span", { class: "quiet" }, remark));
 }
 
