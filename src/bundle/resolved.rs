@@ -93,7 +93,21 @@ impl Resolved {
                         .flatten()
                         .for_each(|call| map_strings(&mut call["arguments"], &public)),
                     "env" | "examples" | "prompt" => map_strings(value, &hidden),
-                    _ => map_strings(value, &public),
+                    _ => {
+                        let words = value.as_array().into_iter().flatten().flat_map(|item| {
+                            item.as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
+                        });
+                        let suspects = secrets::in_command(
+                            &words.filter_map(|word| Some(word.as_str()?.to_string())).collect::<Vec<_>>(),
+                        );
+                        map_strings(value, &|text| {
+                            if suspects.iter().any(|suspect| text.contains(suspect)) {
+                                hidden(text)
+                            } else {
+                                public(text)
+                            }
+                        });
+                    }
                 }
             }
         }

@@ -24,20 +24,17 @@ pub struct Imported {
     pub remarks: Vec<String>,
 }
 
-/// An editor's name for the project's folder is our `{repo}`.
+/// An editor's name for the project's folder is our `{repo}`, unless it leads to the server's own script.
 fn with_repo(text: &str) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    if Path::new(text) == here {
-        "{repo}".into()
-    } else {
-        pattern!(r"\$\{(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR)\}")
-            .replace_all(text, "{repo}")
-            .into()
+    let text = text.replace("${userHome}", &dirs::home_dir().unwrap_or_default().to_string_lossy());
+    let project = pattern!(r"\$\{(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR)\}");
+    let own = project.replace_all(&text, regex::NoExpand(&here.to_string_lossy())).into_owned();
+    match Path::new(&own) {
+        path if path == here => "{repo}".into(),
+        path if path.is_file() => own,
+        _ => project.replace_all(&text, "{repo}").into(),
     }
-}
-
-fn looks_secret(value: &str) -> bool {
-    pattern!(r"^(Bearer |(sk|pk|csk)-|gh[pousr]_|github_pat_|hf_|xox.-|AKIA|eyJ)\S{8,}|://[^/@\s]+@|(?i)[?&][\w-]*(key|token|secret|passw|auth)\w*=").is_match(value)
 }
 
 /// The preset of the program that `command` runs, whose settings are the best that we know for it.
@@ -62,41 +59,31 @@ fn preset_for(command: &[String]) -> Option<&'static str> {
 impl Imported {
     pub fn from_command(command: &[String]) -> Imported {
         let mut imported = Imported::default();
-        let is_secret_flag = |word: &str| {
-            word.starts_with('-')
-                && secrets::is_secret_name(word)
-                && !pattern!("(?i)tokens|file|no-").is_match(word)
-        };
-        let mut words = command.iter().peekable();
-        while let Some(word) = words.next() {
-            let (flag, attached) =
-                word.split_once('=').map_or((&**word, None), |(flag, value)| (flag, Some(value)));
-            let is_setting =
-                attached.is_some() && pattern!("^[A-Z_]+$").is_match(flag) && secrets::is_secret_name(flag);
-            let value = if is_secret_flag(flag) || is_setting {
-                attached.or_else(|| words.next_if(|next| !next.starts_with('-')).map(String::as_str))
-            } else {
-                None
-            };
-            match value
-                .or(Some(&**word).filter(|word| looks_secret(word) || attached.is_some_and(looks_secret)))
-            {
-                Some(secret) => {
-                    secrets::hide(secret);
-                    let what = if value.is_some() { format!("`{flag}`") } else { "an argument".into() };
-                    imported.remarks.push(format!(
-                        "{what} looks like a secret, and is left out; give it through `pass_env`"
-                    ));
-                }
-                None => imported.contestant.command.push(with_repo(word)),
-            }
-        }
+        let found = secrets::in_command(command);
+        let blanked =
+            |word: &String| found.iter().fold(word.clone(), |word, secret| word.replace(secret, "REMOVED"));
+        imported.contestant.command = command.iter().map(|word| with_repo(&blanked(word))).collect();
+        let unfilled = imported.contestant.command.iter().any(|word| pattern!(r"\$\{\w+:").is_match(word));
+        let remarks = [
+            (
+                !found.is_empty(),
+                "what looked like a secret in `command` now reads REMOVED; give it through `pass_env`",
+            ),
+            (unfilled, "`command` has an editor's ${...} variable, which locarena doesn't fill"),
+        ];
+        imported
+            .remarks
+            .extend(remarks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark.to_string()));
         imported.contestant.preset = preset_for(command).map(String::from);
         imported
     }
 
     fn pass_by_name(&mut self, variable: String, value: &str) {
-        self.remarks.push(format!("set {variable} in the environment or in .env; its value was not copied"));
+        let from = pattern!(r"\$\{[\w:-]+\}")
+            .find(value)
+            .map_or(String::new(), |source| format!(" ({})", source.as_str()));
+        self.remarks
+            .push(format!("set {variable} in the environment or in .env; its value{from} was not copied"));
         if !value.contains("${") {
             secrets::hide(value);
             self.withheld.insert(variable, value.into());
@@ -114,7 +101,26 @@ impl Imported {
             .flatten()
             .chain(entry["args"].as_array().into_iter().flatten().map(text_of))
             .collect();
+        // A server here starts in the snapshot, so what it found in its own folder needs a whole path.
+        let folder = entry["cwd"].as_str().map(|cwd| with_repo(cwd).replace("{repo}", "."));
+        let in_folder = |word: &String| {
+            Some(
+                Path::new(folder.as_ref()?)
+                    .join(word)
+                    .canonicalize()
+                    .ok()
+                    .filter(|path| path.is_file())?
+                    .display()
+                    .to_string(),
+            )
+        };
+        let command: Vec<String> = command.into_iter().map(|word| in_folder(&word).unwrap_or(word)).collect();
         let mut imported = Imported::from_command(&command);
+        imported.remarks.extend(
+            entry["envFile"].as_str().map(|_| {
+                "`envFile` is not read; put its variables in .env, and list them in `pass_env`".into()
+            }),
+        );
         imported.contestant.name = text::one_line(text::head(name, 100));
         for (variable, value) in entry["env"]
             .as_object()

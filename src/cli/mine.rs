@@ -18,7 +18,12 @@ pub fn open(path: &Path) -> Result<Repository> {
 }
 
 fn folder_of(repository: &Repository) -> PathBuf {
-    repository.workdir().unwrap_or(repository.path()).components().collect()
+    repository
+        .workdir()
+        .filter(|folder| folder.join(".git").exists())
+        .unwrap_or(repository.path())
+        .components()
+        .collect()
 }
 
 /// `owner/name` as its remote has it, or else `local/` and its folder's name.

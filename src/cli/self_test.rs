@@ -53,7 +53,7 @@ impl Bench {
     fn round(&self, name: &str, incumbent: &str, more: &str) -> Result<String> {
         let (file, more) = (format!("{name}.toml"), more.replace("MODEL", &self.model_keys()));
         let manifest = format!(
-            "dataset.embedded = true\nincumbent.use = \"{incumbent}\"\nchallenger.use = \"graph\"\n{more}"
+            "concurrency = 1\ndataset.embedded = true\nincumbent.use = \"{incumbent}\"\nchallenger.use = \"graph\"\n{more}"
         );
         files::write(&self.folder.path().join(&file), manifest).map(|()| file)
     }
@@ -140,14 +140,12 @@ fn model_loop(bench: &Bench) -> Result<String> {
 
 fn cap_and_resume(bench: &Bench) -> Result<String> {
     let capped = |usd: f64| {
-        bench.round(
-            "capped",
-            "text",
-            &format!("evaluator = {{ MODEL }}\nconcurrency = 1\nbudget.max_usd = {usd}"),
-        )
+        bench.round("capped/round", "text", &format!("evaluator = {{ MODEL }}\nbudget.max_usd = {usd}"))
     };
-    bench.run(&["live-smoke", &capped(0.02)?, "--rows", "12"], 3)?;
-    let report = bench.run(&["live-smoke", &capped(5.0)?, "--rows", "12"], 0)?;
+    // An estimate would block a run that is bound to reach its cap.
+    files::write(&bench.folder.path().join("capped/.env"), "LOCARENA_SKIP_COST_APPROVAL=1")?;
+    bench.run(&["run", &capped(0.02)?], 3)?;
+    let report = bench.run(&["run", &capped(5.0)?], 0)?;
     ensure!(
         report["spend"]["total"]["requests"] == report["usage"]["requests"],
         "a request was paid for twice"

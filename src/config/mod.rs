@@ -123,6 +123,13 @@ impl Round {
         }
         for contestant in manifest.all_contestants() {
             secrets::hide_in_url(contestant.url.as_deref().unwrap_or_default());
+            // `--sort-key relevance` is no secret, and hiding a word would garble the replies.
+            let in_commands =
+                secrets::in_command(&[contestant.command_line(), contestant.prepare.concat()].concat());
+            in_commands
+                .iter()
+                .filter(|value| value.contains(|c: char| c.is_ascii_digit()))
+                .for_each(|value| secrets::hide(value));
             contestant.env.iter().for_each(|(name, value)| secrets::hide_if_secret(name, value));
             contestant.headers_env.values().for_each(|name| drop(secrets::secret(name)));
             for (name, value) in

@@ -34,7 +34,8 @@ impl Presets {
 
     /// Letter case and dots are free: `llama.cpp` is `llamacpp`.
     pub fn get(self, name: &str) -> Result<Table> {
-        let file = self.folder().get_file(format!("{}.toml", name.to_lowercase().replace('.', "")));
+        let plain = text::pattern!(r"\b\.\b").replace_all(name, "").to_lowercase();
+        let file = self.folder().get_file(format!("{plain}.toml"));
         let file =
             file.with_context(|| format!("no preset `{name}`; {}", text::suggest(name, &self.names())))?;
         Ok(toml::from_slice(file.contents())?)

@@ -18,6 +18,7 @@ use super::{Fault, Launch};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Round};
 use crate::graph::paths;
+use crate::support::text::pattern;
 use crate::support::{files, locked, secrets};
 
 /// How long a server has to end by itself, and again after SIGTERM.
@@ -249,10 +250,14 @@ impl<'a> Launcher<'a> {
 }
 
 /// Whether a file is part of a server. A log or an index that it writes is not.
-fn is_program(path: &Path) -> bool {
+fn is_program(path: &Path, flag: &str) -> bool {
     let name = files::name_of(path);
+    let is_settings = [&name, flag]
+        .iter()
+        .any(|word| pattern!(r"(?i)^[^/]*(conf|cfg|settings|policy|\.ini$)").is_match(word));
     path.is_file()
-        && (paths::is_source(&name)
+        && (is_settings
+            || paths::is_source(&name)
             || matches!(paths::extension(&name), "jar" | "wasm" | "toml" | "yaml" | "yml" | "pyz"))
 }
 
@@ -283,7 +288,9 @@ fn command_line(
         .chain(&command[1..])
         .map(|part| variables.fill(part));
     let locate = |(at, part): (usize, String)| {
-        let beside = || Some(round.path(Path::new(&part))).filter(|path| path.is_file());
+        // Past the script, a name that the snapshot has too means the snapshot's file, and not a later version.
+        let in_snapshot = || at > 1 && Path::new(&variables.fill("{repo}")).join(&part).exists();
+        let beside = || Some(round.path(Path::new(&part))).filter(|path| path.is_file() && !in_snapshot());
         let found = if at == 0 { find_program(round, contestant, &part) } else { beside() };
         found.map_or(part, |path| path.to_string_lossy().into_owned())
     };
@@ -302,12 +309,15 @@ fn command_lines(round: &Round, contestant: &Contestant) -> Vec<Vec<String>> {
 
 /// The programs, scripts and settings files that a contestant's commands name.
 pub fn program_files(round: &Round, contestant: &Contestant) -> Vec<PathBuf> {
-    let parts = command_lines(round, contestant)
+    let named = |argv: Vec<String>| {
+        let arguments =
+            argv.windows(2).filter(|pair| is_program(Path::new(&pair[1]), &pair[0])).map(|pair| &pair[1]);
+        argv.first().into_iter().chain(arguments).map(PathBuf::from).collect::<Vec<_>>()
+    };
+    command_lines(round, contestant)
         .into_iter()
-        .flat_map(|argv| argv.into_iter().map(PathBuf::from).enumerate());
-    parts
-        .filter(|(at, path)| path.is_absolute() && (is_program(path) || *at == 0 && path.is_file()))
-        .map(|(_, path)| path)
+        .flat_map(named)
+        .filter(|path| path.is_absolute() && path.is_file())
         .collect()
 }
 

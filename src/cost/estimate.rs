@@ -162,6 +162,9 @@ impl Estimate {
         };
         let [expected, worst_case] = if is_judging { judging(plan) } else { searching(plan, &history) }
             .map(|amount| amount.on_the_clock(plan));
+        let reservation =
+            |model: &&Evaluator| Some(model.price?.usd(4 * model.max_cell_tokens, model.max_output_tokens));
+        let largest_reservation = plan.models().iter().filter_map(reservation).fold(0.0, f64::max);
         let (status, reason) = match (expected.usd.zip(worst_case.usd), manifest.budget.max_usd) {
             (None, _) => (
                 Status::Block,
@@ -174,6 +177,10 @@ impl Estimate {
             (Some((_, worst)), Some(cap)) if worst > cap => (
                 Status::Warn,
                 "only the worst case passes the cap; the run would stop there, and can be resumed",
+            ),
+            (Some((_, worst)), Some(cap)) if worst + largest_reservation > cap => (
+                Status::Ok,
+                "even the worst case is within the cap, but so narrowly that a long request's reservation may stop the run early",
             ),
             (_, Some(_)) => (Status::Ok, "even the worst case is within the cap"),
             (_, None) => (Status::Ok, "there is no cap; `budget.max_usd` sets one"),

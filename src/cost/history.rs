@@ -25,15 +25,14 @@ pub struct History {
 }
 
 impl Billed {
-    fn add(&mut self, cell: &Cell) {
+    /// `share` is how much of the cell today's limits would allow.
+    fn add(&mut self, cell: &Cell, share: f64) {
+        let millis = [cell.timings.prepare_ms, cell.timings.tool_ms, cell.timings.model_ms];
         self.cells += 1.0;
-        self.input_tokens += cell.usage.input_tokens as f64;
-        self.output_tokens += cell.usage.output_tokens as f64;
-        self.requests += cell.usage.requests as f64;
-        self.seconds += [cell.timings.prepare_ms, cell.timings.tool_ms, cell.timings.model_ms]
-            .iter()
-            .map(|ms| *ms as f64 / 1e3)
-            .sum::<f64>();
+        self.input_tokens += share * cell.usage.input_tokens as f64;
+        self.output_tokens += share * cell.usage.output_tokens as f64;
+        self.requests += share * cell.usage.requests as f64;
+        self.seconds += share * millis.iter().map(|millis| *millis as f64 / 1e3).sum::<f64>();
     }
 }
 
@@ -72,8 +71,16 @@ impl History {
                 history.runs.push(crate::support::files::name_of(&folder));
                 // A server that never started says nothing of what one that does will cost.
                 for cell in bundle.record.cells.iter().filter(|cell| cell.usage.requests > 0) {
-                    history.all.add(cell);
-                    history.by_contestant.entry(cell.contestant.clone()).or_default().add(cell);
+                    let is_tighter = evaluator.max_cell_tokens < bundle.settings().scoring().max_cell_tokens;
+                    let by_tokens = if is_tighter {
+                        evaluator.max_cell_tokens as f64 / cell.usage.tokens() as f64
+                    } else {
+                        1.0
+                    };
+                    let share =
+                        by_tokens.min(f64::from(evaluator.max_steps) / cell.usage.requests as f64).min(1.0);
+                    history.all.add(cell, share);
+                    history.by_contestant.entry(cell.contestant.clone()).or_default().add(cell, share);
                 }
             }
         }

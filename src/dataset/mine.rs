@@ -109,7 +109,7 @@ fn report_of(repository: &Repository, commit: &Commit<'_>, branch: &[Oid]) -> Re
     );
     let closes_issue = pattern!(r"(?i)\b(fix(e[sd])?):? +(\S*#|https?://\S+/issues/)\d+");
     let no_bug = pattern!(
-        r"(?i)^(docs?|chore|ci|style|tests?|build|refactor|feat|perf)\b[(:!]|^(bump|release)\b|\b(typos?|spelling|lint(er|ing)?|clippy|rustfmt|gofmt|whitespace|docstrings?|readme|changelog)\b"
+        r"(?i)^(docs?|chore|ci|style|tests?|build|refactor|feat|perf)\b[(:!]|^(bump|release)\b|\b(typos?|spelling|lint(er|ing)?|clippy|rustfmt|gofmt|docstrings?|readme|changelog)\b"
     );
     match () {
         () if pattern!(r"(?i)^\W*revert\b").is_match(subject) || message.contains("This reverts commit") => {
@@ -179,6 +179,10 @@ fn without_giveaways(message: &str, gold_files: &[String]) -> String {
         let mut spellings = vec![(format!(r"(?i)[\w./\\-]*\b{name}\b"), "[file]")];
         if !parent.is_empty() {
             spellings.push((format!(r"(?i)[\w./:-]*\b{parent}(/|\.|::){stem}\b"), "[file]"));
+        }
+        // In Java and Kotlin a class's name is its file's.
+        if pattern!("^[A-Z][a-z0-9]+[A-Z]").is_match(&stem) {
+            spellings.push((format!(r"\b{stem}\b"), "[file]"));
         }
         spellings.push((format!(r"(?im)^(\w+)\({stem}\)"), "$1"));
         spellings.push((format!(r"(?im)^(\[{stem}\]|{stem}:) +"), ""));

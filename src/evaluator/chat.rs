@@ -34,7 +34,9 @@ fn arguments_of(given: &Value) -> Result<Arguments, String> {
 
 /// gpt-oss, on some hosts, leaves a call in the text, with or without its control tokens.
 fn call_in_text(content: &str) -> Option<Value> {
-    if let Some(found) = pattern!(r"to=(?:functions\.)?([\w-]+)").captures(content) {
+    if let Some(found) =
+        pattern!(r"(?:\bto=functions\.|commentary to=)(?:functions\.)?([\w-]+)").captures(content)
+    {
         let arguments =
             text::embedded_json(&content[found.get_match().end()..], |value| Some(value.clone()))?;
         return Some(json!({"function": {"name": &found[1], "arguments": arguments}}));

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::ModelStep;
 use crate::config::Evaluator;
 use crate::score::Usage;
+use crate::support::secrets;
 use crate::support::text::{self, pattern};
 
 /// A longer wait is a quota for the hour or the day, and better spent outside the run.
@@ -32,7 +33,9 @@ pub fn read(
     request_bytes: usize,
     settings: &Evaluator,
 ) -> Said {
-    let parsed: Value = serde_json::from_str(text).unwrap_or_default();
+    let mut parsed: Value = serde_json::from_str(text).unwrap_or_default();
+    // An escape can hide a key from a look at the raw text.
+    text::map_strings(&mut parsed, &secrets::scrub);
     let body = parsed.get(0).unwrap_or(&parsed);
     let choice = &body["choices"][0];
     let error = [&body["error"], &choice["error"]].into_iter().find(|error| !error.is_null());
@@ -72,6 +75,18 @@ pub fn read(
     match status {
         400 | 413 | 422 | 500 if status == 413 || overflows.is_match(&said) => {
             Said::Reply(ModelStep::default())
+        }
+        429 if !lasting && pattern!("(?i)request (is )?too large").is_match(&said) => {
+            Said::Reply(ModelStep::default())
+        }
+        // The model wrote a call that the provider couldn't read. That is a wasted step, and no outage.
+        400 | 500 if pattern!("(?i)tool_use_failed|failed to parse tool call").is_match(&said) => {
+            let message = serde_json::json!({"content": ""});
+            Said::Reply(ModelStep {
+                usage: usage(&Value::Null, request_bytes, &message),
+                message,
+                ..ModelStep::default()
+            })
         }
         401 | 403 => stop(&format!(
             "the key was refused; check {}",
@@ -187,6 +202,13 @@ mod tests {
             (200, "", r#"{"choices": [{"finish_reason": "error", "message": {}}]}"#, "again None"),
             (200, "", "<html>", "again None"),
             (503, "", "", "again None"),
+            (
+                429,
+                "",
+                r#"{"message": "Request too large: limit 30000", "code": "token_quota_exceeded"}"#,
+                "overflow",
+            ),
+            (400, "", r#"{"error": {"code": "tool_use_failed"}}"#, "100+4, 1 estimated"),
         ] {
             let found = meaning(status, retry_after, body);
             assert!(found.starts_with(expected), "{body}: {found}");

@@ -108,6 +108,54 @@ fn rust_of_2015_parses() {
 }
 
 #[test]
+fn rust_sees_into_macros_and_tells_a_crate_from_a_module() {
+    check(
+        "//- Cargo.toml\n[package]\nname = \"x\"\nedition = \"2021\"
+//- src/lib.rs\nmod log;\ncfg_if! { if #[cfg(unix)] { mod unix; } }
+//- src/log.rs\npub fn info() {}
+//- src/unix.rs\nuse log::info;\nfn f() { info(); println!(\"crate::log::info() {}\", crate::g()); }",
+        &["src/lib.rs imports src/log.rs", "src/lib.rs imports src/unix.rs", "src/unix.rs calls src/lib.rs"],
+    );
+}
+
+#[test]
+fn indirect_ways_to_a_module_are_followed() {
+    check(
+        r##"//- tsconfig.base.json
+{"compilerOptions": {"paths": {"@/*": ["src/*"]}}}
+//- lib/package.json
+{"name": "lib", "exports": {"./x": {"import": "./out/y.js"}}, "imports": {"#u": "./util.js"}}
+//- lib/out/y.js
+import '#u'
+//- lib/util.js
+//- src/b.ts
+import 'lib/x'
+//- app/a.ts
+import '@/b'
+//- Ext.kt
+package e
+fun f() {}
+//- Main.java
+import e.ExtKt;
+//- go.mod
+module m
+//- main.go
+package main
+import _ "m/driver"
+//- driver/d.go
+package driver
+func init() {}"##,
+        &[
+            "app/a.ts imports src/b.ts",
+            "src/b.ts imports lib/out/y.js",
+            "lib/out/y.js imports lib/util.js",
+            "Main.java imports Ext.kt",
+            "main.go imports driver/d.go",
+        ],
+    );
+}
+
+#[test]
 fn go_edges_reach_the_files_that_are_used() {
     check(
         "//- go.mod\nmodule example.com/m

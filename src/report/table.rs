@@ -52,7 +52,8 @@ impl Table {
             .into_iter()
             .map(|row| row.iter().map(|cell| one_line(head(cell, MAX_CELL_CHARS))).collect())
             .collect();
-        let is_number = |cell: &String| cell == ABSENT || cell == "unknown" || pattern!(r"^[<$+=-]*[0-9]").is_match(cell);
+        let is_number =
+            |cell: &String| cell == ABSENT || cell == "unknown" || pattern!(r"^[<$+=-]*[0-9]").is_match(cell);
         let numeric = (0..header.len())
             .map(|column| column > 0 && rows.iter().all(|row| row.get(column).is_none_or(is_number)))
             .collect();

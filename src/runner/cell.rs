@@ -36,7 +36,7 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
     let (row, contestant) = (&*job.row, &arena.plan.contestants[job.contestant]);
     let key = |attempt: &u32| CellKey::new(&row.record.id, &contestant.name, *attempt);
     if let Some(answers) = arena.predictions.get(&contestant.name) {
-        let has_symbols = answers.values().next().is_some_and(|answer| answer.symbols.is_some());
+        let has_symbols = answers.values().any(|answer| answer.symbols.is_some());
         return job.attempts.iter().try_for_each(|attempt| {
             record(arena, row, key(attempt), imported(answers.get(&row.record.id), has_symbols))
         });

@@ -67,6 +67,12 @@ impl Plan {
             "{} has no [[judges]]; add at least one",
             round.source.path.display()
         );
+        let is_enlarged =
+            options.attempts.is_some_and(|n| n > 1) || options.rows.is_some_and(|rows| rows.get() > 1);
+        ensure!(
+            !mode.is_smoke() || !is_enlarged,
+            "a smoke is one attempt at one row, and so needs no approval; for more, use evaluate-n"
+        );
         let usual_attempts = match mode {
             Mode::StabilityProbe => manifest.attempts.max(PROBE_ATTEMPTS),
             _ if mode.is_smoke() => 1,

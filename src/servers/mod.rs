@@ -39,6 +39,11 @@ fn offer<S: 'static, A: JsonSchema + DeserializeOwned + 'static>(
 ) -> Offer<S> {
     let mut schema = schemars::schema_for!(A).as_object().cloned().unwrap_or_default();
     schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title"));
+    // A zero stands for "not given", and each description has the real default.
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    properties
+        .filter_map(|(_, property)| property.as_object_mut())
+        .for_each(|property| property.retain(|key, _| key != "default"));
     let run = move |state: &mut S, mut arguments: Value| {
         // Models send null for what they mean to leave out.
         arguments.as_object_mut().into_iter().for_each(|given| given.retain(|_, value| !value.is_null()));

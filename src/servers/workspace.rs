@@ -53,7 +53,8 @@ impl Workspace {
 
     pub fn read(&self, wanted: &ReadArguments) -> Result<String> {
         let path = self.inside(&wanted.path)?;
-        ensure!(self.root.join(&path).is_file(), "`{path}` is not a file");
+        // What git ignores is where a project keeps its keys.
+        ensure!(graph::list_files(&self.root).contains(&path), "`{path}` is not a file, or git ignores it");
         let source =
             graph::read_source(&self.root.join(&path)).context("the file is unreadable, or over 4 MiB")?;
         ensure!(!source.contains('\0'), "`{path}` is a binary file");

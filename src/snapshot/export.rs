@@ -46,7 +46,8 @@ pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snap
     let (links, regular): (Vec<&Entry>, Vec<&Entry>) =
         listing.entries.iter().partition(|entry| entry.mode == LINK);
     files::remove_tree(scratch);
-    let slot = Some(repository.path()).filter(|_| regular.len() >= MIN_FILES_TO_SHELVE).and_then(Slot::take);
+    // The demo's repositories are small, and in memory, where they have no path.
+    let slot = (regular.len() >= MIN_FILES_TO_SHELVE).then(|| repository.path()).and_then(Slot::take);
     let root = &slot.as_ref().map_or(scratch.to_path_buf(), Slot::root);
     let kept =
         slot.as_ref().map(|slot| slot.clear_for(&listing.folders, &regular)).transpose()?.unwrap_or_default();

@@ -33,7 +33,7 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
         let line = text.split('\u{FFFD}').next().unwrap_or_default().matches('\n').count() + 1;
         bail!("{}:{line}: this is not UTF-8 text; save the file as UTF-8", path.display());
     }
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Reads a file that a person may have saved, with `\n` line ends.

@@ -19,6 +19,8 @@ static DOTENV: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Reads `folder/.env`, if there is one. The real environment and earlier files win.
+///
+/// A value is hidden only once a round uses it. Hiding `DB_PASSWORD=postgres` would garble a project's paths.
 pub fn load_dotenv(folder: &Path) -> Result<()> {
     let path = folder.join(".env");
     if !path.is_file() {
@@ -28,7 +30,6 @@ pub fn load_dotenv(folder: &Path) -> Result<()> {
     for entry in dotenvy::from_read_iter(content.as_bytes()) {
         match entry {
             Ok((name, value)) => {
-                hide_if_secret(&name, &value);
                 locked(&DOTENV).entry(name).or_insert(value);
             }
             // The library's own message quotes the line, which may hold a key.
@@ -43,6 +44,15 @@ pub fn load_dotenv(folder: &Path) -> Result<()> {
                     path.display()
                 );
             }
+        }
+    }
+    for (line, number) in content.lines().zip(1..) {
+        let named = text::pattern!(r"^[^#=]+=[^'#\\]*\$\{?(\w+)").captures(line);
+        if named.is_some_and(|found| var(&found[1]).is_none()) {
+            super::note(format!(
+                "warning: {}:{number}: a `$` names a variable that is not set; put the value in single quotes",
+                path.display()
+            ));
         }
     }
     Ok(())
@@ -75,7 +85,7 @@ pub fn required(name: &str, purpose: &str) -> Result<String> {
 }
 
 pub fn is_secret_name(name: &str) -> bool {
-    text::pattern!("(?i)key|token|secret|passw|auth|credential").is_match(name)
+    text::pattern!("(?i)key|token|secret|pass(w|$|_)|pwd|auth|credential").is_match(name)
 }
 
 pub fn hide_if_secret(name: &str, value: &str) {
@@ -90,7 +100,8 @@ pub fn hide(value: &str) {
     let mut secrets = locked(&SECRETS);
     // A server that echoes its environment as JSON writes the escaped form.
     let escaped = Value::from(value).to_string();
-    for form in [value, &escaped[1..escaped.len() - 1]] {
+    let escaped = &escaped[1..escaped.len() - 1];
+    for form in [value, escaped, &escaped.replace('/', "\\/")] {
         if form.len() >= MIN_SECRET_CHARS && !secrets.iter().any(|known| known == form) {
             secrets.push(form.to_string());
         }
@@ -103,6 +114,23 @@ pub fn hide_in_url(url: &str) {
     if let Some(found) = text::pattern!(r"://(?:[^/@:]*:)?([^/@]+)@").captures(url) {
         hide(&found[1]);
     }
+}
+
+/// What looks like a secret on a command line: a known kind of key, or the value of a flag, header or variable
+/// that is named like one.
+pub fn in_command(command: &[String]) -> Vec<String> {
+    let shapes = text::pattern!(
+        r#"(?ix) (?: (?: -(?:key|token|secret|password|auth) | -apikey ) \x20
+                   | (?:key|token|secret|passw(?:or)?d|_pass|pwd|authorization) ["']? \s* [:=] \s* )
+                 ["']? (?:(?:bearer|basic)\x20)? ([^\s"',&{}$-] [^\s"',&}]*)
+           | \b bearer \x20 ([^\s"'$]+) | :// (?:[^/@:\s]*:)? ([^/@\s]+) @
+           | \b (?-i: ((?:c?sk-|gh[pousr]_|github_pat_|hf_|xox.-|AKIA|eyJ) [\w.-]{12,}) )"#
+    );
+    let line = command.join(" ");
+    let values = shapes
+        .captures_iter(&line)
+        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str().to_string()));
+    values.filter(|value| value.len() > 3 && !["bearer", "basic"].contains(&&*value.to_lowercase())).collect()
 }
 
 pub fn scrub(text: &str) -> String {

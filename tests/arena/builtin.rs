@@ -95,6 +95,14 @@ fn both_servers_stay_inside_their_root() {
         ];
         assert!(replies.iter().all(|reply| reply.starts_with("ERROR")), "{replies:?}");
     }
+    [("repo/.gitignore", ".env"), ("repo/.env", "OUTSIDE")]
+        .iter()
+        .for_each(|(path, text)| world.write(path, text));
+    assert!(
+        [".env", ".git/config"]
+            .iter()
+            .all(|path| text.call("read", json!({"path": path})).starts_with("ERROR"))
+    );
     assert_eq!(text.call("grep", json!({"pattern": "OUTSIDE"})), "No line matches.");
 }
 

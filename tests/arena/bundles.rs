@@ -32,11 +32,13 @@ fn a_bundle_holds_no_report_code_or_place_and_is_never_overwritten() {
         .round(
             &model.free("prompt = \"PROMPT-TEXT\""),
             &fake(""),
-            &(fake("") + "env = { MODE = \"ENV-VALUE\" }"),
+            &(fake("--api-key ARG-VALUE") + "env = { MODE = \"ENV-VALUE\" }"),
         )
         .play();
     let held = world.text_under("bundles");
-    for private in ["REPORT-TEXT", "PROMPT-TEXT", "ENV-VALUE", "return 1", "/etc", "/tmp", CHECKOUT] {
+    for private in
+        ["REPORT-TEXT", "PROMPT-TEXT", "ENV-VALUE", "ARG-VALUE", "return 1", "/etc", "/tmp", CHECKOUT]
+    {
         assert!(!held.contains(private), "{private}");
     }
     assert_eq!(

@@ -22,6 +22,7 @@ fn every_format_and_shape_gives_the_same_rows() {
         ("null-body.jsonl", lca.to_string().replace("\"\"", "null").into_bytes()),
         ("lca.parquet", http::parquet(std::slice::from_ref(&lca))),
         ("sheet.csv", csv.into()),
+        ("mac.csv", csv.replace('\n', "").into_bytes()),
         (
             "unicode.txt",
             format!("\u{FEFF}{}", csv.replace(';', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -109,4 +110,19 @@ fn the_shipped_rounds_and_schema_are_current() {
     }
     let committed = world.read(format!("{CHECKOUT}/docs/manifest.schema.json"));
     assert!(world.run("schema").stdout == committed, "run: locarena schema > docs/manifest.schema.json");
+}
+
+#[test]
+fn the_projects_own_files_beside_the_manifest_change_no_score() {
+    let world = World::new();
+    world.write(".env", "DB_PASSWORD=src/a.py\nOTHER=abc$UNSET\n");
+    world.write("src/a.py", "THE-FIX");
+    let prepared = crate::support::fake("") + "prepare = [[\"grep\", \"return 1\", \"src/a.py\"]]";
+    let report = world
+        .round("", "tools = []", &prepared)
+        .run("run round.toml --json")
+        .exits(0)
+        .says(".env:2: a `$`")
+        .json();
+    assert_eq!(crate::support::mean(&report, "b", "mrr"), 1.0);
 }

@@ -48,7 +48,7 @@ fn sloppy_calls_are_mended_or_answered_with_an_error() {
         2 => json!({"content": ""}),
         3 => call("submit", json!({"paths": 1})),
         _ => {
-            json!({"content": "Here:\n```json\n{\"files\": [\"./src/b.py\", \"src\\\\a.py\", \"src/b.py\", \"ghost.py\"], \"symbols\": [\"src/a.py:handle\"]}\n```"})
+            json!({"content": "With auto=True, to=x:\n```json\n{\"files\": [\"./src/b.py\", \"src\\\\a.py\", \"src/b.py\", \"ghost.py\"], \"symbols\": [\"src/a.py:handle\"]}\n```"})
         }
     });
     let cell = first_cell(&model, "");
@@ -186,18 +186,22 @@ fn a_providers_failure_is_nobodys_loss() {
 #[test]
 fn no_secret_is_written_even_when_echoed() {
     let model = Model::serving(|turn| match turn.number {
-        3 => {
-            reply(401, json!({"message": format!("bad {}", turn.request["authorization"])}).to_string(), &[])
-        }
+        3 => reply(
+            401,
+            json!({"message": format!("bad {}", turn.request["authorization"])})
+                .to_string()
+                .replace('/', "\\/"),
+            &[],
+        ),
         _ if turn.step() == 1 => {
-            completion(call("submit", json!({"files": [turn.request["authorization"], "model-secret-123"]})))
+            completion(call("submit", json!({"files": [turn.request["authorization"], "model-secret-1/3"]})))
         }
         _ => completion(turn.diligent(1)),
     });
     let world = World::new();
     world.write(
         ".env",
-        "\u{FEFF}# keys\r\n\r\nexport MODEL_KEY=\"model-secret-123\"\r\nPASSED=passed-secret-456\r\n",
+        "\u{FEFF}# keys\r\n\r\nexport MODEL_KEY=\"model-secret-1/3\"\r\nPASSED=passed-secret-456\r\n",
     );
     let leaky =
         |settings| fake(settings) + "pass_env = [\"PASSED\"]\nenv = { API_TOKEN = \"inline-secret-789\" }";
@@ -213,6 +217,6 @@ fn no_secret_is_written_even_when_echoed() {
     ];
     let written = runs.map(|ran| ran.stdout + &ran.stderr).concat()
         + &["evidence", "bundles", "cache"].map(|folder| world.text_under(folder)).concat();
-    assert_eq!(model.requests()[0]["authorization"], "Bearer model-secret-123");
+    assert_eq!(model.requests()[0]["authorization"], "Bearer model-secret-1/3");
     assert!(written.contains("[secret]") && !written.contains("-secret-"));
 }

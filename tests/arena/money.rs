@@ -30,6 +30,7 @@ fn nothing_is_spent_without_an_approval_of_this_very_plan() {
         json!([report["cost_approval"], report["contestants"]["a"]["usage"]["cost_usd"]]),
         json!(["approved", 0.00044])
     );
+    world.run("live-smoke round.toml --rows 9").exits(2);
     assert_eq!(world.json("live-smoke round.toml")["cost_approval"], "not_needed");
 }
 
@@ -83,6 +84,8 @@ fn history_counts_each_live_run_of_the_model_once() {
         json!([estimate["basis"], estimate["historical_runs"], estimate["expected"]["input_tokens"]]),
         json!(["history", ["round-001"], 4000.0])
     );
+    let shorter = world.plain_round(&model.at(1.0, "max_steps = 1")).json("estimate-cost round.toml -n 5");
+    assert_eq!(shorter["expected"]["input_tokens"], 2000.0);
 }
 
 #[test]

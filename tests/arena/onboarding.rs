@@ -42,7 +42,7 @@ fn init_mine_doctor_and_run_follow_each_other() {
 fn init_imports_servers_and_never_their_secrets() {
     let world = World::new();
     let servers = json!({
-        "code search": {"command": fake_server(), "args": ["leak", "--api-key", "arg-secret-1", "${workspaceFolder}"], "env": {"TOKEN": "env-secret-2", "DB": "pg://u:url-secret-3@h", "LOG": "debug"}},
+        "code search": {"command": fake_server(), "args": ["leak", "--api-key", "arg-secret-1", "Authorization: Bearer arg-secret-5", "{\"apiKey\":\"arg-secret-6\"}", "--keyword-search", "${workspaceFolder}"], "env": {"TOKEN": "env-secret-2", "DB": "pg://u:url-secret-3@h", "LOG": "debug"}},
         "web": {"command": fake_server(), "args": ["exit"], "headers": {"Authorization": "Bearer header-secret-4"}},
     });
     for (file, content) in [
@@ -59,7 +59,7 @@ fn init_imports_servers_and_never_their_secrets() {
             [
                 "pass_env = [\"TOKEN\", \"DB\"]",
                 "LOG = \"debug\"",
-                "\"leak\", \"{repo}\"]",
+                "\"--keyword-search\", \"{repo}\"]",
                 "MCP_WEB_AUTHORIZATION"
             ]
             .iter()

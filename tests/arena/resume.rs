@@ -157,3 +157,24 @@ fn no_server_outlives_its_cell_or_its_runner() {
         eventually(|| !world.read("log").lines().any(is_alive));
     }
 }
+
+#[test]
+fn a_servers_source_and_settings_count_as_the_server_and_the_manifest_doesnt() {
+    let (world, (model, _)) = (World::new(), breaking(0));
+    world.write("repo/settings.json", "{}");
+    let run = |cap: u8, expected: &str| {
+        let top = format!(
+            "{}budget.max_usd = {cap}\ndataset.path = \"../rows.jsonl\"\nrepos.mirrors = {{ \"acme/app\" = \".\" }}",
+            model.free("")
+        );
+        world.round(&top, &fake("--config settings.json"), &(fake("") + "source = \".\""));
+        world.write("repo/round.toml", world.read("round.toml"));
+        world.run("run repo/round.toml").exits(3).says(expected);
+    };
+    run(1, "incomplete");
+    run(2, "Resuming");
+    world.write("repo/src/c.py", "edited");
+    run(2, "run: the server b changed");
+    world.write("repo/settings.json", "[]");
+    run(2, "the server a and the server b changed");
+}

@@ -78,7 +78,11 @@ impl Rules for Go {
 
     fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
         match self.folder_of(&import.module) {
-            Some(_) => self.module(lookup, file, import).map_or(Named::Unresolved, Named::Found),
+            Some(_) => self.module(lookup, file, import).map_or(Named::Unresolved, |package| {
+                // A blank import is there to run the package's `init`.
+                let init = self.child(lookup.project, file, &package, "init").filter(|_| import.alias == "_");
+                Named::Found(init.unwrap_or(package))
+            }),
             None => Named::External,
         }
     }

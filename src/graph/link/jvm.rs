@@ -23,6 +23,13 @@ impl Jvm {
                 std::iter::successors(Some(&**package), |p| Some(p.rsplit_once('.')?.0)).map(String::from),
             );
             let members = jvm.declared.entry(package.clone()).or_default();
+            // Java knows a Kotlin file's top-level functions as a class named after the file.
+            if source.grammar == Grammar::Kotlin && !source.facts.definitions.is_empty() {
+                members
+                    .entry(format!("{}Kt", paths::stem(&source.path)))
+                    .or_default()
+                    .push(SymbolId { file, index: 0 });
+            }
             for (definition, index) in
                 source.facts.definitions.iter().zip(0..).filter(|(d, _)| d.owner().is_none())
             {

@@ -25,10 +25,9 @@ const MAX_CANDIDATES: usize = 16;
 pub type BuildFiles = [(String, String)];
 
 pub fn is_build_file(path: &str) -> bool {
-    matches!(
-        super::paths::file_name(path),
-        "Cargo.toml" | "go.mod" | "package.json" | "tsconfig.json" | "jsconfig.json"
-    )
+    let name = super::paths::file_name(path);
+    matches!(name, "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json")
+        || name.starts_with("tsconfig") && name.ends_with(".json")
 }
 
 #[derive(Debug, Clone, PartialEq)]

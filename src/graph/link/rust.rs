@@ -13,14 +13,25 @@ pub struct Rust {
     parents: FxHashMap<FileId, FileId>,
     /// The library roots that have each crate name.
     crates: FxHashMap<String, Vec<FileId>>,
+    /// By a package's folder: whether it is of the 2015 edition, where a `use` path starts at the crate's root.
+    is_2015: FxHashMap<String, bool>,
 }
 
 impl Rust {
     pub fn new(project: &Project<'_>, build_files: &BuildFiles) -> Self {
-        let mut rust = Rust { parents: FxHashMap::default(), crates: FxHashMap::default() };
+        let mut rust = Rust {
+            parents: FxHashMap::default(),
+            crates: FxHashMap::default(),
+            is_2015: FxHashMap::default(),
+        };
         for (path, text) in build_files.iter().filter(|(path, _)| paths::file_name(path) == "Cargo.toml") {
             let manifest: toml::Table = text.parse().unwrap_or_default();
             let setting = |table: &str, key: &str| manifest.get(table)?.get(key)?.as_str();
+            let edition = manifest.get("package").and_then(|package| package.get("edition"));
+            rust.is_2015.insert(
+                paths::folder(path).into(),
+                edition.is_none_or(|edition| edition.as_str() == Some("2015")),
+            );
             let root = paths::resolve(paths::folder(path), setting("lib", "path").unwrap_or("src/lib.rs"));
             let name = setting("lib", "name").or(setting("package", "name"));
             if let (Some(name), Some(root)) = (name, root.and_then(|root| project.id(&root))) {
@@ -51,10 +62,10 @@ impl Rust {
         mut parts: impl Iterator<Item = &'p str>,
     ) -> Vec<Target> {
         let first = parts.next().and_then(|name| {
-            // Before the 2018 edition, a `use` path starts at the crate's root.
-            lookup
-                .visible(file, name)
-                .or_else(|| lookup.member(file, &Target::Module(self.crate_root(file)), name))
+            let is_2015 =
+                paths::ancestors(&lookup.project.file(file).path).find_map(|folder| self.is_2015.get(folder));
+            let root = Some(Target::Module(self.crate_root(file))).filter(|_| is_2015 == Some(&true));
+            lookup.visible(file, name).or_else(|| lookup.member(file, &root?, name))
         });
         std::iter::successors(first, |container| lookup.member(file, container, parts.next()?)).collect()
     }

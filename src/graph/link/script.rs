@@ -19,6 +19,32 @@ pub struct Script {
     homes: FxHashMap<String, Option<String>>,
 }
 
+/// Where a table such as `paths` or `exports` sends `specifier`, under any condition.
+fn mapped(table: &Value, specifier: &str, base: &str) -> Vec<String> {
+    fn targets(value: &Value) -> Vec<&str> {
+        match value {
+            Value::Array(items) => items.iter().flat_map(targets).collect(),
+            Value::Object(fields) => fields
+                .iter()
+                .filter(|(key, _)| !key.starts_with('.'))
+                .flat_map(|(_, field)| targets(field))
+                .collect(),
+            other => other.as_str().into_iter().collect(),
+        }
+    }
+    let matching = table.as_object().into_iter().flatten().filter_map(|(alias, value)| {
+        let starred =
+            alias.split_once('*').and_then(|(start, end)| specifier.strip_prefix(start)?.strip_suffix(end));
+        let rest = starred.or((alias == specifier).then_some(""))?;
+        Some(
+            targets(value)
+                .into_iter()
+                .filter_map(move |target| paths::resolve(base, &target.replace('*', rest))),
+        )
+    });
+    matching.flatten().collect()
+}
+
 impl Script {
     pub fn new(build_files: &BuildFiles) -> Self {
         let mut script = Script::default();
@@ -29,7 +55,11 @@ impl Script {
             let (folder, content) =
                 (paths::folder(path).to_string(), json5::from_str::<Value>(text).unwrap_or_default());
             if paths::stem(path) != "package" {
-                script.options.insert(folder, content["compilerOptions"].clone());
+                // Configurations that extend or refer to each other stand beside or above one another.
+                let options = &content["compilerOptions"];
+                if options.get("paths").or(options.get("baseUrl")).is_some() {
+                    script.options.entry(folder).or_insert_with(|| options.clone());
+                }
                 continue;
             }
             if let Some(name) = content["name"].as_str() {
@@ -54,18 +84,20 @@ impl Script {
             paths::ancestors(importer).filter_map(|folder| Some((folder, self.options.get(folder)?)))
         {
             let base = paths::join(folder, options["baseUrl"].as_str().unwrap_or_default());
-            for (alias, targets) in options["paths"].as_object().into_iter().flatten() {
-                let starred = alias
-                    .split_once('*')
-                    .and_then(|(start, end)| specifier.strip_prefix(start)?.strip_suffix(end));
-                let Some(rest) = starred.or((alias == specifier).then_some("")) else { continue };
-                let targets = targets.as_array().into_iter().flatten().filter_map(Value::as_str);
-                found.extend(targets.filter_map(|target| paths::resolve(&base, &target.replace('*', rest))));
-            }
+            found.extend(mapped(&options["paths"], specifier, &base));
+        }
+        if let Some((folder, package)) =
+            paths::ancestors(importer).find_map(|folder| Some((folder, self.packages.get(folder)?)))
+        {
+            found.extend(mapped(&package["imports"], specifier, folder));
         }
         for name in std::iter::once(specifier).chain(paths::ancestors(specifier)) {
             if let Some(Some(home)) = self.homes.get(name) {
                 let below = specifier[name.len()..].trim_start_matches('/');
+                let (exports, subpath) = (&self.packages[home]["exports"], paths::join(".", below));
+                // Without subpaths, all of `exports` is about the package itself.
+                let whole = serde_json::json!({".": exports.get(".").unwrap_or(exports)});
+                found.extend(mapped(if below.is_empty() { &whole } else { exports }, &subpath, home));
                 found.extend([paths::join(home, below), paths::join(&paths::join(home, "src"), below)]);
             }
         }

@@ -104,7 +104,8 @@ impl Grammar {
 
     pub fn facts(self, source: &str) -> Facts {
         // `try` is a keyword to the grammar, and was a macro until 2018.
-        let renamed = (self == Grammar::Rust && source.contains("try!")).then(|| source.replace("try!", "tri!"));
+        let renamed =
+            (self == Grammar::Rust && source.contains("try!")).then(|| source.replace("try!", "tri!"));
         let source = renamed.as_deref().unwrap_or(source);
         let Some(tree) = self.parse(source, None) else { return Facts::default() };
         let mut collector = Collector::new(source);

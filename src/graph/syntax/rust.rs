@@ -56,6 +56,7 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         }
         "macro_invocation" => {
             refer(Call, c.dotted_field(node, "macro"), c);
+            macro_arguments(node, c);
             // Crates wrap whole modules in macros such as `cfg_net! { ... }`.
             c.macro_items =
                 child_of_kind(node, &["token_tree"]).filter(|_| !c.in_function()).and_then(inside);
@@ -65,6 +66,23 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         _ => {}
     }
     Walk::Into
+}
+
+/// A macro's arguments are only tokens to the grammar, so calls and `cfg_if!`'s modules are read off their text.
+fn macro_arguments(invocation: Node<'_>, c: &mut Collector<'_>) {
+    let text = child_of_kind(invocation, &["token_tree"]).map_or("", |tokens| c.text(tokens));
+    if c.in_function() {
+        let strings_or_calls =
+            pattern!(r#"(?s-u)"(?u:[^"\\]|\\.)*"|//(?u:[^\n])*|\.?[A-Za-z_]\w*(?:(?:::|\.)\w+)*\(?"#);
+        let calls = strings_or_calls.find_iter(text).filter_map(|found| found.as_str().strip_suffix('('));
+        for path in calls.filter(|path| !path.starts_with(['.', '/'])) {
+            refer(Call, Some(path.replace("::", ".")), c);
+        }
+    } else if text.contains("if #[cfg") {
+        for found in pattern!(r"\bmod (\w+);").captures_iter(text) {
+            c.import(Child, &found[1], "", &found[1]);
+        }
+    }
 }
 
 fn inside(brackets: Node<'_>) -> Option<Range> {

@@ -1,10 +1,12 @@
 //! Loopback stand-ins for the hub and for a git host.
 
 use std::io::{Cursor, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use parquet::data_type::{ByteArray, ByteArrayType};
 use serde_json::{Value, json};
@@ -34,7 +36,12 @@ pub fn listen(handle: impl Fn(&Request, Vec<u8>) -> Reply + Send + Sync + 'stati
     let (server, handle) = (tiny_http::Server::http("127.0.0.1:0").unwrap(), Arc::new(handle));
     let url = format!("http://{}", server.server_addr());
     std::thread::spawn(move || {
-        for mut request in server.incoming_requests() {
+        while let Ok(received) = server.recv_timeout(Duration::from_millis(300)) {
+            // tiny_http can leave one of several new connections queued until another one closes.
+            let Some(mut request) = received else {
+                drop(TcpStream::connect(server.server_addr().to_string()));
+                continue;
+            };
             let handle = handle.clone();
             std::thread::spawn(move || {
                 let mut body = Vec::new();
