@@ -235,6 +235,16 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
             ),
         );
     }
+    for standing in findings.standings.iter().filter(|standing| standing.tool_calls == 0) {
+        warn(
+            metadata.model.is_some()
+                && metadata.servers.get(&standing.name).is_some_and(|server| server.tools > 0),
+            format!(
+                "the model never called a tool of {}, so this says nothing of that server; try another model, or worked `examples`.",
+                standing.name
+            ),
+        );
+    }
     let spend = &metadata.spend;
     warn(
         spend.total.estimated_requests > 0,

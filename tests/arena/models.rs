@@ -37,6 +37,15 @@ fn both_contestants_get_one_prompt_and_the_models_counts() {
 }
 
 #[test]
+fn a_server_that_the_model_never_called_is_pointed_out() {
+    for (searches, expected) in [(0, 2), (1, 0)] {
+        let (world, model) = (World::new(), Model::diligent(searches));
+        let warnings = world.plain_round(&model.free("")).play()["warnings"].to_string();
+        assert_eq!(warnings.matches("never called a tool").count(), expected, "{warnings}");
+    }
+}
+
+#[test]
 fn sloppy_calls_are_mended_or_answered_with_an_error() {
     let raw =
         |name: &str, arguments: Value| json!({"id": "", "function": {"name": name, "arguments": arguments}});
