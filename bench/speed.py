@@ -66,8 +66,14 @@ def peak_mib(pid: int) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
 
 
+def start_clock() -> float:
+    """Writing back the last step's files would take a core from this one."""
+    os.sync()
+    return time.monotonic()
+
+
 def measure(command: Sequence[str | Path], folder: Path, cache: str = "cache") -> Json:
-    start, env = time.monotonic(), os.environ | {"LOCARENA_CACHE": str(folder / cache)}
+    start, env = start_clock(), os.environ | {"LOCARENA_CACHE": str(folder / cache)}
     child = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
     figures = {"wall_s": round(time.monotonic() - start, 3)} | usage_of(child.pid)
@@ -121,7 +127,7 @@ def graph(folder: Path, options: argparse.Namespace) -> None:
     tree = export(clone, DJANGO_COMMIT, folder / "django")
     print("bare parse:", measure([RELEASE / "examples/bare_parse", tree], folder))
     print("cold graph:", measure([LOCARENA, "graph", tree], folder, "graph-cache"))
-    start = time.monotonic()
+    start = start_clock()
     with serve([LOCARENA, "serve", "graph", "--root", tree], {"LOCARENA_CACHE": str(folder / "cold")}) as server:
         server.call("resolve", query=REPORT)
         print(f"serve graph, first answer: {time.monotonic() - start:.2f} s, {peak_mib(server.process.pid)} MiB")
@@ -133,7 +139,7 @@ def graph(folder: Path, options: argparse.Namespace) -> None:
         print(f"warm query: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms")
     if rival := shutil.which("jcodemunch-mcp"):
         env = tomllib.loads((CHECKOUT / "configs/servers/jcodemunch.toml").read_text())["env"]
-        start = time.monotonic()
+        start = start_clock()
         with serve([rival], env | {"HOME": str(folder), "CODE_INDEX_PATH": str(folder / "index")}) as server:
             index = json.loads(server.call("index_folder", path=str(tree), use_ai_summaries=False))["repo"]
             server.call("search_symbols", repo=index, query=REPORT.splitlines()[0])
@@ -153,7 +159,7 @@ def scaling(folder: Path, _: argparse.Namespace) -> None:
             (tree / f"M{n}.kt").write_text(
                 f"package p\nfun run() {{\n    go()\n}}\nfun {'go' if n % 2 else f'f{n}'}() {{}}\n"
             )
-        start = time.monotonic()
+        start = start_clock()
         with serve([LOCARENA, "serve", "graph", "--root", tree], {"LOCARENA_CACHE": f"{tree}-cache"}) as server:
             server.call("resolve", query="`run()` never calls go")
             print(f"{count} files, first answer: {time.monotonic() - start:.2f} s", usage_of(server.process.pid))

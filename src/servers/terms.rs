@@ -56,7 +56,11 @@ pub fn plain(text: &str) -> Vec<Term> {
 
 /// One term for `max_depth`, `maxDepth` and `--max-depth`; none for a single word.
 pub fn compound(identifier: &str) -> Option<Term> {
-    Some(parts(identifier)).filter(|parts| parts.len() > 1).map(|parts| term(&parts.join("_")) | COMPOUND)
+    joined(&parts(identifier))
+}
+
+fn joined(parts: &[String]) -> Option<Term> {
+    (parts.len() > 1).then(|| term(&parts.join("_")) | COMPOUND)
 }
 
 /// Each `long-option` of `text` as one name.
@@ -68,6 +72,8 @@ pub fn options(text: &str) -> impl Iterator<Item = Term> {
 pub fn stemmed(text: &str) -> Vec<Term> {
     const MAX_REMEMBERED: usize = 200_000;
     thread_local!(static KNOWN: RefCell<FxHashMap<Box<str>, Box<[Term]>>> = RefCell::default());
+    thread_local!(static STEMS: RefCell<FxHashMap<String, Term>> = RefCell::default());
+    let stem = |part: &String| term(&Stemmer::create(Algorithm::English).stem(part));
     let mut terms = Vec::with_capacity(text.len() / 6);
     KNOWN.with_borrow_mut(|known| {
         for identifier in identifiers(text) {
@@ -75,15 +81,17 @@ pub fn stemmed(text: &str) -> Vec<Term> {
                 terms.extend_from_slice(found);
                 continue;
             }
-            let stemmer = Stemmer::create(Algorithm::English);
-            let stems = parts(identifier)
-                .into_iter()
-                .filter(|part| part.len() > 1)
-                .map(|part| term(&stemmer.stem(&part)));
-            let found: Box<[Term]> = stems.chain(compound(identifier)).collect();
-            terms.extend_from_slice(&found);
+            let (parts, start) = (parts(identifier), terms.len());
+            let whole = joined(&parts);
+            STEMS.with_borrow_mut(|stems| {
+                if stems.len() > MAX_REMEMBERED {
+                    stems.clear();
+                }
+                let words = parts.into_iter().filter(|part| part.len() > 1);
+                terms.extend(words.map(|part| *stems.entry(part).or_insert_with_key(stem)).chain(whole));
+            });
             if known.len() < MAX_REMEMBERED {
-                known.insert(identifier.into(), found);
+                known.insert(identifier.into(), terms[start..].into());
             }
         }
     });
@@ -105,7 +113,7 @@ pub fn phrases(text: &str) -> Vec<Term> {
 /// The text between quotes on each line.
 pub fn quoted(source: &str) -> impl Iterator<Item = &str> {
     source.lines().flat_map(|line| {
-        let quote = line.chars().find(|c| matches!(c, '"' | '\''));
+        let quote = line.bytes().find(|byte| matches!(byte, b'"' | b'\'')).map(char::from);
         quote.into_iter().flat_map(|quote| line.split(quote).skip(1).step_by(2))
     })
 }

@@ -11,6 +11,22 @@ use crate::graph::facts::ReferenceKind::{Call, Inherit};
 pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
     match node.kind() {
         "string" | "comment" | "identifier" => return Walk::Past,
+        "argument_list"
+        | "parameters"
+        | "attribute"
+        | "subscript"
+        | "list"
+        | "tuple"
+        | "dictionary"
+        | "keyword_argument"
+        | "pair"
+        | "binary_operator"
+        | "comparison_operator"
+        | "return_statement"
+            if is_without_calls(c.text(node)) =>
+        {
+            return Walk::Past;
+        }
         "call" => call(node, c),
         "assignment" => assignment(node, c),
         "function_definition" | "class_definition" => definition(node, c),
@@ -28,6 +44,12 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         _ => {}
     }
     Walk::Into
+}
+
+/// Most of a tree is expressions that call nothing, and their text shows that sooner than a walk would.
+fn is_without_calls(expression: &str) -> bool {
+    // Reading a long one again at each level of its nesting would be quadratic.
+    expression.len() <= 2000 && !expression.as_bytes().get(1..).unwrap_or_default().contains(&b'(')
 }
 
 fn definition(node: Node<'_>, c: &mut Collector<'_>) {

@@ -40,8 +40,8 @@ fn code_lines(lines: &[&str]) -> Vec<bool> {
             return false;
         }
         let opened = [("\"\"\"", "\"\"\""), ("/*", "*/")].into_iter().find_map(|(start, end)| {
-            let (before, after) =
-                line.split_once(start).filter(|_| start != "/*" || line.starts_with(start))?;
+            let may_open = if start == "/*" { line.starts_with(start) } else { line.contains(start) };
+            let (before, after) = may_open.then(|| line.split_once(start))??;
             Some((before.len() > 1, Some(end).filter(|end| !after.contains(end))))
         });
         closer = opened.and_then(|(_, end)| end);
@@ -76,16 +76,16 @@ impl Words {
         let branches = pattern!(r"(?m)^[ \t}]*(?:if|elif|else|for|while|when|match|switch|case|try)(?-u:\b)")
             .find_iter(source)
             .count();
+        let quoted: Vec<&str> = terms::quoted(source).collect();
+        let options = quoted.iter().filter(|text| text.contains('-')).flat_map(|text| terms::options(text));
         let texts = || passages.values().map(|[text, _]| text);
         Words {
-            body: Bag::of(
-                texts().flatten().copied().chain(terms::quoted(source).flat_map(terms::options)).collect(),
-            ),
+            body: Bag::of(texts().flatten().copied().chain(options).collect()),
             pairs: Bag::of(texts().flat_map(|text| terms::pairs(text)).collect()),
             names: Bag::of(
                 definitions.iter().flat_map(|definition| terms::stemmed(definition.own_name())).collect(),
             ),
-            phrases: Bag::of(terms::quoted(source).flat_map(terms::phrases).collect()),
+            phrases: Bag::of(quoted.into_iter().flat_map(terms::phrases).collect()),
             branching: branches as f32 / (lines.len() as f32 + BRANCHING_PADDING),
             passages: passages
                 .into_iter()
