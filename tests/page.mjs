@@ -23,6 +23,10 @@ for (const [name, colorScheme, width] of [["light", "light", 1200], ["dark", "da
   console.log(`${name}: ${await page.textContent("#count")} Ready in ${Date.now() - start} ms.`);
   assert.ok((await page.locator("#charts svg").count()) >= 3);
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page scrolls sideways");
+  const clipped = await page.locator("#charts text").evaluateAll((labels) => labels
+    .filter((one) => one.getBoundingClientRect().right > one.ownerSVGElement.getBoundingClientRect().right)
+    .map((one) => one.textContent));
+  assert.deepEqual(clipped, []);
   await page.screenshot({ path: `${shots}/${name}.png` });
 
   await page.locator("#grid th button").first().press("Enter");

@@ -1,6 +1,6 @@
 const WIDTH = 360;
 const HEIGHT = 190;
-const PLOT = { left: 38, right: WIDTH - 14, top: 12, bottom: HEIGHT - 34 };
+const PLOT = { left: 38, right: WIDTH - 24, top: 12, bottom: HEIGHT - 34 };
 
 // A scale over round numbers that cover `values`.
 function axis(values, from, to) {
@@ -21,7 +21,7 @@ const short = (name) => (name.length > 24 ? name.slice(0, 23) + "…" : name);
 function chart(title, x, xTitle, y, marks) {
   const across = x.ticks.map((tick) => [
     line(x(tick), PLOT.top, x(tick), PLOT.bottom, "rule"),
-    label(x(tick), PLOT.bottom + 14, "middle", tick.toLocaleString("en", { maximumSignificantDigits: 3 })),
+    label(x(tick), PLOT.bottom + 14, "middle", tick.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 })),
   ]);
   const up = (y ? y.ticks : []).map((tick) => [
     line(PLOT.left, y(tick), PLOT.right, y(tick), "rule"),
