@@ -139,8 +139,13 @@ pub fn notes(bundle: &Bundle) -> Vec<String> {
         );
         let [unseen, passed, cut] =
             [Miss::NeverShown, Miss::PassedOver, Miss::CutShort].map(|miss| standing.misses[&miss]);
+        let passed_over = if metadata.model.is_some() {
+            format!("the model passed over {passed}")
+        } else {
+            format!("{passed} ranked past the tenth")
+        };
         let causes = format!(
-            "Of the gold files that {} missed, {unseen} never appeared in a tool reply, {passed} appeared and were passed over, and {cut} came after a limit or failure.",
+            "Of the gold files that {} missed, {unseen} never appeared in a tool reply, {passed_over}, and {cut} came after a limit or failure.",
             standing.name
         );
         notes.extend((unseen + passed + cut > 0).then_some(causes));

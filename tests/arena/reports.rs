@@ -55,6 +55,19 @@ fn each_miss_has_its_reason() {
     );
     let paths: Vec<Value> = world.cells(&report, "a").iter().map(|cell| cell["graph_path"].clone()).collect();
     assert!(paths.contains(&json!(["src/c.py", "src/b.py", "src/a.py"])));
+    assert!(unwrapped_summary(&world).contains("the model passed over 1,"));
+}
+
+#[test]
+fn no_miss_is_blamed_on_a_model_when_none_ran() {
+    let world = World::new();
+    world.rows(&["b:src/far.py"]);
+    world.plain_round("").play();
+    assert!(unwrapped_summary(&world).contains("1 never appeared in a tool reply, 0 ranked past the tenth,"));
+}
+
+fn unwrapped_summary(world: &World) -> String {
+    world.read("bundles/round-001/report.txt").replace("\n  ", " ")
 }
 
 #[test]
