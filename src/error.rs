@@ -27,7 +27,11 @@ impl std::error::Error for Failure {}
 
 impl Exit {
     pub fn because(self, message: impl Into<String>) -> anyhow::Error {
-        Failure { exit: self, message: message.into() }.into()
+        Failure {
+            exit: self,
+            message: message.into(),
+        }
+        .into()
     }
 
     pub fn of(error: &anyhow::Error) -> Exit {
@@ -40,6 +44,10 @@ impl Exit {
 
     /// Gives `error` this code, unless it already has one.
     pub fn unless_known(self, error: anyhow::Error) -> anyhow::Error {
-        if error.is::<Failure>() { error } else { self.because(format!("{error:#}")) }
+        if error.is::<Failure>() {
+            error
+        } else {
+            self.because(format!("{error:#}"))
+        }
     }
 }

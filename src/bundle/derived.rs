@@ -31,7 +31,11 @@ impl Bundle {
     }
 
     fn per_contestant(&self, value: impl Fn(&Standing) -> Value) -> Map<String, Value> {
-        self.findings.standings.iter().map(|standing| (standing.name.clone(), value(standing))).collect()
+        self.findings
+            .standings
+            .iter()
+            .map(|standing| (standing.name.clone(), value(standing)))
+            .collect()
     }
 
     fn per_challenger(&self, value: impl Fn(&Comparison) -> Value) -> Map<String, Value> {
@@ -43,14 +47,21 @@ impl Bundle {
     }
 
     pub fn random_proximity(&self) -> Option<f64> {
-        mean(self.metadata().rows.iter().filter_map(|row| row.random_proximity))
+        mean(
+            self.metadata()
+                .rows
+                .iter()
+                .filter_map(|row| row.random_proximity),
+        )
     }
 
     pub fn report_json(&self) -> Value {
         let metadata = self.metadata();
         let brief = |comparison: &Comparison| {
             let mut brief = json!(comparison);
-            brief["sequential"].as_object_mut().map(|path| path.remove("wealth"));
+            brief["sequential"]
+                .as_object_mut()
+                .map(|path| path.remove("wealth"));
             brief
         };
         json!({
@@ -84,9 +95,16 @@ impl Bundle {
         let rows = &self.findings.rows;
         let record = |comparison: &Comparison| json!({"wins": comparison.wins, "losses": comparison.losses, "ties": comparison.ties});
         let regressions = |comparison: &Comparison| {
-            rows.iter().filter(|row| row.regressed(&comparison.challenger)).map(|row| &*row.row).collect()
+            rows.iter()
+                .filter(|row| row.regressed(&comparison.challenger))
+                .map(|row| &*row.row)
+                .collect()
         };
-        let failed = self.record.cells.iter().filter(|cell| cell.outcome != Outcome::Answered);
+        let failed = self
+            .record
+            .cells
+            .iter()
+            .filter(|cell| cell.outcome != Outcome::Answered);
         let failures = failed.map(|c| json!({"row": c.row, "contestant": c.contestant, "attempt": c.attempt, "outcome": c.outcome, "cause": c.cause}));
         json!({
             "challengers": self.per_challenger(record),
@@ -116,8 +134,10 @@ impl Bundle {
     fn objective(&self) -> Value {
         let weights = &self.settings().objective;
         let parts = |standing: &Standing| {
-            let means: BTreeMap<_, _> =
-                weights.keys().map(|metric| (metric, standing.mean(metric))).collect();
+            let means: BTreeMap<_, _> = weights
+                .keys()
+                .map(|metric| (metric, standing.mean(metric)))
+                .collect();
             let coverage: BTreeMap<_, _> = weights
                 .keys()
                 .map(|metric| (metric, standing.metrics.get(&**metric).map(|m| m.coverage)))
@@ -128,13 +148,19 @@ impl Bundle {
     }
 
     fn decision(&self) -> Value {
-        let alone = || json!({"decision": self.findings.decision(), "reason": "there is one contestant"});
-        let mut decision =
-            self.findings.comparisons.first().map_or_else(alone, |comparison| json!(comparison));
+        let alone =
+            || json!({"decision": self.findings.decision(), "reason": "there is one contestant"});
+        let mut decision = self
+            .findings
+            .comparisons
+            .first()
+            .map_or_else(alone, |comparison| json!(comparison));
         decision["freshness"] = json!(self.metadata().freshness);
         decision["seed"] = json!(self.settings().seed);
         decision["rules"] = json!(self.settings().decision);
-        decision["decisions"] = self.per_challenger(|comparison| json!(comparison.decision)).into();
+        decision["decisions"] = self
+            .per_challenger(|comparison| json!(comparison.decision))
+            .into();
         decision["comparisons"] = self.per_challenger(|comparison| json!(comparison)).into();
         decision
     }

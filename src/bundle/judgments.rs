@@ -72,12 +72,18 @@ struct RowVotes<'a> {
 fn sole_best<T>(scored: impl Iterator<Item = (T, f64)> + Clone) -> Option<T> {
     let best = scored.clone().map(|(_, score)| score).reduce(f64::max)?;
     let mut leaders = scored.filter(|(_, score)| *score == best);
-    leaders.next().filter(|_| leaders.next().is_none()).map(|(leader, _)| leader)
+    leaders
+        .next()
+        .filter(|_| leaders.next().is_none())
+        .map(|(leader, _)| leader)
 }
 
 impl Judgment {
     fn scored(&self) -> impl Iterator<Item = (&str, f64)> + Clone {
-        self.order.iter().map(String::as_str).zip(self.scores.iter().copied())
+        self.order
+            .iter()
+            .map(String::as_str)
+            .zip(self.scores.iter().copied())
     }
 
     fn winner(&self) -> Option<&str> {
@@ -88,14 +94,21 @@ impl Judgment {
 impl Judged {
     /// Every judge must have seen every row in both orders.
     pub(super) fn check(&self, bundle: &Bundle) -> Result<()> {
-        let due = bundle
-            .metadata()
-            .rows
-            .iter()
-            .flat_map(|row| self.judges.iter().flat_map(move |judge| [(&row.id, &judge.name); 2]));
+        let due = bundle.metadata().rows.iter().flat_map(|row| {
+            self.judges
+                .iter()
+                .flat_map(move |judge| [(&row.id, &judge.name); 2])
+        });
         let whole = !self.judges.is_empty()
-            && self.judgments.iter().map(|judgment| (&judgment.row, &judgment.judge)).eq(due);
-        ensure!(whole, "judgments.json doesn't cover every row by every judge in both orders");
+            && self
+                .judgments
+                .iter()
+                .map(|judgment| (&judgment.row, &judgment.judge))
+                .eq(due);
+        ensure!(
+            whole,
+            "judgments.json doesn't cover every row by every judge in both orders"
+        );
         let everyone: BTreeSet<&String> = bundle.contestants.iter().collect();
         let is_full = |judgment: &Judgment| {
             judgment.scores.len() == everyone.len()
@@ -128,11 +141,20 @@ impl Judged {
             .chunks(2 * self.judges.len())
             .map(|row| {
                 let vote = |both: &'a [Judgment]| {
-                    (&*both[0].judge, both[0].winner().filter(|winner| both[1].winner() == Some(winner)))
+                    (
+                        &*both[0].judge,
+                        both[0]
+                            .winner()
+                            .filter(|winner| both[1].winner() == Some(winner)),
+                    )
                 };
                 let votes: BTreeMap<_, _> = row.chunks(2).map(vote).collect();
-                let tallies = names()
-                    .map(|name| (name, votes.values().filter(|vote| **vote == Some(name)).count() as f64));
+                let tallies = names().map(|name| {
+                    (
+                        name,
+                        votes.values().filter(|vote| **vote == Some(name)).count() as f64,
+                    )
+                });
                 RowVotes {
                     row: &row[0].row,
                     winner: sole_best(tallies.filter(|(_, count)| *count > 0.0)),
@@ -147,25 +169,44 @@ impl Judged {
                 .flat_map(|(at, a)| row.votes.values().take(at).map(move |b| f64::from(a == b)))
         });
         let bias = |judge: &'a Judge| {
-            let own = || self.judgments.chunks(2).filter(|both| both[0].judge == judge.name);
-            let first_wins =
-                mean(own().flatten().filter_map(|one| Some(f64::from(one.winner()? == one.order[0]))));
+            let own = || {
+                self.judgments
+                    .chunks(2)
+                    .filter(|both| both[0].judge == judge.name)
+            };
+            let first_wins = mean(
+                own()
+                    .flatten()
+                    .filter_map(|one| Some(f64::from(one.winner()? == one.order[0]))),
+            );
             (
                 &*judge.name,
                 PositionBias {
                     first_wins,
-                    consistency: mean(own().map(|both| f64::from(both[0].winner() == both[1].winner()))),
+                    consistency: mean(
+                        own().map(|both| f64::from(both[0].winner() == both[1].winner())),
+                    ),
                 },
             )
         };
         let scores_of = |name: &'a str| {
-            self.judgments.iter().flat_map(Judgment::scored).filter(move |(scored, _)| *scored == name)
+            self.judgments
+                .iter()
+                .flat_map(Judgment::scored)
+                .filter(move |(scored, _)| *scored == name)
         };
         Tallied {
             notice: NOTICE,
-            mean_scores: names().map(|name| (name, mean(scores_of(name).map(|(_, score)| score)))).collect(),
+            mean_scores: names()
+                .map(|name| (name, mean(scores_of(name).map(|(_, score)| score))))
+                .collect(),
             wins: names()
-                .map(|name| (name, rows.iter().filter(|row| row.winner == Some(name)).count()))
+                .map(|name| {
+                    (
+                        name,
+                        rows.iter().filter(|row| row.winner == Some(name)).count(),
+                    )
+                })
                 .collect(),
             agreement: mean(alike),
             position_bias: self.judges.iter().map(bias).collect(),

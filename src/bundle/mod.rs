@@ -19,8 +19,8 @@ use crate::support::files;
 use crate::verdict::{Findings, Grid, Terms};
 pub use judgments::Judged;
 pub use metadata::{
-    Approval, Freshness, GitState, Metadata, Mode, ModelRecord, Parent, Provenance, ServerRecord, Spend,
-    Unevaluable,
+    Approval, Freshness, GitState, Metadata, Mode, ModelRecord, Parent, Provenance, ServerRecord,
+    Spend, Unevaluable,
 };
 pub use resolved::{Resolved, Settings};
 pub use seal::seal;
@@ -61,8 +61,12 @@ impl Bundle {
     pub fn of(mut record: Record, judged: Option<Judged>) -> Bundle {
         let (settings, mode) = (&record.round.settings, record.metadata.mode);
         let contestants = settings.contestant_names();
-        for row in record.cells.chunks_mut(contestants.len() * settings.attempts as usize) {
-            row.iter_mut().for_each(|cell| cell.usage.cost_usd = settings.cost_of(cell));
+        for row in record
+            .cells
+            .chunks_mut(contestants.len() * settings.attempts as usize)
+        {
+            row.iter_mut()
+                .for_each(|cell| cell.usage.cost_usd = settings.cost_of(cell));
             score::score_row(row, &settings.scoring());
         }
         let terms = Terms {
@@ -71,7 +75,12 @@ impl Bundle {
             may_decide: mode.may_decide(),
             is_probe: mode == Mode::StabilityProbe,
         };
-        Bundle { findings: Findings::of(record.grid(&contestants), &terms), record, contestants, judged }
+        Bundle {
+            findings: Findings::of(record.grid(&contestants), &terms),
+            record,
+            contestants,
+            judged,
+        }
     }
 
     pub fn grid(&self) -> Grid<'_> {
@@ -91,12 +100,15 @@ impl Bundle {
 pub fn find(root: &Path) -> Vec<PathBuf> {
     const MAX_DEPTH: usize = 8;
     fn search(folder: &Path, depth: usize) -> Vec<PathBuf> {
-        if ["COMPLETE", "SHA256SUMS", "evidence.jsonl"].iter().any(|name| folder.join(name).exists()) {
+        if ["COMPLETE", "SHA256SUMS", "evidence.jsonl"]
+            .iter()
+            .any(|name| folder.join(name).exists())
+        {
             return vec![folder.to_path_buf()];
         }
-        let inner = files::children(folder)
-            .into_iter()
-            .filter(|path| depth < MAX_DEPTH && !files::name_of(path).starts_with('.') && path.is_dir());
+        let inner = files::children(folder).into_iter().filter(|path| {
+            depth < MAX_DEPTH && !files::name_of(path).starts_with('.') && path.is_dir()
+        });
         inner.flat_map(|path| search(&path, depth + 1)).collect()
     }
     search(root, 0)

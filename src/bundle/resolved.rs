@@ -50,7 +50,10 @@ impl TryFrom<Value> for Resolved {
     type Error = serde_json::Error;
 
     fn try_from(json: Value) -> Result<Self, Self::Error> {
-        Ok(Resolved { settings: Settings::deserialize(&json)?, json })
+        Ok(Resolved {
+            settings: Settings::deserialize(&json)?,
+            json,
+        })
     }
 }
 
@@ -67,7 +70,8 @@ fn hidden(text: &str) -> String {
 /// Scripts, prompts and places on this machine are none of a reader's business, but a change to them must show.
 fn public(text: &str) -> String {
     let has_place =
-        pattern!(r#"(^|[\s=:,;'"(\[@])(~|/[^/\s])|file://|(^|\s)-[A-Za-z]/|\.\./.*\.\./"#).is_match(text);
+        pattern!(r#"(^|[\s=:,;'"(\[@])(~|/[^/\s])|file://|(^|\s)-[A-Za-z]/|\.\./.*\.\./"#)
+            .is_match(text);
     if has_place || text.contains('\n') || text.len() > 300 || secrets::scrub(text) != text {
         hidden(text)
     } else {
@@ -78,12 +82,22 @@ fn public(text: &str) -> String {
 impl Resolved {
     pub fn of(manifest: &Manifest) -> Result<Resolved> {
         let mut json = json!(manifest);
-        for key in ["incumbent", "challenger", "contestants", "evaluator", "judges"] {
+        for key in [
+            "incumbent",
+            "challenger",
+            "contestants",
+            "evaluator",
+            "judges",
+        ] {
             let tables = match &mut json[key] {
                 Value::Array(tables) => tables.iter_mut().collect(),
                 table => vec![table],
             };
-            for (name, value) in tables.into_iter().filter_map(Value::as_object_mut).flatten() {
+            for (name, value) in tables
+                .into_iter()
+                .filter_map(Value::as_object_mut)
+                .flatten()
+            {
                 match name.as_str() {
                     // Cells are matched to contestants by name, and a JSON pointer only looks like a path.
                     "name" | "flavour_of" => {}
@@ -95,10 +109,13 @@ impl Resolved {
                     "env" | "examples" | "prompt" => map_strings(value, &hidden),
                     _ => {
                         let words = value.as_array().into_iter().flatten().flat_map(|item| {
-                            item.as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
+                            item.as_array()
+                                .map_or(std::slice::from_ref(item), Vec::as_slice)
                         });
                         let suspects = secrets::in_command(
-                            &words.filter_map(|word| Some(word.as_str()?.to_string())).collect::<Vec<_>>(),
+                            &words
+                                .filter_map(|word| Some(word.as_str()?.to_string()))
+                                .collect::<Vec<_>>(),
                         );
                         map_strings(value, &|text| {
                             if suspects.iter().any(|suspect| text.contains(suspect)) {
@@ -121,23 +138,31 @@ impl Resolved {
 impl Settings {
     /// The incumbent, then the challengers.
     pub fn entrants(&self) -> impl Iterator<Item = &Entrant> {
-        std::iter::once(&self.incumbent).chain(&self.challenger).chain(&self.contestants)
+        std::iter::once(&self.incumbent)
+            .chain(&self.challenger)
+            .chain(&self.contestants)
     }
 
     pub fn contestant_names(&self) -> Vec<String> {
-        self.entrants().map(|entrant| entrant.name.clone()).collect()
+        self.entrants()
+            .map(|entrant| entrant.name.clone())
+            .collect()
     }
 
     pub fn scoring(&self) -> Scoring<'_> {
-        Scoring { objective: &self.objective, max_cell_tokens: self.evaluator.max_cell_tokens }
+        Scoring {
+            objective: &self.objective,
+            max_cell_tokens: self.evaluator.max_cell_tokens,
+        }
     }
 
     /// What an imported answer cost its maker is unknown, not zero.
     pub fn cost_of(&self, cell: &Cell) -> Option<f64> {
         match cell.has_model {
-            true => {
-                self.evaluator.price.map(|price| price.usd(cell.usage.input_tokens, cell.usage.output_tokens))
-            }
+            true => self
+                .evaluator
+                .price
+                .map(|price| price.usd(cell.usage.input_tokens, cell.usage.output_tokens)),
             false => cell.gold_seen.as_ref().map(|_| 0.0),
         }
     }

@@ -16,20 +16,34 @@ pub fn seal(bundle: &Bundle, out: &Path) -> Result<PathBuf> {
     let (id, bundles) = (&bundle.settings().id, out.join("bundles"));
     let evidence = out.join("evidence").join(id);
     let _turn = files::wait_for_lock(&evidence.join("seal.lock"))?;
-    let number =
-        |path: &PathBuf| files::name_of(path).strip_prefix(id)?.strip_prefix('-')?.parse::<u32>().ok();
-    let latest =
-        files::children(&bundles).into_iter().filter(|path| number(path).is_some()).max_by_key(number);
+    let number = |path: &PathBuf| {
+        files::name_of(path)
+            .strip_prefix(id)?
+            .strip_prefix('-')?
+            .parse::<u32>()
+            .ok()
+    };
+    let latest = files::children(&bundles)
+        .into_iter()
+        .filter(|path| number(path).is_some())
+        .max_by_key(number);
     if let Some(latest) = &latest
         && let Ok(sealed) = files::read_json::<Metadata>(&latest.join("metadata.json"))
-        && (&sealed.run_id, &sealed.created_at) == (&bundle.metadata().run_id, &bundle.metadata().created_at)
+        && (&sealed.run_id, &sealed.created_at)
+            == (&bundle.metadata().run_id, &bundle.metadata().created_at)
         && sealed.parent.is_some() == bundle.judged.is_some()
         && validate(latest).is_ok()
     {
         return Ok(latest.clone());
     }
-    let target =
-        bundles.join(format!("{id}-{:03}", latest.as_ref().and_then(number).unwrap_or(0).saturating_add(1)));
+    let target = bundles.join(format!(
+        "{id}-{:03}",
+        latest
+            .as_ref()
+            .and_then(number)
+            .unwrap_or(0)
+            .saturating_add(1)
+    ));
     files::create_dir(&bundles)?;
     let place = |aside: PathBuf| {
         let placed = write(bundle, &aside).and_then(|()| Ok(fs::rename(&aside, &target)?));
@@ -38,7 +52,9 @@ pub fn seal(bundle: &Bundle, out: &Path) -> Result<PathBuf> {
     };
     // Aside under `evidence/`, nothing that lists `bundles/` can see it, unless the two are on different disks.
     let crosses_disks = |error: &anyhow::Error| {
-        error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::CrossesDevices)
+        error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|e| e.kind() == std::io::ErrorKind::CrossesDevices)
     };
     match place(evidence.join(".sealing")) {
         Err(error) if crosses_disks(&error) => place(bundles.join(format!(".sealing-{id}"))),
@@ -58,17 +74,29 @@ fn write(bundle: &Bundle, folder: &Path) -> Result<()> {
         file.sync_all()?;
         Ok(digest::of(content))
     };
-    digests.insert("evidence.jsonl", save("evidence.jsonl", &files::json_lines(&bundle.record.cells)?)?);
-    digests.insert("metadata.json", save("metadata.json", &files::pretty_json(bundle.metadata())?)?);
+    digests.insert(
+        "evidence.jsonl",
+        save("evidence.jsonl", &files::json_lines(&bundle.record.cells)?)?,
+    );
+    digests.insert(
+        "metadata.json",
+        save("metadata.json", &files::pretty_json(bundle.metadata())?)?,
+    );
     digests.insert(
         "resolved-round.json",
-        save("resolved-round.json", &files::pretty_json(&bundle.record.round.json)?)?,
+        save(
+            "resolved-round.json",
+            &files::pretty_json(&bundle.record.round.json)?,
+        )?,
     );
     digests.insert("report.txt", save("report.txt", &report::text(bundle))?);
     for (name, content) in bundle.derived_files() {
         digests.insert(name, save(name, &files::pretty_json(&content)?)?);
     }
-    let sums: String = digests.iter().map(|(name, sum)| format!("{sum}  {name}\n")).collect();
+    let sums: String = digests
+        .iter()
+        .map(|(name, sum)| format!("{sum}  {name}\n"))
+        .collect();
     save("COMPLETE", &format!("{}\n", save("SHA256SUMS", &sums)?))?;
     validate(folder).map(drop)
 }

@@ -19,8 +19,11 @@ const PARTS: [(&str, &str); 5] = [
 
 pub fn cache(action: CacheAction) -> Result<Output> {
     secrets::load_dotenv(std::path::Path::new("."))?;
-    let (root, mut json, mut lines) =
-        (files::cache_dir(), json!({"cleared": action == CacheAction::Clear, "bytes": {}}), Vec::new());
+    let (root, mut json, mut lines) = (
+        files::cache_dir(),
+        json!({"cleared": action == CacheAction::Clear, "bytes": {}}),
+        Vec::new(),
+    );
     for (part, holds) in PARTS {
         let folder = root.join(part);
         let bytes: u64 = files::walk(&folder)
@@ -30,15 +33,31 @@ pub fn cache(action: CacheAction) -> Result<Output> {
             .sum();
         if action == CacheAction::Clear {
             files::remove_tree(&folder);
-            ensure!(!folder.exists(), "can't remove {}; check its permissions", folder.display());
+            ensure!(
+                !folder.exists(),
+                "can't remove {}; check its permissions",
+                folder.display()
+            );
         }
         json["bytes"][part] = bytes.into();
-        lines.push(vec![part.into(), format!("{:.1}", bytes as f64 / files::MIB as f64), holds.into()]);
+        lines.push(vec![
+            part.into(),
+            format!("{:.1}", bytes as f64 / files::MIB as f64),
+            holds.into(),
+        ]);
     }
     json["path"] = root.display().to_string().into();
-    let heading = if action == CacheAction::Clear { "Cleared" } else { "The cache is" };
+    let heading = if action == CacheAction::Clear {
+        "Cleared"
+    } else {
+        "The cache is"
+    };
     Ok(Output::new(
         json,
-        format!("{heading} {}\n{}", root.display(), Table::new(["part", "MiB", "holds"], lines).text()),
+        format!(
+            "{heading} {}\n{}",
+            root.display(),
+            Table::new(["part", "MiB", "holds"], lines).text()
+        ),
     ))
 }

@@ -30,7 +30,11 @@ pub struct Checks(Vec<Check>);
 
 impl Checks {
     pub fn note(&mut self, name: impl Into<String>, status: Status, detail: impl AsRef<str>) {
-        self.0.push(Check { name: name.into(), status, detail: secrets::scrub(detail.as_ref()) });
+        self.0.push(Check {
+            name: name.into(),
+            status,
+            detail: secrets::scrub(detail.as_ref()),
+        });
     }
 
     /// An error's message must name the fix.
@@ -43,7 +47,8 @@ impl Checks {
 
     pub fn output(self) -> Output {
         let tally = |status| self.0.iter().filter(|check| check.status == status).count();
-        let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped].map(tally);
+        let [passed, failed, skipped] =
+            [Status::Passed, Status::Failed, Status::Skipped].map(tally);
         let line = |check: &Check| {
             format!(
                 "{:8} {}: {}\n",
@@ -56,7 +61,9 @@ impl Checks {
             "{}\n{passed} passed, {failed} failed, {skipped} skipped and so unverified.\n",
             self.0.iter().map(line).collect::<String>()
         );
-        let json = json!({"passed": passed, "failed": failed, "skipped": skipped, "checks": self.0});
-        Output::new(json, text).failing((failed > 0).then(|| format!("{} failed", count(failed, "check"))))
+        let json =
+            json!({"passed": passed, "failed": failed, "skipped": skipped, "checks": self.0});
+        Output::new(json, text)
+            .failing((failed > 0).then(|| format!("{} failed", count(failed, "check"))))
     }
 }

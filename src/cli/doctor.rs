@@ -22,22 +22,30 @@ pub async fn doctor(path: &Path) -> Result<Output> {
     let (round, mut checks) = (Round::load(path)?, Checks::default());
     let manifest = &round.manifest;
     let loaded = dataset::load(&round).await;
-    let rows = loaded.as_ref().map(|loaded| loaded.rows.clone()).unwrap_or_default();
+    let rows = loaded
+        .as_ref()
+        .map(|loaded| loaded.rows.clone())
+        .unwrap_or_default();
     checks.add("rows", loaded.and_then(|loaded| with_gold(&loaded.rows)));
     repositories(&round, &rows, &mut checks);
     for (key, contestant) in manifest.keyed_contestants() {
         match &contestant.predictions {
-            Some(path) => {
-                checks.add(format!("{}: predictions", contestant.name), answers(&round.path(path), &rows))
-            }
+            Some(path) => checks.add(
+                format!("{}: predictions", contestant.name),
+                answers(&round.path(path), &rows),
+            ),
             None if contestant.offers_no_tools() => {}
             None => server(&round, &key, contestant, &mut checks).await,
         }
     }
-    for model in
-        std::iter::once(&manifest.evaluator).chain(&manifest.judges).filter(|model| model.has_model())
+    for model in std::iter::once(&manifest.evaluator)
+        .chain(&manifest.judges)
+        .filter(|model| model.has_model())
     {
-        checks.add(format!("{}: key and price", model.label()), key_and_price(model));
+        checks.add(
+            format!("{}: key and price", model.label()),
+            key_and_price(model),
+        );
         checks.note(
             format!("{}: provider", model.label()),
             Status::Skipped,
@@ -56,7 +64,10 @@ pub async fn doctor(path: &Path) -> Result<Output> {
 
 fn with_gold(rows: &[Row]) -> Result<String> {
     let usable = rows.iter().filter(|row| !row.gold_files.is_empty()).count();
-    ensure!(usable > 0, "no row has a gold file; give `gold_files`, or a patch that changes source files");
+    ensure!(
+        usable > 0,
+        "no row has a gold file; give `gold_files`, or a patch that changes source files"
+    );
     Ok(format!("{usable} of {} have gold files", rows.len()))
 }
 
@@ -65,12 +76,21 @@ fn repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
         Ok(repositories) => repositories,
         Err(error) => return checks.add("repositories", Err(error)),
     };
-    let local: Vec<(&Row, bool)> =
-        rows.iter().filter_map(|row| Some((row, repositories.has_locally(row)?))).collect();
-    let (absent, remote) = (local.iter().filter(|(_, is_there)| !is_there).count(), rows.len() - local.len());
+    let local: Vec<(&Row, bool)> = rows
+        .iter()
+        .filter_map(|row| Some((row, repositories.has_locally(row)?)))
+        .collect();
+    let (absent, remote) = (
+        local.iter().filter(|(_, is_there)| !is_there).count(),
+        rows.len() - local.len(),
+    );
     match local.iter().find(|(_, is_there)| !is_there) {
         Some((row, _)) => {
-            let status = if absent == rows.len() { Status::Failed } else { Status::Warning };
+            let status = if absent == rows.len() {
+                Status::Failed
+            } else {
+                Status::Warning
+            };
             checks.note(
                 "repositories",
                 status,
@@ -89,8 +109,16 @@ fn repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
                 count(remote, "commit")
             ),
         ),
-        None if rows.is_empty() => checks.note("repositories", Status::Skipped, "there are no rows to check"),
-        None => checks.note("repositories", Status::Passed, "every row's commit is on this machine"),
+        None if rows.is_empty() => checks.note(
+            "repositories",
+            Status::Skipped,
+            "there are no rows to check",
+        ),
+        None => checks.note(
+            "repositories",
+            Status::Passed,
+            "every row's commit is on this machine",
+        ),
     }
     match std::process::Command::new("git").arg("--version").output() {
         Ok(said) if said.status.success() => {
@@ -98,7 +126,11 @@ fn repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
         }
         _ => checks.note(
             "git",
-            if remote > 0 { Status::Failed } else { Status::Warning },
+            if remote > 0 {
+                Status::Failed
+            } else {
+                Status::Warning
+            },
             "`git` is not on PATH; install it to fetch repositories",
         ),
     }
@@ -106,14 +138,24 @@ fn repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
 
 fn answers(path: &Path, rows: &[Row]) -> Result<String> {
     let answers = predictions::read(path)?;
-    let covered = rows.iter().filter(|row| answers.contains_key(&row.id)).count();
-    ensure!(covered > 0 || rows.is_empty(), "none of its ids is a row's; make them match");
-    Ok(format!("they cover {covered} of {}", count(rows.len(), "row")))
+    let covered = rows
+        .iter()
+        .filter(|row| answers.contains_key(&row.id))
+        .count();
+    ensure!(
+        covered > 0 || rows.is_empty(),
+        "none of its ids is a row's; make them match"
+    );
+    Ok(format!(
+        "they cover {covered} of {}",
+        count(rows.len(), "row")
+    ))
 }
 
 async fn server(round: &Round, key: &str, contestant: &Contestant, checks: &mut Checks) {
-    let (evaluator, name) =
-        (&round.manifest.evaluator, |check: &str| format!("{}: {check}", contestant.name));
+    let (evaluator, name) = (&round.manifest.evaluator, |check: &str| {
+        format!("{}: {check}", contestant.name)
+    });
     let trial = match trial::try_out(round, key, contestant).await {
         Ok(trial) => trial,
         Err(error) => return checks.add(name("start and setup"), Err(error)),
@@ -121,9 +163,17 @@ async fn server(round: &Round, key: &str, contestant: &Contestant, checks: &mut 
     checks.note(
         name("start and setup"),
         Status::Passed,
-        format!("{} after {:.1} s", count(trial.tools.len(), "tool"), trial.seconds),
+        format!(
+            "{} after {:.1} s",
+            count(trial.tools.len(), "tool"),
+            trial.seconds
+        ),
     );
-    let fatal = if contestant.retrieve.is_some() { Status::Failed } else { Status::Warning };
+    let fatal = if contestant.retrieve.is_some() {
+        Status::Failed
+    } else {
+        Status::Warning
+    };
     match trial.search {
         None => checks.note(
             name("search"),
@@ -156,21 +206,34 @@ async fn server(round: &Round, key: &str, contestant: &Contestant, checks: &mut 
     let (refusals, tokens, problem) = (
         offered.refusals(),
         offered.tokens(),
-        if evaluator.has_model() { Status::Failed } else { Status::Warning },
+        if evaluator.has_model() {
+            Status::Failed
+        } else {
+            Status::Warning
+        },
     );
     let cost = format!("about {} tokens on every turn", grouped(tokens));
     match tokens * u64::from(evaluator.max_steps) {
         _ if !refusals.is_empty() => checks.note(
             name("schemas"),
             problem,
-            format!("providers refuse this: {}; mend it, or leave it out of `tools`", refusals.join("; ")),
+            format!(
+                "providers refuse this: {}; mend it, or leave it out of `tools`",
+                refusals.join("; ")
+            ),
         ),
         total if 2 * total > evaluator.max_cell_tokens => {
-            let status = if tokens >= evaluator.max_cell_tokens { problem } else { Status::Warning };
+            let status = if tokens >= evaluator.max_cell_tokens {
+                problem
+            } else {
+                Status::Warning
+            };
             checks.note(
                 name("schemas"),
                 status,
-                format!("{cost} can use over half of `max_cell_tokens`; list the useful ones in `tools`"),
+                format!(
+                    "{cost} can use over half of `max_cell_tokens`; list the useful ones in `tools`"
+                ),
             );
         }
         _ => checks.note(name("schemas"), Status::Passed, cost),
@@ -184,11 +247,17 @@ fn key_and_price(model: &Evaluator) -> Result<String> {
     let price = model.price.context(
         "the price is unknown; set `price = { input = ..., output = ... }`, in USD per million tokens",
     )?;
-    Ok(format!("{key}; ${} in and ${} out per million tokens", price.input, price.output))
+    Ok(format!(
+        "{key}; ${} in and ${} out per million tokens",
+        price.input, price.output
+    ))
 }
 
 fn disk(folder: &Path) -> Result<String> {
-    let existing = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
+    let existing = folder
+        .ancestors()
+        .find(|above| above.exists())
+        .unwrap_or(Path::new("."));
     let remedy = "free some space, or move it with --out, TMPDIR or LOCARENA_CACHE";
     tempfile::tempfile_in(existing)
         .with_context(|| format!("can't write in {}; {remedy}", existing.display()))?;
@@ -197,7 +266,12 @@ fn disk(folder: &Path) -> Result<String> {
         std::mem::MaybeUninit::<libc::statvfs>::zeroed(),
     );
     // SAFETY: both pointers outlive the call, and all zeros is a valid `statvfs`.
-    let (status, usage) = unsafe { (libc::statvfs(path.as_ptr(), usage.as_mut_ptr()), usage.assume_init()) };
+    let (status, usage) = unsafe {
+        (
+            libc::statvfs(path.as_ptr(), usage.as_mut_ptr()),
+            usage.assume_init(),
+        )
+    };
     let free_mib = (usage.f_bavail as f64 * usage.f_frsize as f64) as u64 / files::MIB;
     ensure!(
         status == 0 && free_mib >= MIN_FREE_MIB,

@@ -27,9 +27,14 @@ pub struct Imported {
 /// An editor's name for the project's folder is our `{repo}`, unless it leads to the server's own script.
 fn with_repo(text: &str) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    let text = text.replace("${userHome}", &dirs::home_dir().unwrap_or_default().to_string_lossy());
+    let text = text.replace(
+        "${userHome}",
+        &dirs::home_dir().unwrap_or_default().to_string_lossy(),
+    );
     let project = pattern!(r"\$\{(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR)\}");
-    let own = project.replace_all(&text, regex::NoExpand(&here.to_string_lossy())).into_owned();
+    let own = project
+        .replace_all(&text, regex::NoExpand(&here.to_string_lossy()))
+        .into_owned();
     match Path::new(&own) {
         path if path == here => "{repo}".into(),
         path if path.is_file() => own,
@@ -40,7 +45,12 @@ fn with_repo(text: &str) -> String {
 /// The preset of the program that `command` runs, whose settings are the best that we know for it.
 fn preset_for(command: &[String]) -> Option<&'static str> {
     let package = |word: &str| {
-        pattern!(r"(.)(@|==)[^/]*$").replace(word, "$1").rsplit('/').next().unwrap_or_default().to_string()
+        pattern!(r"(.)(@|==)[^/]*$")
+            .replace(word, "$1")
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_string()
     };
     Presets::Servers.names().into_iter().find(|name| {
         let preset = Presets::Servers
@@ -60,20 +70,36 @@ impl Imported {
     pub fn from_command(command: &[String]) -> Imported {
         let mut imported = Imported::default();
         let found = secrets::in_command(command);
-        let blanked =
-            |word: &String| found.iter().fold(word.clone(), |word, secret| word.replace(secret, "REMOVED"));
-        imported.contestant.command = command.iter().map(|word| with_repo(&blanked(word))).collect();
-        let unfilled = imported.contestant.command.iter().any(|word| pattern!(r"\$\{\w+:").is_match(word));
+        let blanked = |word: &String| {
+            found
+                .iter()
+                .fold(word.clone(), |word, secret| word.replace(secret, "REMOVED"))
+        };
+        imported.contestant.command = command
+            .iter()
+            .map(|word| with_repo(&blanked(word)))
+            .collect();
+        let unfilled = imported
+            .contestant
+            .command
+            .iter()
+            .any(|word| pattern!(r"\$\{\w+:").is_match(word));
         let remarks = [
             (
                 !found.is_empty(),
                 "what looked like a secret in `command` now reads REMOVED; give it through `pass_env`",
             ),
-            (unfilled, "`command` has an editor's ${...} variable, which locarena doesn't fill"),
+            (
+                unfilled,
+                "`command` has an editor's ${...} variable, which locarena doesn't fill",
+            ),
         ];
-        imported
-            .remarks
-            .extend(remarks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark.to_string()));
+        imported.remarks.extend(
+            remarks
+                .into_iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, remark)| remark.to_string()),
+        );
         imported.contestant.preset = preset_for(command).map(String::from);
         imported
     }
@@ -82,8 +108,9 @@ impl Imported {
         let from = pattern!(r"\$\{[\w:-]+\}")
             .find(value)
             .map_or(String::new(), |source| format!(" ({})", source.as_str()));
-        self.remarks
-            .push(format!("set {variable} in the environment or in .env; its value{from} was not copied"));
+        self.remarks.push(format!(
+            "set {variable} in the environment or in .env; its value{from} was not copied"
+        ));
         if !value.contains("${") {
             secrets::hide(value);
             self.withheld.insert(variable, value.into());
@@ -91,18 +118,26 @@ impl Imported {
     }
 
     fn from_entry(name: &str, entry: &Value) -> Result<Imported> {
-        let text_of = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        let program = entry["command"].as_str().map(|program| match shlex::split(program) {
-            Some(words) if entry["args"].is_null() && !Path::new(program).exists() => words,
-            _ => vec![program.to_string()],
-        });
+        let text_of = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        let program = entry["command"]
+            .as_str()
+            .map(|program| match shlex::split(program) {
+                Some(words) if entry["args"].is_null() && !Path::new(program).exists() => words,
+                _ => vec![program.to_string()],
+            });
         let command: Vec<String> = program
             .into_iter()
             .flatten()
             .chain(entry["args"].as_array().into_iter().flatten().map(text_of))
             .collect();
         // A server here starts in the snapshot, so what it found in its own folder needs a whole path.
-        let folder = entry["cwd"].as_str().map(|cwd| with_repo(cwd).replace("{repo}", "."));
+        let folder = entry["cwd"]
+            .as_str()
+            .map(|cwd| with_repo(cwd).replace("{repo}", "."));
         let in_folder = |word: &String| {
             Some(
                 Path::new(folder.as_ref()?)
@@ -114,13 +149,14 @@ impl Imported {
                     .to_string(),
             )
         };
-        let command: Vec<String> = command.into_iter().map(|word| in_folder(&word).unwrap_or(word)).collect();
+        let command: Vec<String> = command
+            .into_iter()
+            .map(|word| in_folder(&word).unwrap_or(word))
+            .collect();
         let mut imported = Imported::from_command(&command);
-        imported.remarks.extend(
-            entry["envFile"].as_str().map(|_| {
-                "`envFile` is not read; put its variables in .env, and list them in `pass_env`".into()
-            }),
-        );
+        imported.remarks.extend(entry["envFile"].as_str().map(|_| {
+            "`envFile` is not read; put its variables in .env, and list them in `pass_env`".into()
+        }));
         imported.contestant.name = text::one_line(text::head(name, 100));
         for (variable, value) in entry["env"]
             .as_object()
@@ -139,8 +175,13 @@ impl Imported {
             }
         }
         for (header, value) in entry["headers"].as_object().into_iter().flatten() {
-            let variable = text::slug(&format!("MCP_{name}_{header}")).replace('-', "_").to_uppercase();
-            imported.contestant.headers_env.insert(header.clone(), variable.clone());
+            let variable = text::slug(&format!("MCP_{name}_{header}"))
+                .replace('-', "_")
+                .to_uppercase();
+            imported
+                .contestant
+                .headers_env
+                .insert(header.clone(), variable.clone());
             imported.pass_by_name(variable, &text_of(value));
         }
         if let Some(url) = entry["url"].as_str().or(entry["serverUrl"].as_str()) {
@@ -155,7 +196,10 @@ impl Imported {
             }));
             imported.contestant.url = Some(bare);
         }
-        ensure!(imported.contestant.has_server(), "the server `{name}` has neither `command` nor `url`");
+        ensure!(
+            imported.contestant.has_server(),
+            "the server `{name}` has neither `command` nor `url`"
+        );
         Ok(imported)
     }
 
@@ -181,10 +225,17 @@ impl Imported {
             &settings["mcp"]["servers"],
             &settings["projects"][here]["mcpServers"],
         ];
-        let entries: Vec<(&String, &Value)> =
-            places.into_iter().filter_map(Value::as_object).flatten().collect();
+        let entries: Vec<(&String, &Value)> = places
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flatten()
+            .collect();
         let names: Vec<&String> = entries.iter().map(|(name, _)| *name).collect();
-        ensure!(!names.is_empty(), "{} has no server under `mcpServers` or `servers`", path.display());
+        ensure!(
+            !names.is_empty(),
+            "{} has no server under `mcpServers` or `servers`",
+            path.display()
+        );
         for name in only {
             ensure!(
                 names.contains(&name),
@@ -194,7 +245,11 @@ impl Imported {
             );
         }
         let wanted = entries.into_iter().filter(|(name, entry)| {
-            if only.is_empty() { entry["disabled"] != true } else { only.contains(name) }
+            if only.is_empty() {
+                entry["disabled"] != true
+            } else {
+                only.contains(name)
+            }
         });
         wanted
             .map(|(name, entry)| {

@@ -46,7 +46,11 @@ fn table(contestant: &Contestant) -> Result<String> {
     }
     let mut settings = json!(contestant);
     set_only(&mut settings["retrieve"]);
-    settings["setup"].as_array_mut().into_iter().flatten().for_each(set_only);
+    settings["setup"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .for_each(set_only);
     set_only(&mut settings);
     settings
         .as_object()
@@ -58,7 +62,10 @@ fn table(contestant: &Contestant) -> Result<String> {
 
 /// Starts the server, and fills in the calls that it seems to need. Returns its tools' names.
 async fn explore(server: &mut Imported) -> Result<Vec<String>> {
-    server.withheld.iter().for_each(|(name, value)| secrets::provide(name, value));
+    server
+        .withheld
+        .iter()
+        .for_each(|(name, value)| secrets::provide(name, value));
     // With a model, a contestant needs no `retrieve`; no request is ever sent to this one.
     let head = "id = \"init\"\ndataset.embedded = true\nincumbent = { name = \"-\", tools = [] }\nevaluator.use = \"llamacpp\"\n[challenger]\n";
     let round = rounds::inline(&format!("{head}{}", table(&server.contestant)?))?;
@@ -74,7 +81,12 @@ async fn explore(server: &mut Imported) -> Result<Vec<String>> {
 }
 
 fn servers(arguments: &Init) -> Result<Vec<Imported>> {
-    let usual = || USUAL_PLACES.iter().map(PathBuf::from).find(|path| path.is_file());
+    let usual = || {
+        USUAL_PLACES
+            .iter()
+            .map(PathBuf::from)
+            .find(|path| path.is_file())
+    };
     match arguments.from.clone().or_else(usual) {
         _ if !arguments.command.is_empty() => {
             let mut server = Imported::from_command(&arguments.command);
@@ -94,8 +106,12 @@ pub async fn init(arguments: Init) -> Result<Output> {
         output.display()
     );
     secrets::load_dotenv(Path::new("."))?;
-    let repository =
-        arguments.repo.as_deref().map(mine::open).transpose()?.or_else(|| git2::Repository::open(".").ok());
+    let repository = arguments
+        .repo
+        .as_deref()
+        .map(mine::open)
+        .transpose()?
+        .or_else(|| git2::Repository::open(".").ok());
     let (mut manifest, mut text, mut described, mut failure) =
         (HEAD.to_string(), String::new(), Vec::new(), None);
     for (at, mut server) in servers(&arguments)?.into_iter().enumerate() {
@@ -105,8 +121,11 @@ pub async fn init(arguments: Init) -> Result<Output> {
         let (tools, name) = (explore(&mut server).await, server.contestant.name.clone());
         match &tools {
             Ok(tools) => {
-                text +=
-                    &format!("{name} started, and has {}: {}\n", count(tools.len(), "tool"), tools.join(", "))
+                text += &format!(
+                    "{name} started, and has {}: {}\n",
+                    count(tools.len(), "tool"),
+                    tools.join(", ")
+                )
             }
             Err(error) => {
                 text += &format!("{name} did not start: {error:#}\n");
@@ -122,28 +141,46 @@ pub async fn init(arguments: Init) -> Result<Output> {
             (None, Some(retrieve)) => server.remarks.push(format!("`retrieve` proposes `{}` as the one search call; check its arguments", retrieve.tool)),
             (None, None) => server.remarks.push("no search tool was found; add `retrieve = { tool = \"...\", arguments = { query = \"{issue}\" } }`".into()),
         }
-        manifest += if at == 0 { "\n[challenger]\n" } else { "\n[[contestants]]\n" };
-        manifest.extend(server.remarks.iter().map(|remark| format!("# Note: {}.\n", one_line(remark))));
+        manifest += if at == 0 {
+            "\n[challenger]\n"
+        } else {
+            "\n[[contestants]]\n"
+        };
+        manifest.extend(
+            server
+                .remarks
+                .iter()
+                .map(|remark| format!("# Note: {}.\n", one_line(remark))),
+        );
         manifest += &table(&server.contestant)?;
-        text.extend(server.remarks.iter().map(|remark| format!("  note: {remark}\n")));
+        text.extend(
+            server
+                .remarks
+                .iter()
+                .map(|remark| format!("  note: {remark}\n")),
+        );
         described.push(json!({"name": name, "tools": tools.ok(), "retrieve": server.contestant.retrieve, "notes": server.remarks}));
     }
     if described.is_empty() {
-        manifest +=
-            "\n[challenger]\nuse = \"graph\" # or your own server: command = [\"my-server\", \"{repo}\"]\n";
+        manifest += "\n[challenger]\nuse = \"graph\" # or your own server: command = [\"my-server\", \"{repo}\"]\n";
     }
     files::create_dir(folder)?;
     manifest += &format!(
         "\n{}",
-        repository.as_ref().map_or(NO_REPOSITORY.into(), |found| mine::manifest_lines(
-            found,
-            Path::new("rows.jsonl"),
-            folder
-        ))
+        repository
+            .as_ref()
+            .map_or(NO_REPOSITORY.into(), |found| mine::manifest_lines(
+                found,
+                Path::new("rows.jsonl"),
+                folder
+            ))
     );
     files::write(output, manifest)?;
-    let quoted =
-        |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
+    let quoted = |path: &Path| {
+        shlex::try_quote(&path.to_string_lossy())
+            .map(String::from)
+            .unwrap_or_default()
+    };
     let mining = format!(
         "  locarena mine {} --output {}\n",
         quoted(arguments.repo.as_deref().unwrap_or(Path::new("."))),

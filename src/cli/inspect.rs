@@ -18,8 +18,11 @@ use crate::support::text::{count, one_line};
 fn describe(rows: &[Row]) -> (Value, String) {
     let repositories: BTreeSet<String> = rows.iter().map(|row| row.repo.to_lowercase()).collect();
     let having = |test: &dyn Fn(&Row) -> bool| rows.iter().filter(|row| test(row)).count();
-    let without_gold: Vec<&str> =
-        rows.iter().filter(|row| row.gold_files.is_empty()).map(|row| &*row.id).collect();
+    let without_gold: Vec<&str> = rows
+        .iter()
+        .filter(|row| row.gold_files.is_empty())
+        .map(|row| &*row.id)
+        .collect();
     let (patched, dated, synthetic) = (
         having(&|row| row.patch.is_some()),
         having(&|row| row.created_at.is_some()),
@@ -30,11 +33,12 @@ fn describe(rows: &[Row]) -> (Value, String) {
         count(rows.len(), "row"),
         repositories.len()
     );
-    text.extend(
-        without_gold
-            .iter()
-            .map(|id| format!("warning: row `{}` has no gold file, and will be unevaluable\n", one_line(id))),
-    );
+    text.extend(without_gold.iter().map(|id| {
+        format!(
+            "warning: row `{}` has no gold file, and will be unevaluable\n",
+            one_line(id)
+        )
+    }));
     let json = json!({
         "valid": true, "rows": rows.len(), "repositories": repositories.len(), "with_patch": patched, "dated": dated,
         "synthetic": synthetic, "without_gold": without_gold, "digest": dataset::digest_of(rows),
@@ -58,28 +62,53 @@ pub fn validate(path: &Path) -> Result<Output> {
                 .into(),
         )
     };
-    let (mut json, mut text) = rows.as_ref().map_or_else(unchecked, |loaded| describe(&loaded.rows));
+    let (mut json, mut text) = rows
+        .as_ref()
+        .map_or_else(unchecked, |loaded| describe(&loaded.rows));
     for (name, path) in manifest
         .all_contestants()
         .filter_map(|contestant| Some((&contestant.name, contestant.predictions.as_ref()?)))
     {
         let answers = predictions::read(&round.path(path))?;
-        let lacking =
-            rows.iter().flat_map(|loaded| &loaded.rows).filter(|row| !answers.contains_key(&row.id)).count();
+        let lacking = rows
+            .iter()
+            .flat_map(|loaded| &loaded.rows)
+            .filter(|row| !answers.contains_key(&row.id))
+            .count();
         text.extend((lacking > 0).then(|| {
-            format!("warning: {name} has no prediction for {}, which will score 0\n", count(lacking, "row"))
+            format!(
+                "warning: {name} has no prediction for {}, which will score 0\n",
+                count(lacking, "row")
+            )
         }));
     }
-    let names: Vec<&str> = manifest.all_contestants().map(|contestant| &*contestant.name).collect();
+    let names: Vec<&str> = manifest
+        .all_contestants()
+        .map(|contestant| &*contestant.name)
+        .collect();
     (json["id"], json["contestants"]) = (json!(manifest.id), json!(names));
-    Ok(Output::new(json, format!("Valid: {} has {}.\n{text}", manifest.id, names.join(", "))))
+    Ok(Output::new(
+        json,
+        format!("Valid: {} has {}.\n{text}", manifest.id, names.join(", ")),
+    ))
 }
 
 pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {
-    let (round, input) = (Round::load(path)?, output.and_then(|path| path.canonicalize().ok()));
-    let sources = round.manifest.dataset.path.iter().flat_map(|paths| paths.all());
+    let (round, input) = (
+        Round::load(path)?,
+        output.and_then(|path| path.canonicalize().ok()),
+    );
+    let sources = round
+        .manifest
+        .dataset
+        .path
+        .iter()
+        .flat_map(|paths| paths.all());
     ensure!(
-        input.is_none() || sources.into_iter().all(|source| round.path(source).canonicalize().ok() != input),
+        input.is_none()
+            || sources
+                .into_iter()
+                .all(|source| round.path(source).canonicalize().ok() != input),
         "--output is the round's own file of rows; give another"
     );
     let loaded = dataset::load(&round).await?;
@@ -98,19 +127,30 @@ pub fn graph(folder: &Path, list_edges: bool) -> Result<Output> {
             .collect();
         return Ok(Output::new(
             json!({"edges": edges}),
-            edges.iter().map(|edge| edge.map(one_line).join("\t") + "\n").collect::<String>(),
+            edges
+                .iter()
+                .map(|edge| edge.map(one_line).join("\t") + "\n")
+                .collect::<String>(),
         ));
     }
     let summary = |ids: &[graph::FileId]| {
         let own = || ids.iter().map(|id| graph.file(*id));
         let total = |part: fn(&graph::ImportCounts) -> usize| {
-            ids.iter().map(|id| part(&graph.imports[*id as usize])).sum::<usize>()
+            ids.iter()
+                .map(|id| part(&graph.imports[*id as usize]))
+                .sum::<usize>()
         };
-        let (resolved, external, unresolved) =
-            (total(|i| i.resolved), total(|i| i.external), total(|i| i.unresolved));
+        let (resolved, external, unresolved) = (
+            total(|i| i.resolved),
+            total(|i| i.external),
+            total(|i| i.unresolved),
+        );
         let (coverage, symbols) = (
             Coverage::of(own()),
-            own().flat_map(|file| &file.facts.definitions).filter(|d| d.is_symbol()).count(),
+            own()
+                .flat_map(|file| &file.facts.definitions)
+                .filter(|d| d.is_symbol())
+                .count(),
         );
         let unresolved_share =
             (resolved + unresolved > 0).then(|| unresolved as f64 / (resolved + unresolved) as f64);
@@ -130,12 +170,23 @@ pub fn graph(folder: &Path, list_edges: bool) -> Result<Output> {
             .concat(),
         )
     };
-    let languages: BTreeMap<_, _> =
-        graph.by_language().into_iter().map(|(language, ids)| (language, summary(&ids))).collect();
-    let kinds = [EdgeKind::Imports, EdgeKind::Calls, EdgeKind::Inherits]
-        .map(|kind| (kind.name(), edges.iter().filter(|edge| edge.0 == kind).count()));
-    let unparsed: Vec<&str> =
-        graph.files.iter().filter(|file| !file.facts.clean).map(|file| &*file.path).collect();
+    let languages: BTreeMap<_, _> = graph
+        .by_language()
+        .into_iter()
+        .map(|(language, ids)| (language, summary(&ids)))
+        .collect();
+    let kinds = [EdgeKind::Imports, EdgeKind::Calls, EdgeKind::Inherits].map(|kind| {
+        (
+            kind.name(),
+            edges.iter().filter(|edge| edge.0 == kind).count(),
+        )
+    });
+    let unparsed: Vec<&str> = graph
+        .files
+        .iter()
+        .filter(|file| !file.facts.clean)
+        .map(|file| &*file.path)
+        .collect();
     let mut json = summary(&(0..graph.files.len() as graph::FileId).collect::<Vec<_>>()).0;
     (json["edges"], json["unparsed"]) = (json!(BTreeMap::from(kinds)), json!(unparsed));
     json["languages"] = languages
@@ -143,18 +194,34 @@ pub fn graph(folder: &Path, list_edges: bool) -> Result<Output> {
         .map(|(language, (json, _))| (language.to_string(), json.clone()))
         .collect::<serde_json::Map<_, _>>()
         .into();
-    let header = ["language", "files", "coverage", "symbols", "imports resolved", "external", "unresolved"];
+    let header = [
+        "language",
+        "files",
+        "coverage",
+        "symbols",
+        "imports resolved",
+        "external",
+        "unresolved",
+    ];
     let table = Table::new(
         header,
-        languages.into_iter().map(|(language, (_, cells))| [vec![language.to_string()], cells].concat()),
+        languages
+            .into_iter()
+            .map(|(language, (_, cells))| [vec![language.to_string()], cells].concat()),
     );
     let mut text = format!(
         "{}\nFile edges: {}.\n",
         table.text(),
-        kinds.map(|(kind, count)| format!("{count} {kind}")).join(", ")
+        kinds
+            .map(|(kind, count)| format!("{count} {kind}"))
+            .join(", ")
     );
     text.extend(unparsed.first().map(|first| {
-        format!("Not parsed cleanly: {}, such as {}.\n", count(unparsed.len(), "file"), one_line(first))
+        format!(
+            "Not parsed cleanly: {}, such as {}.\n",
+            count(unparsed.len(), "file"),
+            one_line(first)
+        )
     }));
     Ok(Output::new(json, text))
 }

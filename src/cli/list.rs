@@ -19,11 +19,16 @@ use crate::support::text::{first_line, word};
 type Lines = Vec<Vec<String>>;
 
 fn rounds() -> Result<Lines> {
-    let manifests = ["rounds", "."]
-        .into_iter()
-        .flat_map(|folder| files::children(Path::new(folder)).into_iter().map(move |path| (folder, path)));
+    let manifests = ["rounds", "."].into_iter().flat_map(|folder| {
+        files::children(Path::new(folder))
+            .into_iter()
+            .map(move |path| (folder, path))
+    });
     let described = manifests
-        .filter(|(_, path)| path.extension().is_some_and(|extension| extension == "toml"))
+        .filter(|(_, path)| {
+            path.extension()
+                .is_some_and(|extension| extension == "toml")
+        })
         .filter_map(|(folder, path)| {
             let about = match Round::load(&path) {
                 Ok(round) => round
@@ -32,34 +37,53 @@ fn rounds() -> Result<Lines> {
                     .map(|contestant| &*contestant.name)
                     .collect::<Vec<_>>()
                     .join(", "),
-                Err(error) if folder == "rounds" => format!("invalid: {}", first_line(&error.to_string())),
+                Err(error) if folder == "rounds" => {
+                    format!("invalid: {}", first_line(&error.to_string()))
+                }
                 Err(_) => return None,
             };
-            Some(vec![path.strip_prefix(".").unwrap_or(&path).display().to_string(), about])
+            Some(vec![
+                path.strip_prefix(".")
+                    .unwrap_or(&path)
+                    .display()
+                    .to_string(),
+                about,
+            ])
         });
     Ok(described.collect())
 }
 
 fn presets() -> Result<Lines> {
-    let all = [(Presets::Servers, "server"), (Presets::Evaluators, "evaluator")].into_iter().flat_map(
-        |(presets, kind)| {
-            presets.names().into_iter().map(move |name| {
-                let preset = presets.get(name)?;
-                Ok(vec![
-                    name.into(),
-                    kind.into(),
-                    preset.get("description").and_then(|text| text.as_str()).unwrap_or_default().into(),
-                ])
-            })
-        },
-    );
+    let all = [
+        (Presets::Servers, "server"),
+        (Presets::Evaluators, "evaluator"),
+    ]
+    .into_iter()
+    .flat_map(|(presets, kind)| {
+        presets.names().into_iter().map(move |name| {
+            let preset = presets.get(name)?;
+            Ok(vec![
+                name.into(),
+                kind.into(),
+                preset
+                    .get("description")
+                    .and_then(|text| text.as_str())
+                    .unwrap_or_default()
+                    .into(),
+            ])
+        })
+    });
     all.collect()
 }
 
 fn datasets() -> Result<Lines> {
     let built_in = || toml::from_str::<Catalog>(include_str!("../../configs/datasets.toml"));
     let catalog = Catalog::under(Path::new(""))?.map_or_else(built_in, Ok)?;
-    Ok(catalog.datasets.into_iter().map(|dataset| vec![dataset.name, dataset.description]).collect())
+    Ok(catalog
+        .datasets
+        .into_iter()
+        .map(|dataset| vec![dataset.name, dataset.description])
+        .collect())
 }
 
 fn bundles() -> Result<Lines> {
@@ -78,16 +102,37 @@ fn bundles() -> Result<Lines> {
 }
 
 pub fn list(what: Option<Listing>) -> Result<Output> {
-    type Part = (Listing, &'static str, &'static [&'static str], fn() -> Result<Lines>);
+    type Part = (
+        Listing,
+        &'static str,
+        &'static [&'static str],
+        fn() -> Result<Lines>,
+    );
     let parts: [Part; 4] = [
         (Listing::Rounds, "rounds", &["round", "contestants"], rounds),
-        (Listing::Presets, "presets", &["preset", "kind", "description"], presets),
-        (Listing::Datasets, "datasets", &["dataset", "description"], datasets),
-        (Listing::Bundles, "bundles", &["bundle", "decision", "rows", "freshness"], bundles),
+        (
+            Listing::Presets,
+            "presets",
+            &["preset", "kind", "description"],
+            presets,
+        ),
+        (
+            Listing::Datasets,
+            "datasets",
+            &["dataset", "description"],
+            datasets,
+        ),
+        (
+            Listing::Bundles,
+            "bundles",
+            &["bundle", "decision", "rows", "freshness"],
+            bundles,
+        ),
     ];
     let (mut json, mut tables) = (json!({}), Vec::new());
-    for (_, name, columns, lines) in
-        parts.into_iter().filter(|(listing, ..)| what.is_none_or(|what| what == *listing))
+    for (_, name, columns, lines) in parts
+        .into_iter()
+        .filter(|(listing, ..)| what.is_none_or(|what| what == *listing))
     {
         let lines = lines()?;
         let object = |line: &Vec<String>| {

@@ -40,13 +40,21 @@ struct Output {
 
 impl Output {
     fn new(json: Value, text: impl Into<String>) -> Output {
-        Output { json, text: text::printable(&text.into()), failure: None }
+        Output {
+            json,
+            text: text::printable(&text.into()),
+            failure: None,
+        }
     }
 
     /// A file's content: to `path`, or else to stdout as it is.
     fn document(content: String, mut json: Value, path: Option<&Path>) -> Result<Output> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
-            return Ok(Output { json, text: content, failure: None });
+            return Ok(Output {
+                json,
+                text: content,
+                failure: None,
+            });
         };
         files::write(path, content)?;
         json["output"] = path.display().to_string().into();
@@ -54,7 +62,10 @@ impl Output {
     }
 
     fn failing(self, reason: Option<String>) -> Output {
-        Output { failure: reason.map(|reason| Exit::CheckFailed.because(reason)), ..self }
+        Output {
+            failure: reason.map(|reason| Exit::CheckFailed.because(reason)),
+            ..self
+        }
     }
 }
 
@@ -72,21 +83,38 @@ pub fn main() -> ExitCode {
             runtime.shutdown_background();
             result
         });
-    let mut output = result.unwrap_or_else(|error| Output { failure: Some(error), ..Output::default() });
-    let failure =
-        output.failure.take().map(|error| (Exit::of(&error) as u8, secrets::scrub(&format!("{error:#}"))));
+    let mut output = result.unwrap_or_else(|error| Output {
+        failure: Some(error),
+        ..Output::default()
+    });
+    let failure = output.failure.take().map(|error| {
+        (
+            Exit::of(&error) as u8,
+            secrets::scrub(&format!("{error:#}")),
+        )
+    });
     if let Some((code, message)) = &failure {
         output.json["error"] = json!(message);
         output.json["exit_code"] = json!(code);
     }
-    let printed =
-        if cli.json && !output.json.is_null() { format!("{:#}\n", output.json) } else { output.text };
-    let written = std::io::stdout().write_all(printed.as_bytes()).and_then(|()| std::io::stdout().flush());
+    let printed = if cli.json && !output.json.is_null() {
+        format!("{:#}\n", output.json)
+    } else {
+        output.text
+    };
+    let written = std::io::stdout()
+        .write_all(printed.as_bytes())
+        .and_then(|()| std::io::stdout().flush());
     // A reader that has seen enough, such as `head`, is no failure.
-    let unwritten = written.err().filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe);
-    match failure
-        .or(unwritten.map(|error| (Exit::BadInput as u8, format!("can't write the output: {error}"))))
-    {
+    let unwritten = written
+        .err()
+        .filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe);
+    match failure.or(unwritten.map(|error| {
+        (
+            Exit::BadInput as u8,
+            format!("can't write the output: {error}"),
+        )
+    })) {
         Some((code, message)) => {
             note(format!("error: {message}"));
             ExitCode::from(code)
@@ -122,14 +150,19 @@ async fn run(command: Command) -> Result<Output> {
         Command::List { what } => list::list(what),
         Command::Cache { action } => cache::cache(action),
         Command::SelfTest { round } => self_test::self_test(round.as_deref()),
-        Command::Serve { server: BuiltIn::Text, root, .. } => {
-            servers::serve_text(&root).await.map(|()| Output::default())
-        }
-        Command::Serve { server: BuiltIn::Graph, root, policy, without } => {
-            servers::serve_graph(&root, servers::Policy::load(policy.as_deref(), &without)?)
-                .await
-                .map(|()| Output::default())
-        }
+        Command::Serve {
+            server: BuiltIn::Text,
+            root,
+            ..
+        } => servers::serve_text(&root).await.map(|()| Output::default()),
+        Command::Serve {
+            server: BuiltIn::Graph,
+            root,
+            policy,
+            without,
+        } => servers::serve_graph(&root, servers::Policy::load(policy.as_deref(), &without)?)
+            .await
+            .map(|()| Output::default()),
         Command::Schema => {
             let schema = json!(schemars::schema_for!(config::Manifest));
             Output::document(files::pretty_json(&schema)?, schema, None)

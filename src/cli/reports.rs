@@ -29,14 +29,21 @@ fn require_folder(folder: &Path) -> Result<()> {
 pub fn open(folder: &Path) -> Result<Bundle> {
     require_folder(folder)?;
     bundle::validate(folder).map_err(|error| {
-        Exit::CheckFailed.because(format!("{} is not a valid bundle: {error:#}", folder.display()))
+        Exit::CheckFailed.because(format!(
+            "{} is not a valid bundle: {error:#}",
+            folder.display()
+        ))
     })
 }
 
 pub fn validate(folders: &[PathBuf]) -> Result<Output> {
-    folders.iter().try_for_each(|folder| require_folder(folder))?;
+    folders
+        .iter()
+        .try_for_each(|folder| require_folder(folder))?;
     let found = folders.iter().flat_map(|folder| {
-        Some(bundle::find(folder)).filter(|inner| !inner.is_empty()).unwrap_or_else(|| vec![folder.clone()])
+        Some(bundle::find(folder))
+            .filter(|inner| !inner.is_empty())
+            .unwrap_or_else(|| vec![folder.clone()])
     });
     let (mut results, mut text, mut invalid) = (Vec::new(), String::new(), 0);
     for folder in found {
@@ -69,10 +76,17 @@ pub fn validate(folders: &[PathBuf]) -> Result<Output> {
         results.push(result);
         text += &(one_line(&line) + "\n");
     }
-    let failure =
-        (invalid > 0).then(|| format!("{invalid} of {} failed validation", count(results.len(), "bundle")));
-    Ok(Output::new(json!({"valid": invalid == 0, "freshness": Freshness::Archive, "bundles": results}), text)
-        .failing(failure))
+    let failure = (invalid > 0).then(|| {
+        format!(
+            "{invalid} of {} failed validation",
+            count(results.len(), "bundle")
+        )
+    });
+    Ok(Output::new(
+        json!({"valid": invalid == 0, "freshness": Freshness::Archive, "bundles": results}),
+        text,
+    )
+    .failing(failure))
 }
 
 fn format_of(given: Option<Format>, output: Option<&Path>) -> Option<Format> {
@@ -90,10 +104,15 @@ fn refuse_inside_bundle(output: Option<&Path>) -> Result<()> {
 pub fn report(arguments: Report) -> Result<Output> {
     let (bundle, output) = (open(&arguments.bundle)?, arguments.output.as_deref());
     refuse_inside_bundle(output)?;
-    let evidence = arguments.evidence.unwrap_or_else(|| arguments.bundle.join("../../evidence"));
+    let evidence = arguments
+        .evidence
+        .unwrap_or_else(|| arguments.bundle.join("../../evidence"));
     let format = format_of(arguments.format, output).unwrap_or(Format::Text);
-    let content =
-        report::render(&bundle, format, &Transcripts::under(&evidence.join(&bundle.settings().id)))?;
+    let content = report::render(
+        &bundle,
+        format,
+        &Transcripts::under(&evidence.join(&bundle.settings().id)),
+    )?;
     Output::document(content, bundle.report_json(), output)
 }
 

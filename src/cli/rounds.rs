@@ -16,16 +16,26 @@ use crate::score::Outcome;
 use crate::support::text::word;
 use crate::verdict::Decision;
 
-const DEMO: &str =
-    "id = \"demo\"\ndataset.embedded = true\nincumbent.use = \"text\"\nchallenger.use = \"graph\"\n";
+const DEMO: &str = "id = \"demo\"\ndataset.embedded = true\nincumbent.use = \"text\"\nchallenger.use = \"graph\"\n";
 
 /// A round that is written here and not in a file, as if it stood in the current folder.
 pub fn inline(text: &str) -> Result<Round> {
-    Round::from_source(TomlSource { path: "<built in>".into(), text: text.into() })
+    Round::from_source(TomlSource {
+        path: "<built in>".into(),
+        text: text.into(),
+    })
 }
 
 pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
-    let plan = Plan::new(inline(DEMO)?, Mode::Demo, Options { out, ..Options::default() }).await?;
+    let plan = Plan::new(
+        inline(DEMO)?,
+        Mode::Demo,
+        Options {
+            out,
+            ..Options::default()
+        },
+    )
+    .await?;
     Ok(conclude(runner::run(plan).await?, gates))
 }
 
@@ -35,15 +45,28 @@ pub async fn run(run: Run, mode: Mode) -> Result<Output> {
 }
 
 pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
-    Ok(conclude(shard::merge(shards, &out.unwrap_or_default())?, gates))
+    Ok(conclude(
+        shard::merge(shards, &out.unwrap_or_default())?,
+        gates,
+    ))
 }
 
 pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<Output> {
     let (bundle, round) = (reports::open(folder)?, Round::load(round)?);
-    let plan = Plan::new(round, Mode::Judge, Options { out, ..Options::default() }).await?;
-    let mut output = conclude(runner::judge::judge(plan, folder, bundle).await?, Gates::default());
-    output.text +=
-        "The judges' reasons in judgments.json may quote code; read them before you publish this bundle.\n";
+    let plan = Plan::new(
+        round,
+        Mode::Judge,
+        Options {
+            out,
+            ..Options::default()
+        },
+    )
+    .await?;
+    let mut output = conclude(
+        runner::judge::judge(plan, folder, bundle).await?,
+        Gates::default(),
+    );
+    output.text += "The judges' reasons in judgments.json may quote code; read them before you publish this bundle.\n";
     Ok(output)
 }
 
@@ -57,7 +80,10 @@ pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
     }
     if approve {
         json["approval"] = cost::approve(&plan, &estimate)?;
-        text += &format!("Approved in {}\n", plan.evidence().join("approval.json").display());
+        text += &format!(
+            "Approved in {}\n",
+            plan.evidence().join("approval.json").display()
+        );
     } else if !plan.mode.is_smoke() && plan.models().iter().any(|model| !model.is_free()) {
         text += &format!("To approve it: {}\n", plan.approval_command());
     }
@@ -65,7 +91,10 @@ pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
 }
 
 fn unmet(bundle: &Bundle, gates: Gates) -> Option<String> {
-    let (decision, comparison) = (bundle.findings.decision(), bundle.findings.comparisons.first());
+    let (decision, comparison) = (
+        bundle.findings.decision(),
+        bundle.findings.comparisons.first(),
+    );
     let why = format!(
         "the decision is {}{}",
         word(&decision),
@@ -73,8 +102,11 @@ fn unmet(bundle: &Bundle, gates: Gates) -> Option<String> {
     );
     let regressed =
         decision == Decision::Reject || comparison.is_some_and(|one| !one.failed_gates.is_empty());
-    let broken =
-        bundle.findings.standings.iter().find(|standing| standing.outcomes[&Outcome::ServerFailed] > 0);
+    let broken = bundle
+        .findings
+        .standings
+        .iter()
+        .find(|standing| standing.outcomes[&Outcome::ServerFailed] > 0);
     match broken.filter(|_| bundle.metadata().mode.is_smoke()) {
         Some(standing) => Some(format!(
             "the smoke test failed, since {}'s server did; `locarena doctor` helps to find out why",
@@ -103,9 +135,15 @@ fn conclude(finished: Finished, gates: Gates) -> Output {
             )
         }
         Finished::Sealed { bundle, path, page } => {
-            let (path, page, mut json) =
-                (path.display().to_string(), page.display().to_string(), bundle.report_json());
-            let text = format!("{}\nBundle: {path}\nReport: {page}\n", report::text(&bundle));
+            let (path, page, mut json) = (
+                path.display().to_string(),
+                page.display().to_string(),
+                bundle.report_json(),
+            );
+            let text = format!(
+                "{}\nBundle: {path}\nReport: {page}\n",
+                report::text(&bundle)
+            );
             (json["bundle"], json["html"]) = (path.into(), page.into());
             Output::new(json, text).failing(unmet(&bundle, gates))
         }

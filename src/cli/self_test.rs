@@ -34,7 +34,10 @@ const CHECKS: [(&str, Check); 10] = [
 impl Bench {
     fn run(&self, arguments: &[&str], expected: i32) -> Result<Value> {
         let mut own = Command::new(std::env::current_exe()?);
-        own.arg("--json").args(arguments).current_dir(self.folder.path()).stdin(Stdio::null());
+        own.arg("--json")
+            .args(arguments)
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null());
         let ran = own
             .env("LOCARENA_CACHE", self.folder.path().join("cache"))
             .env_remove("LOCARENA_SKIP_COST_APPROVAL")
@@ -51,7 +54,10 @@ impl Bench {
 
     /// Writes `<name>.toml`: `graph` against `incumbent` on the embedded rows.
     fn round(&self, name: &str, incumbent: &str, more: &str) -> Result<String> {
-        let (file, more) = (format!("{name}.toml"), more.replace("MODEL", &self.model_keys()));
+        let (file, more) = (
+            format!("{name}.toml"),
+            more.replace("MODEL", &self.model_keys()),
+        );
         let manifest = format!(
             "concurrency = 1\ndataset.embedded = true\nincumbent.use = \"{incumbent}\"\nchallenger.use = \"graph\"\n{more}"
         );
@@ -66,18 +72,29 @@ impl Bench {
     }
 
     fn bundle_of(&self, arguments: &[&str]) -> Result<String> {
-        Ok(self.run(arguments, 0)?["bundle"].as_str().context("the run named no bundle")?.to_string())
+        Ok(self.run(arguments, 0)?["bundle"]
+            .as_str()
+            .context("the run named no bundle")?
+            .to_string())
     }
 }
 
 fn mean(report: &Value, contestant: &str, metric: &str) -> f64 {
-    report["contestants"][contestant]["metrics"][metric]["mean"].as_f64().unwrap_or(0.0)
+    report["contestants"][contestant]["metrics"][metric]["mean"]
+        .as_f64()
+        .unwrap_or(0.0)
 }
 
 fn finds_gold(report: &Value) -> Result<String> {
     let found = ["text", "graph"].map(|contestant| mean(report, contestant, "file_hit@5"));
-    ensure!(found.iter().all(|share| *share > 0.5), "the built-in servers found too little: {found:?}");
-    Ok(format!("both built-in servers find most gold files of {} synthetic rows", report["rows"]))
+    ensure!(
+        found.iter().all(|share| *share > 0.5),
+        "the built-in servers found too little: {found:?}"
+    );
+    Ok(format!(
+        "both built-in servers find most gold files of {} synthetic rows",
+        report["rows"]
+    ))
 }
 
 fn pipeline(bench: &Bench) -> Result<String> {
@@ -97,12 +114,13 @@ fn graph(bench: &Bench) -> Result<String> {
         ("a.js", "import './b'"),
         ("b.ts", ""),
     ];
-    sources
-        .iter()
-        .try_for_each(|(name, text)| files::write(&bench.folder.path().join("code").join(name), text))?;
+    sources.iter().try_for_each(|(name, text)| {
+        files::write(&bench.folder.path().join("code").join(name), text)
+    })?;
     let edges = bench.run(&["graph", "code", "--edges"], 0)?["edges"].to_string();
-    let unjoined =
-        sources.chunks(2).find(|pair| !edges.contains(&format!("\"{}\",\"{}\"", pair[0].0, pair[1].0)));
+    let unjoined = sources
+        .chunks(2)
+        .find(|pair| !edges.contains(&format!("\"{}\",\"{}\"", pair[0].0, pair[1].0)));
     ensure!(unjoined.is_none(), "an edge is missing: {unjoined:?}");
     Ok("Python, Java, Kotlin, Rust, Go, JavaScript and TypeScript resolve".into())
 }
@@ -111,7 +129,10 @@ fn validation(bench: &Bench) -> Result<String> {
     let bundle = bench.bundle_of(&["demo", "--out", "tampered"])?;
     bench.run(&["validate-bundle", &bundle], 0)?;
     let evidence = bench.folder.path().join(&bundle).join("evidence.jsonl");
-    files::write(&evidence, std::fs::read_to_string(&evidence)?.replacen("\"mrr\":1.0", "\"mrr\":0.5", 1))?;
+    files::write(
+        &evidence,
+        std::fs::read_to_string(&evidence)?.replacen("\"mrr\":1.0", "\"mrr\":0.5", 1),
+    )?;
     bench
         .run(&["validate-bundle", &bundle], 1)
         .map(|_| "a sealed bundle passes, and an edited one fails".into())
@@ -121,7 +142,10 @@ fn reports(bench: &Bench) -> Result<String> {
     let bundle = bench.bundle_of(&["run", &bench.round("plain", "text", "")?])?;
     let commands = ["txt", "md", "html", "csv", "xml", "json"]
         .map(|extension| (vec!["report", &bundle], format!("report.{extension}")));
-    for (command, file) in commands.into_iter().chain([(vec!["leaderboard"], "board.md".into())]) {
+    for (command, file) in commands
+        .into_iter()
+        .chain([(vec!["leaderboard"], "board.md".into())])
+    {
         bench.run(&[&command[..], &["--output", &file]].concat(), 0)?;
         ensure!(
             std::fs::read_to_string(bench.folder.path().join(&file))?.contains("synthetic rows"),
@@ -135,15 +159,23 @@ fn model_loop(bench: &Bench) -> Result<String> {
     let round = bench.round("model", "text", "evaluator = { MODEL }")?;
     bench.run(&["run", &round], 1)?;
     bench.run(&["approve-cost", &round], 0)?;
-    finds_gold(&bench.run(&["run", &round], 0)?).map(|found| format!("refused until approved; then {found}"))
+    finds_gold(&bench.run(&["run", &round], 0)?)
+        .map(|found| format!("refused until approved; then {found}"))
 }
 
 fn cap_and_resume(bench: &Bench) -> Result<String> {
     let capped = |usd: f64| {
-        bench.round("capped/round", "text", &format!("evaluator = {{ MODEL }}\nbudget.max_usd = {usd}"))
+        bench.round(
+            "capped/round",
+            "text",
+            &format!("evaluator = {{ MODEL }}\nbudget.max_usd = {usd}"),
+        )
     };
     // An estimate would block a run that is bound to reach its cap.
-    files::write(&bench.folder.path().join("capped/.env"), "LOCARENA_SKIP_COST_APPROVAL=1")?;
+    files::write(
+        &bench.folder.path().join("capped/.env"),
+        "LOCARENA_SKIP_COST_APPROVAL=1",
+    )?;
     bench.run(&["run", &capped(0.02)?], 3)?;
     let report = bench.run(&["run", &capped(5.0)?], 0)?;
     ensure!(
@@ -159,14 +191,27 @@ fn judging(bench: &Bench) -> Result<String> {
     bench.run(&["approve-cost", &round, "--mode", "judge"], 0)?;
     let judged = bench.bundle_of(&["judge", &bundle, "--round", &round])?;
     ensure!(
-        bench.folder.path().join(judged).join("judgments.json").is_file(),
+        bench
+            .folder
+            .path()
+            .join(judged)
+            .join("judgments.json")
+            .is_file(),
         "the new bundle has no judgments"
     );
     Ok("judgments are sealed in a new bundle".into())
 }
 
 fn probe(bench: &Bench) -> Result<String> {
-    let report = bench.run(&["stability-probe", &bench.round("probe", "text", "")?, "-n", "2"], 0)?;
+    let report = bench.run(
+        &[
+            "stability-probe",
+            &bench.round("probe", "text", "")?,
+            "-n",
+            "2",
+        ],
+        0,
+    )?;
     ensure!(
         report["stability"]["graph"]["server_deterministic"] == true,
         "the graph server answered one call in two ways"
@@ -183,32 +228,54 @@ fn sequential(bench: &Bench) -> Result<String> {
         ],
         0,
     )?;
-    let stop =
-        report["comparisons"]["graph"]["sequential"]["stopped_at"].as_u64().context("it didn't stop")?;
-    Ok(format!("a server is promoted over none after {stop} synthetic rows"))
+    let stop = report["comparisons"]["graph"]["sequential"]["stopped_at"]
+        .as_u64()
+        .context("it didn't stop")?;
+    Ok(format!(
+        "a server is promoted over none after {stop} synthetic rows"
+    ))
 }
 
 fn shards(bench: &Bench) -> Result<String> {
     let round = bench.round("sharded", "text", "")?;
-    ["1/2", "2/2"].iter().try_for_each(|shard| bench.run(&["run", &round, "--shard", shard], 0).map(drop))?;
-    let (merged, whole) = (bench.run(&["merge", &round], 0)?, bench.run(&["run", &round], 0)?);
-    ensure!(merged["comparisons"] == whole["comparisons"], "the merged verdict differs from one machine's");
+    ["1/2", "2/2"]
+        .iter()
+        .try_for_each(|shard| bench.run(&["run", &round, "--shard", shard], 0).map(drop))?;
+    let (merged, whole) = (
+        bench.run(&["merge", &round], 0)?,
+        bench.run(&["run", &round], 0)?,
+    );
+    ensure!(
+        merged["comparisons"] == whole["comparisons"],
+        "the merged verdict differs from one machine's"
+    );
     Ok("two shards give one machine's verdict".into())
 }
 
 pub fn self_test(round: Option<&Path>) -> Result<Output> {
-    let (bench, mut checks) =
-        (Bench { folder: tempfile::tempdir()?, model: StandIn::start()? }, Checks::default());
-    CHECKS.iter().for_each(|(name, check)| checks.add(*name, check(&bench)));
+    let (bench, mut checks) = (
+        Bench {
+            folder: tempfile::tempdir()?,
+            model: StandIn::start()?,
+        },
+        Checks::default(),
+    );
+    CHECKS
+        .iter()
+        .for_each(|(name, check)| checks.add(*name, check(&bench)));
     match round.map(std::path::absolute).transpose()? {
         Some(round) => checks.add(
             "model provider",
-            bench.run(&["live-smoke", &round.to_string_lossy()], 0).and_then(|report| {
-                Ok(format!(
-                    "{} answered the round's live-smoke",
-                    report["model"]["name"].as_str().context("that round has no model")?
-                ))
-            }),
+            bench
+                .run(&["live-smoke", &round.to_string_lossy()], 0)
+                .and_then(|report| {
+                    Ok(format!(
+                        "{} answered the round's live-smoke",
+                        report["model"]["name"]
+                            .as_str()
+                            .context("that round has no model")?
+                    ))
+                }),
         ),
         None => checks.note(
             "model provider",

@@ -21,11 +21,15 @@ impl StandIn {
         let listener = server.clone();
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let reply = completion(&serde_json::from_reader(request.as_reader()).unwrap_or_default());
+                let reply =
+                    completion(&serde_json::from_reader(request.as_reader()).unwrap_or_default());
                 let _ = request.respond(tiny_http::Response::from_string(reply.to_string()));
             }
         });
-        Ok(StandIn { url: format!("http://{}/v1", server.server_addr()), server })
+        Ok(StandIn {
+            url: format!("http://{}/v1", server.server_addr()),
+            server,
+        })
     }
 }
 
@@ -38,14 +42,25 @@ impl Drop for StandIn {
 fn completion(request: &Value) -> Value {
     let (tool, last) = (
         &request["tools"][0]["function"],
-        request["messages"].as_array().and_then(|all| all.last()).cloned().unwrap_or_default(),
+        request["messages"]
+            .as_array()
+            .and_then(|all| all.last())
+            .cloned()
+            .unwrap_or_default(),
     );
     let said = last["content"].as_str().unwrap_or_default();
-    let (name, arguments) = match tool["parameters"]["properties"]["scores"]["required"].as_array() {
+    let (name, arguments) = match tool["parameters"]["properties"]["scores"]["required"].as_array()
+    {
         Some(labels) => {
-            let scores: Map<_, _> =
-                labels.iter().filter_map(Value::as_str).map(|label| (label.to_string(), json!(5))).collect();
-            (json!("submit"), json!({"scores": scores, "reason": "A stand-in has no opinion."}))
+            let scores: Map<_, _> = labels
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|label| (label.to_string(), json!(5)))
+                .collect();
+            (
+                json!("submit"),
+                json!({"scores": scores, "reason": "A stand-in has no opinion."}),
+            )
         }
         None if last["role"] == "user" && tool["name"] != "submit" => {
             (tool["name"].clone(), json!({"query": said}))

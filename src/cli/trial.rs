@@ -24,18 +24,36 @@ pub struct Trial {
 pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
     contestant::check_launchable(round, key, contestant)?;
     let (yard, turns) = (Yard::open()?, Semaphore::new(1));
-    let row = demo::rows()?.into_iter().next().context("there is no embedded row")?;
+    let row = demo::rows()?
+        .into_iter()
+        .next()
+        .context("there is no embedded row")?;
     let row = PreparedRow::of(&row, &Repositories::default(), &yard, false).await?;
-    let place = yard.place(&row.folder_name(), Some(&row.folder.path)).await?;
-    let (mut server, started) =
-        Server::start(Launch { round, contestant, place: &place, turns: &turns, index: Index::Private })
-            .await;
+    let place = yard
+        .place(&row.folder_name(), Some(&row.folder.path))
+        .await?;
+    let (mut server, started) = Server::start(Launch {
+        round,
+        contestant,
+        place: &place,
+        turns: &turns,
+        index: Index::Private,
+    })
+    .await;
     let mut search = None;
-    if let Some(retrieve) =
-        contestant.retrieve.clone().or_else(|| propose_retrieve(&server.tools)).filter(|_| started.is_ok())
+    if let Some(retrieve) = contestant
+        .retrieve
+        .clone()
+        .or_else(|| propose_retrieve(&server.tools))
+        .filter(|_| started.is_ok())
     {
-        let (task, workspace) =
-            (Task { repo: &row.record.repo, report: &row.report }, place.repo.to_string_lossy());
+        let (task, workspace) = (
+            Task {
+                repo: &row.record.repo,
+                report: &row.report,
+            },
+            place.repo.to_string_lossy(),
+        );
         let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
         let ending = evaluator::without_model(
             &task,
@@ -45,8 +63,12 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
             &mut transcript,
         )
         .await?;
-        let said =
-            transcript.calls().last().map_or("the server has no tools", |call| text::head(&call.reply, 400));
+        let said = transcript
+            .calls()
+            .last()
+            .map_or("the server has no tools", |call| {
+                text::head(&call.reply, 400)
+            });
         let found = if ending.outcome == Outcome::Answered {
             Ok(ending.answer.files.len())
         } else {
@@ -54,7 +76,11 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
         };
         search = Some((retrieve.tool, found));
     }
-    let trial = Trial { tools: server.tools.clone(), seconds: server.preparation.as_secs_f64(), search };
+    let trial = Trial {
+        tools: server.tools.clone(),
+        seconds: server.preparation.as_secs_f64(),
+        search,
+    };
     let stderr = server.stop().await;
     match started {
         Ok(()) => Ok(trial),
@@ -69,8 +95,10 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
 /// Arguments for a tool's required parameters, and for its query if `asks`; none if one can't be guessed.
 fn guess_arguments(tool: &Tool, asks: bool) -> Option<Arguments> {
     let schema = Value::Object(tool.schema.clone());
-    let (properties, required) =
-        (schema["properties"].as_object()?, schema["required"].as_array().cloned().unwrap_or_default());
+    let (properties, required) = (
+        schema["properties"].as_object()?,
+        schema["required"].as_array().cloned().unwrap_or_default(),
+    );
     let is_query = |name: &&String| {
         pattern!(
             r"(?i)^(q|.*quer(y|ies)|question|issue|task|prompt|text|search.*|keywords?|terms?|pattern|regex)$"
@@ -78,19 +106,25 @@ fn guess_arguments(tool: &Tool, asks: bool) -> Option<Arguments> {
         .is_match(name)
     };
     let is_needed = |name: &&String| required.contains(&json!(name));
-    let query = properties.keys().filter(is_query).min_by_key(|name| !is_needed(name)).filter(|_| asks);
+    let query = properties
+        .keys()
+        .filter(is_query)
+        .min_by_key(|name| !is_needed(name))
+        .filter(|_| asks);
     let is_place = |name: &String| {
         pattern!(r"(?i)^(\w*_)?(path|dir|directory|folder|root|repo|repository|project|workspace|cwd)(_?(path|dir|root))?$").is_match(name) && !name.contains("file")
     };
     let guess = |name: &String| match () {
-        () if Some(name) == query && properties[name]["type"] == "array" => Some(json!(["{title}"])),
-        () if Some(name) == query => {
-            Some(json!(if pattern!("(?i)pattern|regex|keyword|term").is_match(name) {
-                "{title}"
-            } else {
-                "{issue}"
-            }))
+        () if Some(name) == query && properties[name]["type"] == "array" => {
+            Some(json!(["{title}"]))
         }
+        () if Some(name) == query => Some(json!(if pattern!("(?i)pattern|regex|keyword|term")
+            .is_match(name)
+        {
+            "{title}"
+        } else {
+            "{issue}"
+        })),
         () if is_place(name) => Some(json!("{repo}")),
         () => properties[name]
             .get("default")
@@ -102,23 +136,33 @@ fn guess_arguments(tool: &Tool, asks: bool) -> Option<Arguments> {
         .keys()
         .filter(|name| is_needed(name) || Some(*name) == query)
         .map(|name| Some((name.clone(), guess(name)?)));
-    arguments.collect::<Option<_>>().filter(|_| query.is_some() == asks)
+    arguments
+        .collect::<Option<_>>()
+        .filter(|_| query.is_some() == asks)
 }
 
 /// Only tools that sound like a search are ever tried, since the others may change things.
 pub fn propose_retrieve(tools: &[Tool]) -> Option<Retrieve> {
-    let searches = pattern!("(?i)search|find|explore|resolve|query|retriev|locate|lookup|grep|context|ask");
+    let searches =
+        pattern!("(?i)search|find|explore|resolve|query|retriev|locate|lookup|grep|context|ask");
     let changes = pattern!("(?i)replace|write|edit|delete|remove|create|update|exec");
     let candidates = tools.iter().filter(|tool| {
         !changes.is_match(&tool.name)
             && (searches.is_match(&tool.name) || searches.is_match(&tool.description))
     });
     let fit = |(tool, arguments): &(&Tool, Arguments)| {
-        (!searches.is_match(&tool.name), !arguments.values().any(|value| value == "{issue}"), arguments.len())
+        (
+            !searches.is_match(&tool.name),
+            !arguments.values().any(|value| value == "{issue}"),
+            arguments.len(),
+        )
     };
-    let (tool, arguments) =
-        candidates.filter_map(|tool| Some((tool, guess_arguments(tool, true)?))).min_by_key(fit)?;
-    let limit = arguments.keys().find_map(|name| tool.schema.get("properties")?[name]["maxLength"].as_u64());
+    let (tool, arguments) = candidates
+        .filter_map(|tool| Some((tool, guess_arguments(tool, true)?)))
+        .min_by_key(fit)?;
+    let limit = arguments
+        .keys()
+        .find_map(|name| tool.schema.get("properties")?[name]["maxLength"].as_u64());
     Some(Retrieve {
         tool: tool.name.clone(),
         arguments,
@@ -130,7 +174,8 @@ pub fn propose_retrieve(tools: &[Tool]) -> Option<Retrieve> {
 /// A tool that must be told to index the folder first.
 pub fn propose_setup(tools: &[Tool]) -> Option<(&str, Arguments)> {
     let indexers = tools.iter().filter(|tool| {
-        pattern!("(?i)^(index|set_project|activate_project)|(build|create)_index").is_match(&tool.name)
+        pattern!("(?i)^(index|set_project|activate_project)|(build|create)_index")
+            .is_match(&tool.name)
     });
     indexers
         .filter_map(|tool| Some((&*tool.name, guess_arguments(tool, false)?)))

@@ -111,7 +111,11 @@ impl Default for Evaluator {
             requests_per_minute: None,
             tokens_per_minute: None,
             output_cap_field: "max_completion_tokens".into(),
-            echo_fields: vec!["reasoning".into(), "reasoning_details".into(), "extra_content".into()],
+            echo_fields: vec![
+                "reasoning".into(),
+                "reasoning_details".into(),
+                "extra_content".into(),
+            ],
             omit_fields: Vec::new(),
             extra_body: Arguments::new(),
         }
@@ -124,7 +128,12 @@ impl Evaluator {
     }
 
     pub fn is_free(&self) -> bool {
-        !self.has_model() || self.price == Some(Price { input: 0.0, output: 0.0 })
+        !self.has_model()
+            || self.price
+                == Some(Price {
+                    input: 0.0,
+                    output: 0.0,
+                })
     }
 
     pub fn key_variable(&self) -> Option<&str> {

@@ -40,7 +40,11 @@ pub struct Manifest {
 
 impl Default for Manifest {
     fn default() -> Self {
-        let objective = [("average_precision", 0.7), ("proximity", 0.2), ("efficiency", 0.1)];
+        let objective = [
+            ("average_precision", 0.7),
+            ("proximity", 0.2),
+            ("efficiency", 0.1),
+        ];
         Manifest {
             id: String::new(),
             attempts: 1,
@@ -56,7 +60,9 @@ impl Default for Manifest {
             judges: Vec::new(),
             limits: Limits::default(),
             budget: Budget::default(),
-            objective: objective.map(|(metric, weight)| (metric.to_string(), weight)).into(),
+            objective: objective
+                .map(|(metric, weight)| (metric.to_string(), weight))
+                .into(),
             decision: DecisionRules::default(),
         }
     }
@@ -129,7 +135,10 @@ pub struct Repos {
 
 impl Default for Repos {
     fn default() -> Self {
-        Repos { url: "https://github.com/{owner}/{name}.git".into(), mirrors: BTreeMap::new() }
+        Repos {
+            url: "https://github.com/{owner}/{name}.git".into(),
+            mirrors: BTreeMap::new(),
+        }
     }
 }
 
@@ -148,7 +157,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { tool_timeout_s: 60.0, start_timeout_s: 60.0, setup_timeout_s: 900.0, max_preparing: None }
+        Limits {
+            tool_timeout_s: 60.0,
+            start_timeout_s: 60.0,
+            setup_timeout_s: 900.0,
+            max_preparing: None,
+        }
     }
 }
 
@@ -177,6 +191,11 @@ pub struct DecisionRules {
 
 impl Default for DecisionRules {
     fn default() -> Self {
-        DecisionRules { alpha: 0.05, margin: 0.0, sequential: false, max_cost_ratio: None }
+        DecisionRules {
+            alpha: 0.05,
+            margin: 0.0,
+            sequential: false,
+            max_cost_ratio: None,
+        }
     }
 }

@@ -37,8 +37,16 @@ impl Round {
     /// Loads a manifest by path, or by its name in `rounds/`.
     pub fn load(path: &Path) -> Result<Round> {
         let by_name = Path::new("rounds").join(format!("{}.toml", path.display()));
-        let path = if !path.is_file() && by_name.is_file() { &by_name } else { path };
-        ensure!(path.exists(), "there is no manifest {}; `locarena init` writes one", path.display());
+        let path = if !path.is_file() && by_name.is_file() {
+            &by_name
+        } else {
+            path
+        };
+        ensure!(
+            path.exists(),
+            "there is no manifest {}; `locarena init` writes one",
+            path.display()
+        );
         secrets::load_dotenv(Path::new("."))?;
         secrets::load_dotenv(files::parent(path))?;
         Round::from_source(TomlSource::read(path)?)
@@ -62,14 +70,22 @@ impl Round {
                 single => vec![(key.clone(), single)],
             };
             for (key, entry) in entries {
-                let applied = entry.as_table_mut().map_or(Ok(()), |entry| presets.apply(entry));
-                applied
-                    .map_err(|error| anyhow!(source.complaint(&format!("{key}.use"), &error.to_string())))?;
+                let applied = entry
+                    .as_table_mut()
+                    .map_or(Ok(()), |entry| presets.apply(entry));
+                applied.map_err(|error| {
+                    anyhow!(source.complaint(&format!("{key}.use"), &error.to_string()))
+                })?;
             }
         }
-        let folder =
-            files::parent(&source.path).canonicalize().context("can't find the manifest's folder")?;
-        let mut round = Round { manifest: table.try_into()?, source, folder };
+        let folder = files::parent(&source.path)
+            .canonicalize()
+            .context("can't find the manifest's folder")?;
+        let mut round = Round {
+            manifest: table.try_into()?,
+            source,
+            folder,
+        };
         round.fill_defaults()?;
         round.hide_secrets();
         check::check(&round.manifest, &round.source)?;
@@ -79,13 +95,29 @@ impl Round {
     fn fill_defaults(&mut self) -> Result<()> {
         let manifest = &mut self.manifest;
         if manifest.id.is_empty() {
-            manifest.id = text::slug(&self.source.path.file_stem().unwrap_or_default().to_string_lossy());
+            manifest.id = text::slug(
+                &self
+                    .source
+                    .path
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy(),
+            );
         }
-        let further =
-            manifest.contestants.iter_mut().zip(1..).map(|(c, n)| (format!("contestant-{n}"), Some(c)));
-        let roles =
-            [("incumbent", manifest.incumbent.as_mut()), ("challenger", manifest.challenger.as_mut())];
-        for (role, contestant) in roles.map(|(role, c)| (role.to_string(), c)).into_iter().chain(further) {
+        let further = manifest
+            .contestants
+            .iter_mut()
+            .zip(1..)
+            .map(|(c, n)| (format!("contestant-{n}"), Some(c)));
+        let roles = [
+            ("incumbent", manifest.incumbent.as_mut()),
+            ("challenger", manifest.challenger.as_mut()),
+        ];
+        for (role, contestant) in roles
+            .map(|(role, c)| (role.to_string(), c))
+            .into_iter()
+            .chain(further)
+        {
             if let Some(contestant) = contestant.filter(|contestant| contestant.name.is_empty()) {
                 contestant.name = role;
             }
@@ -105,7 +137,10 @@ impl Round {
             if let Some(path) = &evaluator.prompt_file {
                 ensure!(
                     evaluator.prompt.is_none(),
-                    self.source.complaint("evaluator.prompt", "give `prompt` or `prompt_file`, not both")
+                    self.source.complaint(
+                        "evaluator.prompt",
+                        "give `prompt` or `prompt_file`, not both"
+                    )
                 );
                 evaluator.prompt = Some(files::read_text(&self.folder.join(path), files::MIB)?);
             }
@@ -124,16 +159,25 @@ impl Round {
         for contestant in manifest.all_contestants() {
             secrets::hide_in_url(contestant.url.as_deref().unwrap_or_default());
             // `--sort-key relevance` is no secret, and hiding a word would garble the replies.
-            let in_commands =
-                secrets::in_command(&[contestant.command_line(), contestant.prepare.concat()].concat());
+            let in_commands = secrets::in_command(
+                &[contestant.command_line(), contestant.prepare.concat()].concat(),
+            );
             in_commands
                 .iter()
                 .filter(|value| value.contains(|c: char| c.is_ascii_digit()))
                 .for_each(|value| secrets::hide(value));
-            contestant.env.iter().for_each(|(name, value)| secrets::hide_if_secret(name, value));
-            contestant.headers_env.values().for_each(|name| drop(secrets::secret(name)));
-            for (name, value) in
-                contestant.pass_env.iter().filter_map(|name| Some((name, secrets::var(name)?)))
+            contestant
+                .env
+                .iter()
+                .for_each(|(name, value)| secrets::hide_if_secret(name, value));
+            contestant
+                .headers_env
+                .values()
+                .for_each(|name| drop(secrets::secret(name)));
+            for (name, value) in contestant
+                .pass_env
+                .iter()
+                .filter_map(|name| Some((name, secrets::var(name)?)))
             {
                 // A long value is a credential unless it is a place, whatever its name says.
                 if secrets::is_secret_name(name) || (value.len() >= 12 && !value.starts_with('/')) {
@@ -153,7 +197,10 @@ impl Round {
     /// Keeps the named contestants. The first that remains is the incumbent.
     pub fn keep_only(&mut self, names: &[String]) -> Result<()> {
         let manifest = &mut self.manifest;
-        let known: Vec<&str> = manifest.all_contestants().map(|contestant| &*contestant.name).collect();
+        let known: Vec<&str> = manifest
+            .all_contestants()
+            .map(|contestant| &*contestant.name)
+            .collect();
         for name in names {
             ensure!(
                 known.contains(&&**name),
@@ -161,7 +208,11 @@ impl Round {
                 text::suggest(name, &known)
             );
         }
-        let kept: Vec<_> = manifest.all_contestants().filter(|c| names.contains(&c.name)).cloned().collect();
+        let kept: Vec<_> = manifest
+            .all_contestants()
+            .filter(|c| names.contains(&c.name))
+            .cloned()
+            .collect();
         let mut kept = kept.into_iter();
         (manifest.incumbent, manifest.challenger) = (kept.next(), kept.next());
         manifest.contestants = kept.collect();
@@ -172,14 +223,26 @@ impl Round {
 impl Manifest {
     /// The incumbent, then the challengers.
     pub fn all_contestants(&self) -> impl Iterator<Item = &Contestant> {
-        self.incumbent.iter().chain(&self.challenger).chain(&self.contestants)
+        self.incumbent
+            .iter()
+            .chain(&self.challenger)
+            .chain(&self.contestants)
     }
 
     /// Each contestant with the key of its table.
     pub fn keyed_contestants(&self) -> impl Iterator<Item = (String, &Contestant)> {
-        let roles = [("incumbent", &self.incumbent), ("challenger", &self.challenger)];
-        let further =
-            self.contestants.iter().enumerate().map(|(index, c)| (format!("contestants.{index}"), c));
-        roles.into_iter().filter_map(|(role, c)| Some((role.to_string(), c.as_ref()?))).chain(further)
+        let roles = [
+            ("incumbent", &self.incumbent),
+            ("challenger", &self.challenger),
+        ];
+        let further = self
+            .contestants
+            .iter()
+            .enumerate()
+            .map(|(index, c)| (format!("contestants.{index}"), c));
+        roles
+            .into_iter()
+            .filter_map(|(role, c)| Some((role.to_string(), c.as_ref()?)))
+            .chain(further)
     }
 }

@@ -26,29 +26,43 @@ impl Presets {
     }
 
     pub fn names(self) -> Vec<&'static str> {
-        let mut names: Vec<_> =
-            self.folder().files().filter_map(|f| f.path().file_stem()?.to_str()).collect();
+        let mut names: Vec<_> = self
+            .folder()
+            .files()
+            .filter_map(|f| f.path().file_stem()?.to_str())
+            .collect();
         names.sort_unstable();
         names
     }
 
     /// Letter case and dots are free: `llama.cpp` is `llamacpp`.
     pub fn get(self, name: &str) -> Result<Table> {
-        let plain = text::pattern!(r"\b\.\b").replace_all(name, "").to_lowercase();
+        let plain = text::pattern!(r"\b\.\b")
+            .replace_all(name, "")
+            .to_lowercase();
         let file = self.folder().get_file(format!("{plain}.toml"));
-        let file =
-            file.with_context(|| format!("no preset `{name}`; {}", text::suggest(name, &self.names())))?;
+        let file = file.with_context(|| {
+            format!("no preset `{name}`; {}", text::suggest(name, &self.names()))
+        })?;
         Ok(toml::from_slice(file.contents())?)
     }
 
     /// Fills in, under `table`, the preset that its `use` names.
     pub fn apply(self, table: &mut Table) -> Result<()> {
-        let Some(name) = table.get("use").and_then(|name| name.as_str()).map(str::to_lowercase) else {
+        let Some(name) = table
+            .get("use")
+            .and_then(|name| name.as_str())
+            .map(str::to_lowercase)
+        else {
             return Ok(());
         };
         if self == Presets::Servers {
-            let renamed = table.get("name").is_some_and(|own| own.as_str() != Some(&name));
-            let varied = table.keys().any(|key| !["use", "name", "description", "source"].contains(&&**key));
+            let renamed = table
+                .get("name")
+                .is_some_and(|own| own.as_str() != Some(&name));
+            let varied = table
+                .keys()
+                .any(|key| !["use", "name", "description", "source"].contains(&&**key));
             if renamed && varied {
                 table.entry("flavour_of").or_insert(name.clone().into());
             }
@@ -84,11 +98,21 @@ pub fn listed_price(evaluator: &Evaluator) -> Result<Option<Price>> {
         output: f64,
     }
     let list: PriceList = toml::from_str(include_str!("../../configs/prices.toml"))?;
-    for entry in list.prices.iter().filter(|entry| entry.model == evaluator.model) {
+    for entry in list
+        .prices
+        .iter()
+        .filter(|entry| entry.model == evaluator.model)
+    {
         let endpoint = Presets::Evaluators.get(&entry.provider)?.remove("base_url");
-        let same_preset = evaluator.preset.as_ref().is_some_and(|p| p.eq_ignore_ascii_case(&entry.provider));
+        let same_preset = evaluator
+            .preset
+            .as_ref()
+            .is_some_and(|p| p.eq_ignore_ascii_case(&entry.provider));
         if same_preset || endpoint.is_some_and(|url| url.as_str() == Some(&evaluator.base_url)) {
-            return Ok(Some(Price { input: entry.input, output: entry.output }));
+            return Ok(Some(Price {
+                input: entry.input,
+                output: entry.output,
+            }));
         }
     }
     Ok(None)

@@ -16,12 +16,18 @@ pub struct TomlSource {
 
 impl TomlSource {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(TomlSource { path: path.to_path_buf(), text: files::read_text(path, 4 * files::MIB)? })
+        Ok(TomlSource {
+            path: path.to_path_buf(),
+            text: files::read_text(path, 4 * files::MIB)?,
+        })
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            anyhow!(self.complaint_at(error.span().map(|span| span.start), &with_suggestion(error.message())))
+            anyhow!(self.complaint_at(
+                error.span().map(|span| span.start),
+                &with_suggestion(error.message())
+            ))
         })
     }
 
@@ -32,7 +38,9 @@ impl TomlSource {
             let root = DeValue::Table(root.into_inner());
             let mut value = &root;
             for part in key.split('.') {
-                let found = part.parse::<usize>().map_or_else(|_| value.get(part), |index| value.get(index));
+                let found = part
+                    .parse::<usize>()
+                    .map_or_else(|_| value.get(part), |index| value.get(index));
                 let Some(found) = found else { break };
                 offset = Some(found.span().start);
                 value = found.get_ref();
@@ -51,7 +59,11 @@ impl TomlSource {
         let pasted_secret =
             text::pattern!(r#"(?i)((?:key|token|secret|password|authorization)\w*"?\s*=\s*)\S.*"#);
         let line = pasted_secret.replace(line, "$1...");
-        format!("{}:{number}: {message}\n  {number} | {}", self.path.display(), text::head(&line, 160))
+        format!(
+            "{}:{number}: {message}\n  {number} | {}",
+            self.path.display(),
+            text::head(&line, 160)
+        )
     }
 }
 
@@ -59,7 +71,11 @@ fn with_suggestion(message: &str) -> String {
     let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match names.split_first() {
         Some((wrong, known)) if message.starts_with("unknown ") && !known.is_empty() => {
-            let what = if message.starts_with("unknown field") { "key" } else { "value" };
+            let what = if message.starts_with("unknown field") {
+                "key"
+            } else {
+                "value"
+            };
             format!("unknown {what} `{wrong}`; {}", text::suggest(wrong, known))
         }
         _ => message.trim().to_string(),

@@ -7,7 +7,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ListRootsResult, ProtocolVersion, Root};
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, Implementation, ListRootsResult, ProtocolVersion, Root,
+};
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RequestContext, RunningService,
 };
@@ -30,11 +32,17 @@ pub struct Handler {
 impl ClientHandler for Handler {
     fn get_info(&self) -> ClientConfig {
         let capabilities = ClientCapabilities::builder().enable_roots().build();
-        ClientConfig::new(capabilities, Implementation::new("locarena", env!("CARGO_PKG_VERSION")))
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+        ClientConfig::new(
+            capabilities,
+            Implementation::new("locarena", env!("CARGO_PKG_VERSION")),
+        )
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }
 
-    async fn list_roots(&self, _: RequestContext<RoleClient>) -> Result<ListRootsResult, ErrorData> {
+    async fn list_roots(
+        &self,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ListRootsResult, ErrorData> {
         Ok(ListRootsResult::new(vec![Root::new(self.root.clone())]))
     }
 }
@@ -45,36 +53,59 @@ pub async fn connect(
     contestant: &Contestant,
     process: &mut Option<Process>,
 ) -> Result<Client, Fault> {
-    let root = reqwest::Url::from_file_path(&launcher.place.repo).map(String::from).unwrap_or_default();
-    let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+    let root = reqwest::Url::from_file_path(&launcher.place.repo)
+        .map(String::from)
+        .unwrap_or_default();
+    let discover = ClientLifecycleMode::Discover {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+    };
     let mut refusals = Vec::new();
     for mode in [ClientLifecycleMode::Initialize, discover] {
         let handler = Handler { root: root.clone() };
         let greeted = match &contestant.url {
             Some(url) => {
-                over_http(handler, mode, &launcher.variables.fill(url), launcher, contestant, process).await?
+                over_http(
+                    handler,
+                    mode,
+                    &launcher.variables.fill(url),
+                    launcher,
+                    contestant,
+                    process,
+                )
+                .await?
             }
             None => {
-                let pipes = process.insert(launcher.spawn(&contestant.command_line(), true)?).pipes()?;
+                let pipes = process
+                    .insert(launcher.spawn(&contestant.command_line(), true)?)
+                    .pipes()?;
                 process::unless_it_dies(process, handler.serve_with_lifecycle(pipes, mode)).await
             }
         };
         match greeted {
             Some(Ok(client)) => return Ok(client),
             Some(Err(error))
-                if contestant.url.is_some() || matches!(error, ClientInitializeError::JsonRpcError(_)) =>
+                if contestant.url.is_some()
+                    || matches!(error, ClientInitializeError::JsonRpcError(_)) =>
             {
                 refusals.push(error.to_string())
             }
             Some(Err(error))
-                if process::unless_it_dies(process, tokio::time::sleep(process::GRACE)).await.is_some() =>
+                if process::unless_it_dies(process, tokio::time::sleep(process::GRACE))
+                    .await
+                    .is_some() =>
             {
-                return Err(Fault::new("start_failed", format!("the handshake failed: {error}")));
+                return Err(Fault::new(
+                    "start_failed",
+                    format!("the handshake failed: {error}"),
+                ));
             }
             _ => return Err(exited(process)),
         }
     }
-    Err(Fault::new("start_failed", format!("the handshake failed: {}", refusals[0])))
+    Err(Fault::new(
+        "start_failed",
+        format!("the handshake failed: {}", refusals[0]),
+    ))
 }
 
 fn exited(process: &mut Option<Process>) -> Fault {
@@ -118,7 +149,10 @@ async fn over_http(
         let mut value = HeaderValue::try_from(secrets::secret(variable).unwrap_or_default())
             .map_err(|error| failed(&error))?;
         value.set_sensitive(true);
-        headers.insert(HeaderName::try_from(header).map_err(|error| failed(&error))?, value);
+        headers.insert(
+            HeaderName::try_from(header).map_err(|error| failed(&error))?,
+            value,
+        );
     }
     // A redirect would carry the secret headers to another host.
     let http = support::http_client(url)
@@ -126,7 +160,9 @@ async fn over_http(
         .build()
         .map_err(|error| failed(&error))?;
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
-    let greeting =
-        handler.serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), mode);
+    let greeting = handler.serve_with_lifecycle(
+        StreamableHttpClientTransport::with_client(http, config),
+        mode,
+    );
     Ok(process::unless_it_dies(process, greeting).await)
 }

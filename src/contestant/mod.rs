@@ -44,7 +44,10 @@ pub struct Fault {
 
 impl Fault {
     fn new(cause: &'static str, detail: impl ToString) -> Fault {
-        Fault { cause, detail: text::cut(&secrets::scrub(&detail.to_string()), 2000) }
+        Fault {
+            cause,
+            detail: text::cut(&secrets::scrub(&detail.to_string()), 2000),
+        }
     }
 }
 
@@ -94,8 +97,11 @@ impl Server {
             timeout: Duration::from_secs_f64(launch.round.manifest.limits.tool_timeout_s),
             ..Server::default()
         };
-        let started =
-            if launch.contestant.offers_no_tools() { Ok(()) } else { server.bring_up(launch).await };
+        let started = if launch.contestant.offers_no_tools() {
+            Ok(())
+        } else {
+            server.bring_up(launch).await
+        };
         (server, started)
     }
 
@@ -103,7 +109,11 @@ impl Server {
         let (contestant, limits) = (launch.contestant, &launch.round.manifest.limits);
         let setup_timeout = Duration::from_secs_f64(limits.setup_timeout_s);
         let launcher = Launcher::new(launch, self.log.clone())?;
-        for command in contestant.prepare.iter().filter(|_| launch.index != Index::Reuse) {
+        for command in contestant
+            .prepare
+            .iter()
+            .filter(|_| launch.index != Index::Reuse)
+        {
             let (_turn, start) = (launch.turns.acquire().await, Instant::now());
             let ran = launcher.run(command, setup_timeout).await;
             self.preparation += start.elapsed();
@@ -119,16 +129,27 @@ impl Server {
         self.preparation += start.elapsed();
         let hint = "it must answer `initialize` and print nothing else on stdout; raise `start_timeout_s` if it is only slow";
         greeted.map_err(|_| {
-            Fault::new("start_timeout", format!("no handshake within {} s: {hint}", limits.start_timeout_s))
+            Fault::new(
+                "start_timeout",
+                format!("no handshake within {} s: {hint}", limits.start_timeout_s),
+            )
         })??;
         self.variables = launcher.variables;
         for call in &contestant.setup {
             let (_turn, start) = (launch.turns.acquire().await, Instant::now());
-            let reply =
-                self.send(&call.tool, self.variables.fill_arguments(&call.arguments), setup_timeout).await;
+            let reply = self
+                .send(
+                    &call.tool,
+                    self.variables.fill_arguments(&call.arguments),
+                    setup_timeout,
+                )
+                .await;
             self.preparation += start.elapsed();
             let failed = |what: &str| {
-                Fault::new("setup_failed", format!("the setup call `{}` {what}: {}", call.tool, reply.text))
+                Fault::new(
+                    "setup_failed",
+                    format!("the setup call `{}` {what}: {}", call.tool, reply.text),
+                )
             };
             if reply.is_error {
                 return Err(failed("failed"));
@@ -136,7 +157,9 @@ impl Server {
             for (name, pointer) in &call.capture {
                 self.variables.set(
                     name,
-                    reply.pick(pointer).ok_or_else(|| failed(&format!("has nothing at `{pointer}`")))?,
+                    reply
+                        .pick(pointer)
+                        .ok_or_else(|| failed(&format!("has nothing at `{pointer}`")))?,
                 );
             }
         }
@@ -152,21 +175,31 @@ impl Server {
         }
     }
 
-    async fn greet(&mut self, launcher: &Launcher<'_>, contestant: &Contestant) -> Result<(), Fault> {
-        let client = self.client.insert(connect::connect(launcher, contestant, &mut self.process).await?);
+    async fn greet(
+        &mut self,
+        launcher: &Launcher<'_>,
+        contestant: &Contestant,
+    ) -> Result<(), Fault> {
+        let client = self
+            .client
+            .insert(connect::connect(launcher, contestant, &mut self.process).await?);
         if let Some(info) = client.peer_info() {
             let said = |text: &str| text::one_line(text::head(&secrets::scrub(text), 100));
-            (self.name, self.version) =
-                info.server_info.as_ref().map(|own| (said(&own.name), said(&own.version))).unzip();
+            (self.name, self.version) = info
+                .server_info
+                .as_ref()
+                .map(|own| (said(&own.name), said(&own.version)))
+                .unzip();
             self.instructions = info.instructions.as_deref().map(secrets::scrub);
         }
-        let listed = client
-            .list_all_tools()
-            .await
-            .map_err(|error| Fault::new("tool_list_failed", format!("can't list its tools: {error}")))?;
+        let listed = client.list_all_tools().await.map_err(|error| {
+            Fault::new("tool_list_failed", format!("can't list its tools: {error}"))
+        })?;
         let names: Vec<&str> = listed.iter().map(|tool| &*tool.name).collect();
-        if let Some([first, ..]) =
-            contestant.tools.as_deref().filter(|allowed| !allowed.iter().any(|name| names.contains(&&**name)))
+        if let Some([first, ..]) = contestant
+            .tools
+            .as_deref()
+            .filter(|allowed| !allowed.iter().any(|name| names.contains(&&**name)))
         {
             return Err(Fault::new(
                 "tool_list_failed",
@@ -177,9 +210,14 @@ impl Server {
             ));
         }
         let allowed = listed.iter().filter(|tool| {
-            contestant.tools.iter().all(|allowed| allowed.iter().any(|name| *name == tool.name))
+            contestant
+                .tools
+                .iter()
+                .all(|allowed| allowed.iter().any(|name| *name == tool.name))
         });
-        self.tools = allowed.map(|tool| Tool::offered(tool, &contestant.bind)).collect();
+        self.tools = allowed
+            .map(|tool| Tool::offered(tool, &contestant.bind))
+            .collect();
         Ok(())
     }
 
@@ -187,18 +225,27 @@ impl Server {
     pub async fn call(&mut self, name: &str, mut arguments: Arguments) -> Reply {
         let Some(tool) = self.tools.iter().find(|tool| tool.name == name) else {
             let names: Vec<&str> = self.tools.iter().map(|tool| &*tool.name).collect();
-            return Reply::error(format!("there is no tool `{name}`; {}", text::suggest(name, &names)));
+            return Reply::error(format!(
+                "there is no tool `{name}`; {}",
+                text::suggest(name, &names)
+            ));
         };
-        arguments
-            .extend(tool.bound.iter().filter_map(|name| Some((name.clone(), self.bind.get(name)?.clone()))));
+        arguments.extend(
+            tool.bound
+                .iter()
+                .filter_map(|name| Some((name.clone(), self.bind.get(name)?.clone()))),
+        );
         self.send(name, arguments, self.timeout).await
     }
 
     async fn send(&mut self, name: &str, arguments: Arguments, timeout: Duration) -> Reply {
-        let Some(client) = &self.client else { return Reply::died() };
+        let Some(client) = &self.client else {
+            return Reply::died();
+        };
         let call = tokio::time::timeout(
             timeout,
-            client.call_tool(CallToolRequestParams::new(name.to_string()).with_arguments(arguments)),
+            client
+                .call_tool(CallToolRequestParams::new(name.to_string()).with_arguments(arguments)),
         );
         match process::unless_it_dies(&mut self.process, call).await {
             Some(Ok(Ok(result))) => Reply::of(result),
@@ -209,14 +256,20 @@ impl Server {
                 Reply::error("the reply was over the limit of 16 MiB")
             }
             Some(Ok(Err(error)))
-                if process::unless_it_dies(&mut self.process, tokio::time::sleep(process::LAST_WORDS))
-                    .await
-                    .is_some() =>
+                if process::unless_it_dies(
+                    &mut self.process,
+                    tokio::time::sleep(process::LAST_WORDS),
+                )
+                .await
+                .is_some() =>
             {
                 Reply::error(error)
             }
             Some(Ok(Err(_))) => Reply::died(),
-            Some(Err(_)) => Reply::error(format!("the call timed out after {} s", timeout.as_secs_f64())),
+            Some(Err(_)) => Reply::error(format!(
+                "the call timed out after {} s",
+                timeout.as_secs_f64()
+            )),
         }
     }
 
@@ -251,12 +304,25 @@ impl Tool {
             required.retain(|name| name.as_str().is_some_and(|name| !bind.contains_key(name)));
         }
         let description = secrets::scrub(tool.description.as_deref().unwrap_or_default());
-        Tool { name: tool.name.to_string(), description, schema, bound }
+        Tool {
+            name: tool.name.to_string(),
+            description,
+            schema,
+            bound,
+        }
     }
 }
 
 /// The end of a server's stderr, set off to follow a message.
 pub fn last_lines(stderr: &str) -> String {
-    let last: Vec<&str> = stderr.lines().rev().take(8).map(|line| text::head(line, 300)).collect();
-    last.iter().rev().map(|line| format!("\n  | {line}")).collect()
+    let last: Vec<&str> = stderr
+        .lines()
+        .rev()
+        .take(8)
+        .map(|line| text::head(line, 300))
+        .collect();
+    last.iter()
+        .rev()
+        .map(|line| format!("\n  | {line}"))
+        .collect()
 }

@@ -72,7 +72,11 @@ impl Log {
         let text = secrets::scrub(&String::from_utf8_lossy(bytes));
         // The cut may have gone through a secret, whose rest would not be recognized.
         if *was_cut {
-            format!("[cut]{}", text.find(char::is_whitespace).map_or("", |space| &text[space..]))
+            format!(
+                "[cut]{}",
+                text.find(char::is_whitespace)
+                    .map_or("", |space| &text[space..])
+            )
         } else {
             text
         }
@@ -105,7 +109,10 @@ impl Process {
     }
 
     pub async fn stop(mut self) {
-        if tokio::time::timeout(GRACE, self.child.wait()).await.is_err() {
+        if tokio::time::timeout(GRACE, self.child.wait())
+            .await
+            .is_err()
+        {
             yard::signal(-self.group, libc::SIGTERM);
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
         }
@@ -122,8 +129,13 @@ impl Drop for Process {
 }
 
 /// None if the process ends first. Its pipes alone wouldn't tell, since a grandchild can hold them open.
-pub async fn unless_it_dies<T>(process: &mut Option<Process>, work: impl Future<Output = T>) -> Option<T> {
-    let Some(process) = process else { return Some(work.await) };
+pub async fn unless_it_dies<T>(
+    process: &mut Option<Process>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let Some(process) = process else {
+        return Some(work.await);
+    };
     let mut work = std::pin::pin!(work);
     tokio::select! {
         biased;
@@ -159,7 +171,9 @@ fn free_port() -> std::io::Result<u16> {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let mut given = locked(&GIVEN);
     loop {
-        let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let port = std::net::TcpListener::bind("127.0.0.1:0")?
+            .local_addr()?
+            .port();
         if !given.contains(&port) {
             given[NEXT.fetch_add(1, Ordering::Relaxed) % REMEMBERED] = port;
             return Ok(port);
@@ -173,39 +187,65 @@ impl<'a> Launcher<'a> {
         variables.set("repo", launch.place.repo.to_string_lossy());
         variables.set("scratch", launch.place.scratch.to_string_lossy());
         if launch.contestant.url.is_some() {
-            variables.set("port", free_port().map_err(|error| Fault::new("start_failed", error))?);
+            variables.set(
+                "port",
+                free_port().map_err(|error| Fault::new("start_failed", error))?,
+            );
         }
-        Ok(Launcher { launch, place: launch.place, variables, log })
+        Ok(Launcher {
+            launch,
+            place: launch.place,
+            variables,
+            log,
+        })
     }
 
     fn environment(&self) -> BTreeMap<String, OsString> {
         let contestant = self.launch.contestant;
-        let inherited = INHERITED.iter().filter_map(|name| Some((name.to_string(), std::env::var_os(name)?)));
+        let inherited = INHERITED
+            .iter()
+            .filter_map(|name| Some((name.to_string(), std::env::var_os(name)?)));
         let mut environment: BTreeMap<String, OsString> = inherited.collect();
-        environment.values().for_each(|value| secrets::hide_in_url(&value.to_string_lossy()));
+        environment
+            .values()
+            .for_each(|value| secrets::hide_in_url(&value.to_string_lossy()));
         // A version manager's shims look for their programs under the real home.
         for (name, folder) in [("PYENV_ROOT", ".pyenv"), ("RUSTUP_HOME", ".rustup")] {
-            if let Some(folder) =
-                dirs::home_dir().map(|home| home.join(folder)).filter(|folder| folder.is_dir())
+            if let Some(folder) = dirs::home_dir()
+                .map(|home| home.join(folder))
+                .filter(|folder| folder.is_dir())
             {
                 environment.entry(name.into()).or_insert(folder.into());
             }
         }
-        environment
-            .extend(["HOME", "TMPDIR"].map(|name| (name.to_string(), self.place.scratch.clone().into())));
         environment.extend(
-            contestant.pass_env.iter().filter_map(|name| Some((name.clone(), secrets::var(name)?.into()))),
+            ["HOME", "TMPDIR"].map(|name| (name.to_string(), self.place.scratch.clone().into())),
         );
         environment.extend(
-            contestant.env.iter().map(|(name, value)| (name.clone(), self.variables.fill(value).into())),
+            contestant
+                .pass_env
+                .iter()
+                .filter_map(|name| Some((name.clone(), secrets::var(name)?.into()))),
+        );
+        environment.extend(
+            contestant
+                .env
+                .iter()
+                .map(|(name, value)| (name.clone(), self.variables.fill(value).into())),
         );
         environment.insert(yard::MARK.into(), self.place.yard.root.clone().into());
         environment
     }
 
     pub fn spawn(&self, command: &[String], over_stdio: bool) -> Result<Process, Fault> {
-        let argv = command_line(self.launch.round, self.launch.contestant, command, &self.variables);
-        let cant_run = |error| Fault::new("start_failed", format!("can't run `{}`: {error}", argv[0]));
+        let argv = command_line(
+            self.launch.round,
+            self.launch.contestant,
+            command,
+            &self.variables,
+        );
+        let cant_run =
+            |error| Fault::new("start_failed", format!("can't run `{}`: {error}", argv[0]));
         let mut process = Command::new(&argv[0]);
         process
             .args(&argv[1..])
@@ -214,7 +254,11 @@ impl<'a> Launcher<'a> {
             .envs(self.environment())
             .process_group(0);
         process
-            .stdin(if over_stdio { Stdio::piped() } else { Stdio::null() })
+            .stdin(if over_stdio {
+                Stdio::piped()
+            } else {
+                Stdio::null()
+            })
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut child = process.spawn().map_err(cant_run)?;
@@ -223,11 +267,25 @@ impl<'a> Launcher<'a> {
             .and_then(|id| i32::try_from(id).ok())
             .ok_or_else(|| Fault::new("start_failed", "it has no process id"))?;
         self.place.yard.tell_reaper(group);
-        let stderr = child.stderr.take().map(|pipe| tokio::spawn(self.log.clone().drain(pipe)));
-        let stdout =
-            child.stdout.take_if(|_| !over_stdio).map(|pipe| tokio::spawn(self.log.clone().drain(pipe)));
-        let drains = stderr.into_iter().chain(stdout).map(AbortOnDropHandle::new).collect();
-        Ok(Process { child, group, yard: self.place.yard.clone(), drains })
+        let stderr = child
+            .stderr
+            .take()
+            .map(|pipe| tokio::spawn(self.log.clone().drain(pipe)));
+        let stdout = child
+            .stdout
+            .take_if(|_| !over_stdio)
+            .map(|pipe| tokio::spawn(self.log.clone().drain(pipe)));
+        let drains = stderr
+            .into_iter()
+            .chain(stdout)
+            .map(AbortOnDropHandle::new)
+            .collect();
+        Ok(Process {
+            child,
+            group,
+            yard: self.place.yard.clone(),
+            drains,
+        })
     }
 
     pub async fn run(&self, command: &[String], timeout: Duration) -> Result<(), Fault> {
@@ -243,7 +301,10 @@ impl<'a> Launcher<'a> {
             )),
             Err(_) => Err(Fault::new(
                 "prepare_timeout",
-                format!("the prepare command `{}` is not done; raise `setup_timeout_s`", command[0]),
+                format!(
+                    "the prepare command `{}` is not done; raise `setup_timeout_s`",
+                    command[0]
+                ),
             )),
         }
     }
@@ -258,13 +319,24 @@ fn is_program(path: &Path, flag: &str) -> bool {
     path.is_file()
         && (is_settings
             || paths::is_source(&name)
-            || matches!(paths::extension(&name), "jar" | "wasm" | "toml" | "yaml" | "yml" | "pyz"))
+            || matches!(
+                paths::extension(&name),
+                "jar" | "wasm" | "toml" | "yaml" | "yml" | "pyz"
+            ))
 }
 
 fn find_program(round: &Round, contestant: &Contestant, name: &str) -> Option<PathBuf> {
-    let search_path = contestant.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+    let search_path = contestant
+        .env
+        .get("PATH")
+        .map(OsString::from)
+        .or_else(|| std::env::var_os("PATH"));
     which::which_in(
-        if name.starts_with("~/") { round.path(Path::new(name)) } else { name.into() },
+        if name.starts_with("~/") {
+            round.path(Path::new(name))
+        } else {
+            name.into()
+        },
         search_path,
         &round.folder,
     )
@@ -290,8 +362,13 @@ fn command_line(
     let locate = |(at, part): (usize, String)| {
         // Past the script, a name that the snapshot has too means the snapshot's file, and not a later version.
         let in_snapshot = || at > 1 && Path::new(&variables.fill("{repo}")).join(&part).exists();
-        let beside = || Some(round.path(Path::new(&part))).filter(|path| path.is_file() && !in_snapshot());
-        let found = if at == 0 { find_program(round, contestant, &part) } else { beside() };
+        let beside =
+            || Some(round.path(Path::new(&part))).filter(|path| path.is_file() && !in_snapshot());
+        let found = if at == 0 {
+            find_program(round, contestant, &part)
+        } else {
+            beside()
+        };
         found.map_or(part, |path| path.to_string_lossy().into_owned())
     };
     parts.enumerate().map(locate).collect()
@@ -304,15 +381,23 @@ fn command_lines(round: &Round, contestant: &Contestant) -> Vec<Vec<String>> {
         .iter()
         .chain([&own])
         .filter(|command| !command.is_empty() && !contestant.offers_no_tools());
-    commands.map(|command| command_line(round, contestant, command, &variables)).collect()
+    commands
+        .map(|command| command_line(round, contestant, command, &variables))
+        .collect()
 }
 
 /// The programs, scripts and settings files that a contestant's commands name.
 pub fn program_files(round: &Round, contestant: &Contestant) -> Vec<PathBuf> {
     let named = |argv: Vec<String>| {
-        let arguments =
-            argv.windows(2).filter(|pair| is_program(Path::new(&pair[1]), &pair[0])).map(|pair| &pair[1]);
-        argv.first().into_iter().chain(arguments).map(PathBuf::from).collect::<Vec<_>>()
+        let arguments = argv
+            .windows(2)
+            .filter(|pair| is_program(Path::new(&pair[1]), &pair[0]))
+            .map(|pair| &pair[1]);
+        argv.first()
+            .into_iter()
+            .chain(arguments)
+            .map(PathBuf::from)
+            .collect::<Vec<_>>()
     };
     command_lines(round, contestant)
         .into_iter()
@@ -328,20 +413,22 @@ pub fn check_launchable(round: &Round, key: &str, contestant: &Contestant) -> Re
     }
     // Only the first program must exist now, since it may build the others.
     let lines = command_lines(round, contestant);
-    match lines
-        .first()
-        .map(|argv| &argv[0])
-        .filter(|program| !program.contains('{') && find_program(round, contestant, program).is_none())
-    {
+    match lines.first().map(|argv| &argv[0]).filter(|program| {
+        !program.contains('{') && find_program(round, contestant, program).is_none()
+    }) {
         Some(program) => {
-            let launched =
-                contestant.launchers.iter().find(|(_, launcher)| launcher.first() == Some(program));
+            let launched = contestant
+                .launchers
+                .iter()
+                .find(|(_, launcher)| launcher.first() == Some(program));
             let either = launched.map_or(String::new(), |(own, _)| format!("`{own}` or "));
-            let remedy =
-                "install it, or give its path; `command` is a list, such as [\"node\", \"server.js\"]";
+            let remedy = "install it, or give its path; `command` is a list, such as [\"node\", \"server.js\"]";
             Err(anyhow!(round.source.complaint(
                 &format!("{key}.command"),
-                &format!("{} needs {either}`{program}`, which is not on PATH; {remedy}", contestant.name)
+                &format!(
+                    "{} needs {either}`{program}`, which is not on PATH; {remedy}",
+                    contestant.name
+                )
             )))
         }
         None => Ok(()),

@@ -16,11 +16,18 @@ pub struct Reply {
 
 impl Reply {
     pub fn error(message: impl ToString) -> Reply {
-        Reply { text: secrets::scrub(&message.to_string()), is_error: true, ..Reply::default() }
+        Reply {
+            text: secrets::scrub(&message.to_string()),
+            is_error: true,
+            ..Reply::default()
+        }
     }
 
     pub(super) fn died() -> Reply {
-        Reply { server_died: true, ..Reply::error("the server died") }
+        Reply {
+            server_died: true,
+            ..Reply::error("the server died")
+        }
     }
 
     pub(super) fn of(result: CallToolResult) -> Reply {
@@ -54,7 +61,11 @@ impl Reply {
     }
 
     pub(super) fn pick(&self, pointer: &str) -> Option<Value> {
-        self.values.iter().find_map(|value| value.pointer(pointer)).filter(|found| !found.is_null()).cloned()
+        self.values
+            .iter()
+            .find_map(|value| value.pointer(pointer))
+            .filter(|found| !found.is_null())
+            .cloned()
     }
 }
 

@@ -38,27 +38,43 @@ impl Yard {
     pub fn open() -> Result<Arc<Yard>> {
         // Inside a work tree, a server that runs git would find that repository's history.
         let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
-        let outside =
-            candidates.iter().find(|folder| folder.is_dir() && git2::Repository::discover(folder).is_err());
+        let outside = candidates
+            .iter()
+            .find(|folder| folder.is_dir() && git2::Repository::discover(folder).is_err());
         let parent = outside
-            .context("no temporary folder lies outside every git work tree; set TMPDIR to one that does")?
+            .context(
+                "no temporary folder lies outside every git work tree; set TMPDIR to one that does",
+            )?
             .canonicalize()?;
         let made = tempfile::Builder::new().prefix(PREFIX).tempdir_in(&parent);
-        let folder = made.with_context(|| format!("can't write in {}; set TMPDIR", parent.display()))?;
+        let folder =
+            made.with_context(|| format!("can't write in {}; set TMPDIR", parent.display()))?;
         let mut reaper = Command::new(std::env::current_exe()?);
-        reaper.arg("reap").arg(folder.path()).env_clear().current_dir("/").process_group(0);
+        reaper
+            .arg("reap")
+            .arg(folder.path())
+            .env_clear()
+            .current_dir("/")
+            .process_group(0);
         let reaper = reaper
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .context("can't start a helper process")?;
-        Ok(Arc::new(Yard { root: folder.keep(), reaper: Mutex::new(reaper), folders: AtomicUsize::new(0) }))
+        Ok(Arc::new(Yard {
+            root: folder.keep(),
+            reaper: Mutex::new(reaper),
+            folders: AtomicUsize::new(0),
+        }))
     }
 
     /// A path that nothing else uses. All are equally long, so none costs a model more tokens than another.
     pub fn unused_path(&self) -> PathBuf {
-        self.root.join(format!("{:07}", self.folders.fetch_add(1, Ordering::Relaxed)))
+        self.root.join(format!(
+            "{:07}",
+            self.folders.fetch_add(1, Ordering::Relaxed)
+        ))
     }
 
     /// A group that has started or, negated, one that has ended.
@@ -77,8 +93,12 @@ impl Yard {
     /// `name`, so it should tell repositories and commits apart.
     pub async fn place(self: &Arc<Self>, name: &str, snapshot: Option<&Path>) -> Result<Place> {
         let folder = self.unused_path();
-        let place =
-            Place { yard: self.clone(), repo: folder.join(name), scratch: folder.join("scratch"), folder };
+        let place = Place {
+            yard: self.clone(),
+            repo: folder.join(name),
+            scratch: folder.join("scratch"),
+            folder,
+        };
         let snapshot = snapshot.map(Path::to_path_buf);
         blocking(move || {
             files::create_dir(&place.scratch)?;
@@ -139,14 +159,20 @@ pub(super) fn signal(target: i32, signal: i32) {
 
 /// The reaper's whole life.
 pub fn reap(root: &Path) -> Result<()> {
-    ensure!(files::name_of(root).starts_with(PREFIX), "`reap` is for locarena's own use");
+    ensure!(
+        files::name_of(root).starts_with(PREFIX),
+        "`reap` is for locarena's own use"
+    );
     for fatal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
         // SAFETY: ignoring a signal installs no handler. A scheduler signals all of a job's processes at once.
         unsafe { libc::signal(fatal, libc::SIG_IGN) };
     }
     let mut groups = HashSet::new();
-    for group in
-        std::io::stdin().lock().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok())
+    for group in std::io::stdin()
+        .lock()
+        .lines()
+        .map_while(Result::ok)
+        .filter_map(|line| line.parse::<i32>().ok())
     {
         if group > 0 {
             groups.insert(group)
@@ -154,7 +180,9 @@ pub fn reap(root: &Path) -> Result<()> {
             groups.remove(&group.saturating_neg())
         };
     }
-    groups.into_iter().for_each(|group| signal(-group, libc::SIGKILL));
+    groups
+        .into_iter()
+        .for_each(|group| signal(-group, libc::SIGKILL));
     let mark = [MARK.as_bytes(), b"=", root.as_os_str().as_bytes()].concat();
     let is_marked = |process: &PathBuf| {
         std::fs::read(process.join("environ"))
@@ -170,7 +198,9 @@ pub fn reap(root: &Path) -> Result<()> {
         if marked.is_empty() {
             break;
         }
-        marked.into_iter().for_each(|process| signal(process, libc::SIGKILL));
+        marked
+            .into_iter()
+            .for_each(|process| signal(process, libc::SIGKILL));
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
     files::remove_tree(root);

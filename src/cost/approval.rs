@@ -30,7 +30,8 @@ pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<Value> {
 
 /// Lets a run spend, or says how to allow it.
 pub fn require_approval(plan: &Plan) -> Result<Approval> {
-    let is_skipped = secrets::var("LOCARENA_SKIP_COST_APPROVAL").is_some_and(|value| value.trim() == "1");
+    let is_skipped =
+        secrets::var("LOCARENA_SKIP_COST_APPROVAL").is_some_and(|value| value.trim() == "1");
     let is_free = plan.models().iter().all(|model| model.is_free());
     if is_free || plan.mode.is_smoke() || is_skipped {
         let can_count = plan.round.manifest.budget.max_usd.is_none()
@@ -42,10 +43,16 @@ pub fn require_approval(plan: &Plan) -> Result<Approval> {
                 "a cap needs the model's price; set `price = { input = ..., output = ... }`"
             )
         );
-        return Ok(if is_free || plan.mode.is_smoke() { Approval::NotNeeded } else { Approval::Skipped });
+        return Ok(if is_free || plan.mode.is_smoke() {
+            Approval::NotNeeded
+        } else {
+            Approval::Skipped
+        });
     }
     let approved = files::read_json::<Value>(&plan.evidence().join("approval.json")).ok();
-    if approved.as_ref().is_some_and(|approval| approval["digest"] == digest::of_value(&plan.for_approval()))
+    if approved
+        .as_ref()
+        .is_some_and(|approval| approval["digest"] == digest::of_value(&plan.for_approval()))
     {
         return Ok(Approval::Approved);
     }
@@ -57,12 +64,16 @@ pub fn require_approval(plan: &Plan) -> Result<Approval> {
             note("Spend this? [y/N]");
             std::io::stdin().read_line(&mut reply)?;
         }
-        if estimate.status == Status::Block || matches!(&*reply.trim().to_lowercase(), "y" | "yes") {
+        if estimate.status == Status::Block || matches!(&*reply.trim().to_lowercase(), "y" | "yes")
+        {
             return approve(plan, &estimate).map(|_| Approval::Approved);
         }
     }
-    let state =
-        if approved.is_some() { "the approval is for other settings" } else { "its cost is not approved" };
+    let state = if approved.is_some() {
+        "the approval is for other settings"
+    } else {
+        "its cost is not approved"
+    };
     Err(Exit::CheckFailed.because(format!(
         "this run spends money, and {state}. To see the estimate and approve it:\n  {}",
         plan.approval_command()

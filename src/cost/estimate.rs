@@ -55,12 +55,30 @@ pub struct Estimate {
 }
 
 impl Amount {
-    const NOTHING: Amount =
-        Amount { requests: 0.0, input_tokens: 0.0, output_tokens: 0.0, usd: Some(0.0), seconds: 0.0 };
+    const NOTHING: Amount = Amount {
+        requests: 0.0,
+        input_tokens: 0.0,
+        output_tokens: 0.0,
+        usd: Some(0.0),
+        seconds: 0.0,
+    };
 
-    fn of(model: &Evaluator, requests: f64, [input_tokens, output_tokens]: [f64; 2], seconds: f64) -> Amount {
-        let usd = model.price.map(|price| (input_tokens * price.input + output_tokens * price.output) / 1e6);
-        Amount { requests, input_tokens, output_tokens, usd, seconds }
+    fn of(
+        model: &Evaluator,
+        requests: f64,
+        [input_tokens, output_tokens]: [f64; 2],
+        seconds: f64,
+    ) -> Amount {
+        let usd = model
+            .price
+            .map(|price| (input_tokens * price.input + output_tokens * price.output) / 1e6);
+        Amount {
+            requests,
+            input_tokens,
+            output_tokens,
+            usd,
+            seconds,
+        }
     }
 
     fn plus(self, other: Amount, times: f64) -> Amount {
@@ -68,7 +86,10 @@ impl Amount {
             requests: self.requests + times * other.requests,
             input_tokens: self.input_tokens + times * other.input_tokens,
             output_tokens: self.output_tokens + times * other.output_tokens,
-            usd: self.usd.zip(other.usd).map(|(own, other)| own + times * other),
+            usd: self
+                .usd
+                .zip(other.usd)
+                .map(|(own, other)| own + times * other),
             seconds: self.seconds + times * other.seconds,
         }
     }
@@ -78,7 +99,9 @@ impl Amount {
         let (manifest, model) = (&plan.round.manifest, &plan.round.manifest.evaluator);
         let admitted = self.input_tokens + self.requests * model.max_output_tokens as f64;
         let minutes = [
-            model.requests_per_minute.map(|rate| self.requests / f64::from(rate)),
+            model
+                .requests_per_minute
+                .map(|rate| self.requests / f64::from(rate)),
             model.tokens_per_minute.map(|rate| admitted / rate as f64),
         ];
         let seconds = minutes
@@ -97,59 +120,103 @@ impl Amount {
 }
 
 fn typical_cell(model: &Evaluator, row: &Row) -> Amount {
-    let fixed = json!([crate::evaluator::system_prompt(model), model.examples]).to_string().len();
-    let opening = SCHEMA_TOKENS + text::tokens_in(fixed + row.issue.len().min(model.max_report_chars)) as f64;
+    let fixed = json!([crate::evaluator::system_prompt(model), model.examples])
+        .to_string()
+        .len();
+    let opening =
+        SCHEMA_TOKENS + text::tokens_in(fixed + row.issue.len().min(model.max_report_chars)) as f64;
     let (steps, output) = (
         f64::from(model.max_steps.min(TYPICAL_STEPS)),
         TYPICAL_OUTPUT_TOKENS.min(model.max_output_tokens as f64),
     );
     let growth = output + TYPICAL_TOOL_TOKENS.min(model.max_tool_output_chars as f64 / 4.0);
-    let tokens = [steps * opening + growth * steps * (steps - 1.0) / 2.0, steps * output];
+    let tokens = [
+        steps * opening + growth * steps * (steps - 1.0) / 2.0,
+        steps * output,
+    ];
     let share = (model.max_cell_tokens as f64 / (tokens[0] + tokens[1])).min(1.0);
-    Amount::of(model, steps, tokens.map(|tokens| tokens * share), steps * TYPICAL_REQUEST_SECONDS)
+    Amount::of(
+        model,
+        steps,
+        tokens.map(|tokens| tokens * share),
+        steps * TYPICAL_REQUEST_SECONDS,
+    )
 }
 
 /// Every token of the cell's limit is used, and as many of them as can be are output.
 fn worst_cell(model: &Evaluator, plan: &Plan) -> Amount {
-    let (steps, limit, limits) =
-        (f64::from(model.max_steps), model.max_cell_tokens as f64, &plan.round.manifest.limits);
+    let (steps, limit, limits) = (
+        f64::from(model.max_steps),
+        model.max_cell_tokens as f64,
+        &plan.round.manifest.limits,
+    );
     let output = (steps * model.max_output_tokens as f64).min(limit);
-    let seconds = limits.start_timeout_s + steps * (model.request_timeout_s + limits.tool_timeout_s);
+    let seconds =
+        limits.start_timeout_s + steps * (model.request_timeout_s + limits.tool_timeout_s);
     Amount::of(model, steps, [limit - output, output], seconds)
 }
 
 /// The expected and the worst amounts of the panel.
 fn judging(plan: &Plan) -> [Amount; 2] {
     let manifest = &plan.round.manifest;
-    let pairs = manifest.judges.iter().flat_map(|model| plan.rows.iter().map(move |row| (model, row)));
+    let pairs = manifest
+        .judges
+        .iter()
+        .flat_map(|model| plan.rows.iter().map(move |row| (model, row)));
     pairs.fold([Amount::NOTHING; 2], |[expected, worst], (model, row)| {
         let (input, cap) = (
             judge::input_tokens(model, row, manifest.all_contestants().count()) as f64,
             model.max_output_tokens as f64,
         );
-        let typical =
-            Amount::of(model, 1.0, [input, cap.min(2.0 * TYPICAL_OUTPUT_TOKENS)], TYPICAL_REQUEST_SECONDS);
+        let typical = Amount::of(
+            model,
+            1.0,
+            [input, cap.min(2.0 * TYPICAL_OUTPUT_TOKENS)],
+            TYPICAL_REQUEST_SECONDS,
+        );
         let most = Amount::of(model, 1.0, [2.0 * input, cap], model.request_timeout_s);
-        [expected.plus(typical, 2.0), worst.plus(most, 2.0 * judge::TRIES as f64)]
+        [
+            expected.plus(typical, 2.0),
+            worst.plus(most, 2.0 * judge::TRIES as f64),
+        ]
     })
 }
 
 fn searching(plan: &Plan, history: &History) -> [Amount; 2] {
     let (manifest, model) = (&plan.round.manifest, &plan.round.manifest.evaluator);
-    let driven =
-        manifest.all_contestants().filter(|contestant| contestant.predictions.is_none() && model.has_model());
+    let driven = manifest
+        .all_contestants()
+        .filter(|contestant| contestant.predictions.is_none() && model.has_model());
     let pairs = driven.flat_map(|contestant| plan.rows.iter().map(move |row| (contestant, row)));
-    pairs.fold([Amount::NOTHING; 2], |[expected, worst], (contestant, row)| {
-        let billed = history.for_contestant(&contestant.name).map(|all| {
-            Amount::NOTHING.plus(
-                Amount::of(model, all.requests, [all.input_tokens, all.output_tokens], all.seconds),
-                1.0 / all.cells,
-            )
-        });
-        let (typical, most) = (billed.unwrap_or_else(|| typical_cell(model, row)), worst_cell(model, plan));
-        let most = if typical.usd > most.usd { typical } else { most };
-        [expected.plus(typical, manifest.attempts.into()), worst.plus(most, manifest.attempts.into())]
-    })
+    pairs.fold(
+        [Amount::NOTHING; 2],
+        |[expected, worst], (contestant, row)| {
+            let billed = history.for_contestant(&contestant.name).map(|all| {
+                Amount::NOTHING.plus(
+                    Amount::of(
+                        model,
+                        all.requests,
+                        [all.input_tokens, all.output_tokens],
+                        all.seconds,
+                    ),
+                    1.0 / all.cells,
+                )
+            });
+            let (typical, most) = (
+                billed.unwrap_or_else(|| typical_cell(model, row)),
+                worst_cell(model, plan),
+            );
+            let most = if typical.usd > most.usd {
+                typical
+            } else {
+                most
+            };
+            [
+                expected.plus(typical, manifest.attempts.into()),
+                worst.plus(most, manifest.attempts.into()),
+            ]
+        },
+    )
 }
 
 impl Estimate {
@@ -160,11 +227,24 @@ impl Estimate {
         } else {
             History::of(plan)
         };
-        let [expected, worst_case] = if is_judging { judging(plan) } else { searching(plan, &history) }
-            .map(|amount| amount.on_the_clock(plan));
-        let reservation =
-            |model: &&Evaluator| Some(model.price?.usd(4 * model.max_cell_tokens, model.max_output_tokens));
-        let largest_reservation = plan.models().iter().filter_map(reservation).fold(0.0, f64::max);
+        let [expected, worst_case] = if is_judging {
+            judging(plan)
+        } else {
+            searching(plan, &history)
+        }
+        .map(|amount| amount.on_the_clock(plan));
+        let reservation = |model: &&Evaluator| {
+            Some(
+                model
+                    .price?
+                    .usd(4 * model.max_cell_tokens, model.max_output_tokens),
+            )
+        };
+        let largest_reservation = plan
+            .models()
+            .iter()
+            .filter_map(reservation)
+            .fold(0.0, f64::max);
         let (status, reason) = match (expected.usd.zip(worst_case.usd), manifest.budget.max_usd) {
             (None, _) => (
                 Status::Block,
@@ -191,7 +271,11 @@ impl Estimate {
             () => "no_model",
         };
         let cost_plan = plan.for_approval();
-        let (digest, max_usd, cells) = (digest::of_value(&cost_plan), manifest.budget.max_usd, plan.cells());
+        let (digest, max_usd, cells) = (
+            digest::of_value(&cost_plan),
+            manifest.budget.max_usd,
+            plan.cells(),
+        );
         Estimate {
             status,
             reason: reason.into(),
@@ -213,11 +297,17 @@ impl Estimate {
             [
                 &[name.to_string()],
                 &counts[..],
-                &[dollars(amount.usd), format!("{:.0} min", (amount.seconds / 60.0).ceil())],
+                &[
+                    dollars(amount.usd),
+                    format!("{:.0} min", (amount.seconds / 60.0).ceil()),
+                ],
             ]
             .concat()
         };
-        let lines = [line("expected", &self.expected), line("worst case", &self.worst_case)];
+        let lines = [
+            line("expected", &self.expected),
+            line("worst case", &self.worst_case),
+        ];
         let basis = match self.basis {
             "history" => format!("the tokens billed in {} of this model, at today's price", text::count(self.historical_runs.len(), "earlier live run")),
             "no_model" => "no model is called".into(),
@@ -227,9 +317,21 @@ impl Estimate {
             "{}: {}.\n\n{}\n{} under {}. Basis: {basis}.\nDigest: {}\n",
             text::word(&self.status),
             self.reason,
-            Table::new(["", "requests", "input tokens", "output tokens", "cost", "time"], lines).text(),
+            Table::new(
+                [
+                    "",
+                    "requests",
+                    "input tokens",
+                    "output tokens",
+                    "cost",
+                    "time"
+                ],
+                lines
+            )
+            .text(),
             text::count(self.cells, "cell"),
-            self.max_usd.map_or("no cap".into(), |cap| format!("a cap of ${cap}")),
+            self.max_usd
+                .map_or("no cap".into(), |cap| format!("a cap of ${cap}")),
             self.digest
         )
     }

@@ -48,7 +48,12 @@ impl Meter {
         spent: f64,
         journal: impl Fn(Charge) -> Result<()> + Send + Sync + 'static,
     ) -> Meter {
-        let account = Mutex::new(Account { spent, reserved: 0.0, in_flight: 0, overrun: 1.0 });
+        let account = Mutex::new(Account {
+            spent,
+            reserved: 0.0,
+            in_flight: 0,
+            overrun: 1.0,
+        });
         Meter {
             cap,
             account,
@@ -59,14 +64,20 @@ impl Meter {
     }
 
     pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.halt.run_until_cancelled(work).await.ok_or_else(|| anyhow!("the run is stopping"))
+        self.halt
+            .run_until_cancelled(work)
+            .await
+            .ok_or_else(|| anyhow!("the run is stopping"))
     }
 
     /// Waits while others' reservations are in the way, since most of each comes back.
     pub async fn reserve(&self, most_usd: f64) -> Result<Reservation<'_>> {
         loop {
             let settled = self.settled.notified();
-            if let Some(reservation) = self.unless_halted(async { self.try_reserve(most_usd) }).await?? {
+            if let Some(reservation) = self
+                .unless_halted(async { self.try_reserve(most_usd) })
+                .await??
+            {
                 return Ok(reservation);
             }
             self.unless_halted(settled).await?;
@@ -106,8 +117,11 @@ impl Reservation<'_> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let mut account = locked(&self.meter.account);
-        (account.spent, account.reserved, account.in_flight) =
-            (account.spent + self.billed, account.reserved - self.usd, account.in_flight - 1);
+        (account.spent, account.reserved, account.in_flight) = (
+            account.spent + self.billed,
+            account.reserved - self.usd,
+            account.in_flight - 1,
+        );
         if self.billed > self.usd && self.usd > 0.0 {
             account.overrun *= self.billed / self.usd;
         }

@@ -35,8 +35,10 @@ impl Pacer {
 
     /// The earliest time for a request of `tokens`. One larger than a whole minute's goes alone.
     fn earliest(&self, recent: &VecDeque<(Instant, u64)>, tokens: u64) -> Instant {
-        let spaced =
-            self.requests_per_minute.zip(recent.back()).map(|(rate, (last, _))| *last + MINUTE / rate);
+        let spaced = self
+            .requests_per_minute
+            .zip(recent.back())
+            .map(|(rate, (last, _))| *last + MINUTE / rate);
         let mut total = tokens;
         let crowding = recent.iter().rev().find(|(_, earlier)| {
             total += earlier;
@@ -50,7 +52,9 @@ impl Pacer {
 
     pub async fn wait(&self, tokens: u64) {
         let mut recent = self.recent.lock().await;
-        while let Some(due) = Some(self.earliest(&recent, tokens)).filter(|due| *due > Instant::now()) {
+        while let Some(due) =
+            Some(self.earliest(&recent, tokens)).filter(|due| *due > Instant::now())
+        {
             tokio::time::sleep_until(due).await;
         }
         recent.retain(|(sent, _)| self.tokens_per_minute.is_some() && sent.elapsed() < MINUTE);

@@ -14,10 +14,15 @@ pub enum DayOrder {
 
 /// The two leading numbers, the year and the separator of a date such as `03/04/2021`.
 fn year_last(text: &str) -> Option<(i8, i8, i16, String)> {
-    let found =
-        pattern!(r"^([0-9]{1,2})([/.-]) ?([0-9]{1,2})[/.-] ?([0-9]{4}|[0-9]{2})\b").captures(text.trim())?;
+    let found = pattern!(r"^([0-9]{1,2})([/.-]) ?([0-9]{1,2})[/.-] ?([0-9]{4}|[0-9]{2})\b")
+        .captures(text.trim())?;
     let year = full_year(found[4].parse().ok()?);
-    Some((found[1].parse().ok()?, found[3].parse().ok()?, year, found[2].to_string()))
+    Some((
+        found[1].parse().ok()?,
+        found[3].parse().ok()?,
+        year,
+        found[2].to_string(),
+    ))
 }
 
 fn full_year(year: i16) -> i16 {
@@ -30,14 +35,17 @@ fn full_year(year: i16) -> i16 {
 
 /// The order that a column's unambiguous dates agree on.
 pub fn order_of<'a>(column: impl Iterator<Item = &'a str>) -> Option<DayOrder> {
-    let mut orders =
-        column.filter_map(year_last).filter_map(|(first, second, ..)| order_shown(first, second));
+    let mut orders = column
+        .filter_map(year_last)
+        .filter_map(|(first, second, ..)| order_shown(first, second));
     let order = orders.next()?;
     orders.all(|other| other == order).then_some(order)
 }
 
 fn order_shown(first: i8, second: i8) -> Option<DayOrder> {
-    (first > 12).then_some(DayOrder::DayFirst).or((second > 12).then_some(DayOrder::MonthFirst))
+    (first > 12)
+        .then_some(DayOrder::DayFirst)
+        .or((second > 12).then_some(DayOrder::MonthFirst))
 }
 
 pub fn parse(text: &str, column_order: Option<DayOrder>) -> Result<Date, String> {
@@ -49,11 +57,16 @@ pub fn parse(text: &str, column_order: Option<DayOrder>) -> Result<Date, String>
             Some(DayOrder::DayFirst) => Date::new(year, second, first).ok(),
             Some(DayOrder::MonthFirst) => Date::new(year, first, second).ok(),
             None => {
-                return Err(format!("the date `{text}` could be day or month first; write it as YYYY-MM-DD"));
+                return Err(format!(
+                    "the date `{text}` could be day or month first; write it as YYYY-MM-DD"
+                ));
             }
         }
     } else {
-        with_zone(text).or_else(|| year_first(text)).or_else(|| month_named(text)).or_else(|| counted(text))
+        with_zone(text)
+            .or_else(|| year_first(text))
+            .or_else(|| month_named(text))
+            .or_else(|| counted(text))
     };
     date.ok_or_else(|| format!("`{}` is not a date; write it as YYYY-MM-DD", head(text, 40)))
 }
@@ -63,26 +76,44 @@ fn utc_day(moment: Timestamp) -> Date {
 }
 
 fn with_zone(text: &str) -> Option<Date> {
-    let moment = text.replace(" +", "+").replace(" -", "-").parse::<Timestamp>().ok();
-    moment.or_else(|| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp())).map(utc_day)
+    let moment = text
+        .replace(" +", "+")
+        .replace(" -", "-")
+        .parse::<Timestamp>()
+        .ok();
+    moment
+        .or_else(|| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()))
+        .map(utc_day)
 }
 
 fn year_first(text: &str) -> Option<Date> {
-    let separated = pattern!(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:$|[T ,])").captures(text);
-    let found = separated.or_else(|| pattern!(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:$|T)").captures(text))?;
-    Date::new(found[1].parse().ok()?, found[2].parse().ok()?, found[3].parse().ok()?).ok()
+    let separated =
+        pattern!(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:$|[T ,])").captures(text);
+    let found =
+        separated.or_else(|| pattern!(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:$|T)").captures(text))?;
+    Date::new(
+        found[1].parse().ok()?,
+        found[2].parse().ok()?,
+        found[3].parse().ok()?,
+    )
+    .ok()
 }
 
 fn month_named(text: &str) -> Option<Date> {
-    const MONTHS: [&str; 12] =
-        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const MONTHS: [&str; 12] = [
+        "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+    ];
     let lower = text.to_lowercase();
     let undated = pattern!(r"[0-9]+:[0-9:.]+|\s[+-][0-9:]{4,5}$").replace_all(&lower, "");
-    let month = pattern!("[a-z]+")
+    let month = pattern!("[a-z]+").find_iter(&undated).find_map(|word| {
+        MONTHS
+            .iter()
+            .position(|month| word.as_str().starts_with(month))
+    })?;
+    let numbers: Vec<i16> = pattern!("[0-9]+")
         .find_iter(&undated)
-        .find_map(|word| MONTHS.iter().position(|month| word.as_str().starts_with(month)))?;
-    let numbers: Vec<i16> =
-        pattern!("[0-9]+").find_iter(&undated).filter_map(|n| n.as_str().parse().ok()).collect();
+        .filter_map(|n| n.as_str().parse().ok())
+        .collect();
     let (day, year) = match numbers[..] {
         [year, day] if year > 31 => (day, year),
         [day, year] => (day, year),
@@ -95,9 +126,14 @@ fn month_named(text: &str) -> Option<Date> {
 fn counted(text: &str) -> Option<Date> {
     let number: f64 = text.parse().ok()?;
     if (20_000.0..80_000.0).contains(&number) {
-        return jiff::civil::date(1899, 12, 30).checked_add(Span::new().days(number as i64)).ok();
+        return jiff::civil::date(1899, 12, 30)
+            .checked_add(Span::new().days(number as i64))
+            .ok();
     }
-    let seconds = [1.0, 1e3, 1e6, 1e9].iter().map(|unit| number / unit).find(|s| (1e8..1e10).contains(s))?;
+    let seconds = [1.0, 1e3, 1e6, 1e9]
+        .iter()
+        .map(|unit| number / unit)
+        .find(|s| (1e8..1e10).contains(s))?;
     Timestamp::from_second(seconds as i64).ok().map(utc_day)
 }
 
@@ -125,15 +161,26 @@ mod tests {
             "1523887172",
             "1523887172000",
         ] {
-            assert_eq!(parse(spelling, None), Ok(jiff::civil::date(2018, 4, 16)), "{spelling}");
+            assert_eq!(
+                parse(spelling, None),
+                Ok(jiff::civil::date(2018, 4, 16)),
+                "{spelling}"
+            );
         }
     }
 
     #[test]
     fn an_ambiguous_date_needs_its_column() {
-        assert!(parse("03/04/2021", None).unwrap_err().contains("day or month first"));
+        assert!(
+            parse("03/04/2021", None)
+                .unwrap_err()
+                .contains("day or month first")
+        );
         let order = order_of(["03/04/2021", "25/04/2021"].into_iter());
-        assert_eq!(parse("03/04/2021", order), Ok(jiff::civil::date(2021, 4, 3)));
+        assert_eq!(
+            parse("03/04/2021", order),
+            Ok(jiff::civil::date(2021, 4, 3))
+        );
         assert_eq!(order_of(["04/25/2021", "25/04/2021"].into_iter()), None);
     }
 }

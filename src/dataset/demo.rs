@@ -34,7 +34,10 @@ struct Bug {
 fn projects() -> Result<Vec<Project>> {
     let mut files: Vec<_> = PROJECTS.files().collect();
     files.sort_by_key(|file| file.path());
-    files.iter().map(|file| Ok(toml::from_slice(file.contents())?)).collect()
+    files
+        .iter()
+        .map(|file| Ok(toml::from_slice(file.contents())?))
+        .collect()
 }
 
 impl Project {
@@ -75,11 +78,22 @@ pub fn rows() -> Result<Vec<Row>> {
     for project in projects()? {
         let (_, commit) = project.commit()?;
         for bug in &project.bugs {
-            let before = project.files.get(&bug.file).context("a demo bug names a missing file")?;
-            ensure!(before.contains(&bug.wrong), "the demo bug {} is not in its file", bug.id);
-            let (after, path) = (before.replacen(&bug.wrong, &bug.right, 1), Some(Path::new(&bug.file)));
+            let before = project
+                .files
+                .get(&bug.file)
+                .context("a demo bug names a missing file")?;
+            ensure!(
+                before.contains(&bug.wrong),
+                "the demo bug {} is not in its file",
+                bug.id
+            );
+            let (after, path) = (
+                before.replacen(&bug.wrong, &bug.right, 1),
+                Some(Path::new(&bug.file)),
+            );
             let patch =
-                git2::Patch::from_buffers(before.as_bytes(), path, after.as_bytes(), path, None)?.to_buf()?;
+                git2::Patch::from_buffers(before.as_bytes(), path, after.as_bytes(), path, None)?
+                    .to_buf()?;
             rows.push(Row {
                 id: bug.id.clone(),
                 repo: project.repo.clone(),

@@ -84,7 +84,10 @@ pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
         all.faults.extend(table.faults);
     }
     let rows = shape::rows(all)?;
-    let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+    let names: Vec<String> = paths
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect();
     ensure!(!rows.is_empty(), "{} holds no rows", names.join(", "));
     Ok(rows)
 }
@@ -94,7 +97,15 @@ pub async fn load(round: &Round) -> Result<Rows> {
     match Hub::of(&round.manifest.dataset) {
         Some(hub) => {
             let (receipt, reused) = hub.shards().await?;
-            from_hub(round, receipt, if reused { Source::HuggingfaceReuse } else { Source::Huggingface })
+            from_hub(
+                round,
+                receipt,
+                if reused {
+                    Source::HuggingfaceReuse
+                } else {
+                    Source::Huggingface
+                },
+            )
         }
         None => load_local(round),
     }
@@ -103,9 +114,10 @@ pub async fn load(round: &Round) -> Result<Rows> {
 /// The round's rows, if they can be had without the network.
 pub fn load_offline(round: &Round) -> Result<Option<Rows>> {
     match Hub::of(&round.manifest.dataset) {
-        Some(hub) => {
-            hub.cached().map(|receipt| from_hub(round, receipt, Source::HuggingfaceReuse)).transpose()
-        }
+        Some(hub) => hub
+            .cached()
+            .map(|receipt| from_hub(round, receipt, Source::HuggingfaceReuse))
+            .transpose(),
         None => load_local(round).map(Some),
     }
 }
@@ -125,16 +137,33 @@ fn from_hub(round: &Round, receipt: hub::Receipt, source: Source) -> Result<Rows
 fn load_local(round: &Round) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let Some(paths) = &dataset.path else {
-        return select(demo::rows()?, dataset, Source::Embedded, "demo".into(), None);
+        return select(
+            demo::rows()?,
+            dataset,
+            Source::Embedded,
+            "demo".into(),
+            None,
+        );
     };
     let paths: Vec<PathBuf> = paths.all().iter().map(|path| round.path(path)).collect();
     if let Some(missing) = paths.iter().find(|path| !path.exists()) {
-        let message =
-            format!("there is no file {}; paths start from the manifest's folder", missing.display());
+        let message = format!(
+            "there is no file {}; paths start from the manifest's folder",
+            missing.display()
+        );
         return Err(anyhow!(round.source.complaint("dataset.path", &message)));
     }
-    let names: Vec<String> = paths.iter().map(|path| crate::support::files::name_of(path)).collect();
-    select(read_files(&paths)?, dataset, Source::Local, names.join(", "), None)
+    let names: Vec<String> = paths
+        .iter()
+        .map(|path| crate::support::files::name_of(path))
+        .collect();
+    select(
+        read_files(&paths)?,
+        dataset,
+        Source::Local,
+        names.join(", "),
+        None,
+    )
 }
 
 fn select(
@@ -155,17 +184,23 @@ fn select(
     }
     rows.retain(|row| wanted.ids.is_empty() || wanted.ids.contains(&row.id));
     let day = |text: &Option<String>| {
-        text.as_ref().and_then(|text| Some(dates::parse(text, None).ok()?.to_string()))
+        text.as_ref()
+            .and_then(|text| Some(dates::parse(text, None).ok()?.to_string()))
     };
     let (since, until) = (day(&wanted.since), day(&wanted.until));
     let mut undated_left_out = 0;
     if since.is_some() || until.is_some() {
         undated_left_out = rows.iter().filter(|row| row.created_at.is_none()).count();
-        let in_range =
-            |day: &String| since.iter().all(|since| day >= since) && until.iter().all(|until| day <= until);
+        let in_range = |day: &String| {
+            since.iter().all(|since| day >= since) && until.iter().all(|until| day <= until)
+        };
         rows.retain(|row| row.created_at.as_ref().is_some_and(in_range));
     }
-    let rows: Vec<Row> = rows.into_iter().skip(wanted.skip).take(wanted.max.unwrap_or(usize::MAX)).collect();
+    let rows: Vec<Row> = rows
+        .into_iter()
+        .skip(wanted.skip)
+        .take(wanted.max.unwrap_or(usize::MAX))
+        .collect();
     ensure!(
         !rows.is_empty(),
         "none of the {total} rows is left ({undated_left_out} have no date); loosen `since`, `until`, `skip` or `ids`"

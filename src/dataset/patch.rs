@@ -33,13 +33,20 @@ pub fn parse(diff: &str) -> Vec<FileChange> {
     for line in diff.lines() {
         let mark = line.chars().next().unwrap_or(' ');
         let in_hunk = old_left + new_left > 0 && matches!(mark, ' ' | '-' | '+');
-        if let Some(hunk) = changes.last_mut().and_then(|change| change.hunks.last_mut()).filter(|_| in_hunk)
+        if let Some(hunk) = changes
+            .last_mut()
+            .and_then(|change| change.hunks.last_mut())
+            .filter(|_| in_hunk)
         {
             old_left = old_left.saturating_sub((mark != '+').into());
             new_left = new_left.saturating_sub((mark != '-').into());
-            hunk.lines.push((mark, line.get(1..).unwrap_or_default().to_string()));
+            hunk.lines
+                .push((mark, line.get(1..).unwrap_or_default().to_string()));
         } else if let Some(paths) = line.strip_prefix("diff --git ") {
-            let end = paths.find(" b/").or_else(|| paths.find(" \"b/")).or_else(|| paths.find(' '));
+            let end = paths
+                .find(" b/")
+                .or_else(|| paths.find(" \"b/"))
+                .or_else(|| paths.find(' '));
             changes.push(FileChange {
                 old_path: old_path(&paths[..end.unwrap_or(paths.len())]),
                 hunks: Vec::new(),
@@ -49,16 +56,28 @@ pub fn parse(diff: &str) -> Vec<FileChange> {
             if std::mem::take(&mut in_git_header) {
                 changes.pop();
             }
-            changes.push(FileChange { old_path: old_path(path), hunks: Vec::new() });
+            changes.push(FileChange {
+                old_path: old_path(path),
+                hunks: Vec::new(),
+            });
         } else if let Some(change) = changes.last_mut() {
             if line.starts_with("new file mode") {
                 change.old_path = None;
             } else if let Some(found) =
-                pattern!(r"^@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]+(?:,([0-9]{1,9}))? @@").captures(line)
+                pattern!(r"^@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]+(?:,([0-9]{1,9}))? @@")
+                    .captures(line)
             {
-                let number = |group| found.get(group).and_then(|n| n.as_str().parse().ok()).unwrap_or(1);
+                let number = |group| {
+                    found
+                        .get(group)
+                        .and_then(|n| n.as_str().parse().ok())
+                        .unwrap_or(1)
+                };
                 (old_left, new_left, in_git_header) = (number(2), number(3), false);
-                change.hunks.push(Hunk { old_start: number(1), lines: Vec::new() });
+                change.hunks.push(Hunk {
+                    old_start: number(1),
+                    lines: Vec::new(),
+                });
             }
         }
     }
@@ -67,7 +86,10 @@ pub fn parse(diff: &str) -> Vec<FileChange> {
 
 fn old_path(field: &str) -> Option<String> {
     let field = field.split('\t').next().unwrap_or_default().trim_end();
-    let path = match field.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    let path = match field
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    {
         Some(quoted) => unquote(quoted),
         None => field.to_string(),
     };
@@ -77,11 +99,16 @@ fn old_path(field: &str) -> Option<String> {
 /// Undoes git's quoting of unusual paths: octal bytes, and C escapes.
 fn unquote(quoted: &str) -> String {
     let mut bytes = Vec::new();
-    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+").find_iter(quoted).map(|piece| piece.as_str()) {
+    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+")
+        .find_iter(quoted)
+        .map(|piece| piece.as_str())
+    {
         match piece.strip_prefix('\\') {
             Some("t") => bytes.push(b'\t'),
             Some("n") => bytes.push(b'\n'),
-            Some(octal) if octal.len() == 3 && octal.is_ascii() => bytes.extend(u8::from_str_radix(octal, 8)),
+            Some(octal) if octal.len() == 3 && octal.is_ascii() => {
+                bytes.extend(u8::from_str_radix(octal, 8))
+            }
             Some(escaped) => bytes.extend(escaped.bytes()),
             None => bytes.extend(piece.bytes()),
         }
@@ -105,9 +132,10 @@ impl FileChange {
                 passed += usize::from(*mark != '+');
                 match mark {
                     '-' if !blank => edits.push(Edit::Removed { line: passed }),
-                    '+' if !blank && !placed => {
-                        edits.push(Edit::Inserted { after: passed, indent: indent_of(text) })
-                    }
+                    '+' if !blank && !placed => edits.push(Edit::Inserted {
+                        after: passed,
+                        indent: indent_of(text),
+                    }),
                     _ => {}
                 }
                 // Lines that replace others, or continue an insertion, add no place of their own.
@@ -121,16 +149,24 @@ impl FileChange {
 impl Hunk {
     /// How many lines of `file` stand above this hunk: the match nearest to where it claims to be.
     fn lines_above(&self, file: &[&str]) -> Option<usize> {
-        let old: Vec<&str> =
-            self.lines.iter().filter(|(mark, _)| *mark != '+').map(|(_, text)| text.trim_end()).collect();
+        let old: Vec<&str> = self
+            .lines
+            .iter()
+            .filter(|(mark, _)| *mark != '+')
+            .map(|(_, text)| text.trim_end())
+            .collect();
         if old.is_empty() {
             return (self.old_start <= file.len()).then_some(self.old_start);
         }
-        let matches = file
-            .windows(old.len())
-            .enumerate()
-            .filter(|(_, lines)| lines.iter().map(|line| line.trim_end()).eq(old.iter().copied()));
-        matches.map(|(above, _)| above).min_by_key(|above| (above + 1).abs_diff(self.old_start))
+        let matches = file.windows(old.len()).enumerate().filter(|(_, lines)| {
+            lines
+                .iter()
+                .map(|line| line.trim_end())
+                .eq(old.iter().copied())
+        });
+        matches
+            .map(|(above, _)| above)
+            .min_by_key(|above| (above + 1).abs_diff(self.old_start))
     }
 }
 
@@ -144,15 +180,35 @@ mod tests {
                     diff --git a/old.py b/new.py\nrename from old.py\nrename to new.py\n\
                     diff --git a/n.py b/n.py\nnew file mode 100644\n--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+z\n\
                     diff --git \"a/caf\\303\\251.py\" \"b/caf\\303\\251.py\"\n";
-        let paths: Vec<_> = parse(diff).into_iter().map(|change| change.old_path).collect();
-        assert_eq!(paths, [Some("a b.py".into()), Some("old.py".into()), None, Some("café.py".into())]);
+        let paths: Vec<_> = parse(diff)
+            .into_iter()
+            .map(|change| change.old_path)
+            .collect();
+        assert_eq!(
+            paths,
+            [
+                Some("a b.py".into()),
+                Some("old.py".into()),
+                None,
+                Some("café.py".into())
+            ]
+        );
     }
 
     #[test]
     fn a_hunk_is_placed_by_its_context() {
         let change = &parse("--- a/f\n+++ b/f\n@@ -1,4 +1,5 @@\n a\n-b\n+B\n c\n+  d")[0];
         let edits = change.place(&["x", "y", "a", "b", "c"]).unwrap();
-        assert_eq!(edits, [Edit::Removed { line: 4 }, Edit::Inserted { after: 5, indent: 2 }]);
+        assert_eq!(
+            edits,
+            [
+                Edit::Removed { line: 4 },
+                Edit::Inserted {
+                    after: 5,
+                    indent: 2
+                }
+            ]
+        );
         assert_eq!(change.place(&["a", "other", "c"]), None);
     }
 }

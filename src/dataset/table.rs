@@ -34,35 +34,53 @@ pub struct Table {
 pub fn read(path: &Path, columns: &[&str]) -> Result<Table> {
     let mut magic = [0; 4];
     let is_parquet = path.is_file()
-        && File::open(path).and_then(|mut f| f.read_exact(&mut magic)).is_ok()
+        && File::open(path)
+            .and_then(|mut f| f.read_exact(&mut magic))
+            .is_ok()
         && &magic == b"PAR1";
     if &magic == b"PK\x03\x04" {
-        bail!("{} is a workbook or a zip archive; export its rows as CSV or JSONL", path.display());
+        bail!(
+            "{} is a workbook or a zip archive; export its rows as CSV or JSONL",
+            path.display()
+        );
     }
     if is_parquet {
         // The Parquet reader panics on some damaged files.
         let read = std::panic::catch_unwind(|| read_parquet(path, columns));
         let read = read.unwrap_or_else(|_| Err(anyhow!("its data is inconsistent")));
-        return read.with_context(|| format!("{} is a damaged Parquet file; get it again", path.display()));
+        return read.with_context(|| {
+            format!("{} is a damaged Parquet file; get it again", path.display())
+        });
     }
-    parse(&path.display().to_string(), &files::read_text(path, MAX_TEXT_BYTES)?, columns)
+    parse(
+        &path.display().to_string(),
+        &files::read_text(path, MAX_TEXT_BYTES)?,
+        columns,
+    )
 }
 
 pub fn parse(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
     let mut table = Table::default();
-    let first = content.lines().map(str::trim).find(|line| !line.is_empty() && !is_comment(line));
+    let first = content
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !is_comment(line));
     match first.and_then(|line| line.chars().next()) {
         None => {}
         Some('[') => {
-            let items: Vec<Value> = serde_json::from_str(content)
-                .map_err(|error| anyhow!("{file}:{}: this is not a JSON array: {error}", error.line()))?;
+            let items: Vec<Value> = serde_json::from_str(content).map_err(|error| {
+                anyhow!("{file}:{}: this is not a JSON array: {error}", error.line())
+            })?;
             for (index, item) in items.into_iter().enumerate() {
                 table.push(format!("{file}, row {}", index + 1), item, columns);
             }
         }
         Some('{') => table.read_json_lines(file, content, columns),
         Some(_)
-            if content.lines().take(MAX_LINES_ABOVE_HEADER).any(|line| line.starts_with("{\""))
+            if content
+                .lines()
+                .take(MAX_LINES_ABOVE_HEADER)
+                .any(|line| line.starts_with("{\""))
                 && file.ends_with("jsonl") =>
         {
             table.read_json_lines(file, content, columns);
@@ -79,38 +97,65 @@ fn is_comment(line: &str) -> bool {
 fn read_parquet(path: &Path, columns: &[&str]) -> Result<Table> {
     let reader = SerializedFileReader::new(File::open(path)?)?;
     let schema = reader.metadata().file_metadata().schema();
-    let wanted = schema.get_fields().iter().filter(|field| columns.contains(&&*column_name(field.name())));
+    let wanted = schema
+        .get_fields()
+        .iter()
+        .filter(|field| columns.contains(&&*column_name(field.name())));
     let wanted: Vec<_> = wanted.cloned().collect();
-    let projection = Type::group_type_builder(schema.name()).with_fields(wanted.clone()).build()?;
+    let projection = Type::group_type_builder(schema.name())
+        .with_fields(wanted.clone())
+        .build()?;
     let mut table = Table::default();
-    for (index, row) in reader.get_row_iter((!wanted.is_empty()).then_some(projection))?.enumerate() {
-        table.push(format!("{}, row {}", path.display(), index + 1), row?.to_json_value(), columns);
+    for (index, row) in reader
+        .get_row_iter((!wanted.is_empty()).then_some(projection))?
+        .enumerate()
+    {
+        table.push(
+            format!("{}, row {}", path.display(), index + 1),
+            row?.to_json_value(),
+            columns,
+        );
     }
     Ok(table)
 }
 
 fn column_name(header: &str) -> String {
-    let spaced = text::pattern!("([a-z])([A-Z])").replace_all(header.trim(), "${1}_$2").to_lowercase();
-    spaced.split([' ', '-', '_', '\u{A0}']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+    let spaced = text::pattern!("([a-z])([A-Z])")
+        .replace_all(header.trim(), "${1}_$2")
+        .to_lowercase();
+    spaced
+        .split([' ', '-', '_', '\u{A0}'])
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
 }
 
 impl Table {
     fn push(&mut self, place: String, value: Value, columns: &[&str]) {
         let Value::Object(fields) = value else {
-            return self.faults.push(format!("{place}: a row must be a JSON object"));
+            return self
+                .faults
+                .push(format!("{place}: a row must be a JSON object"));
         };
         if fields.values().all(is_blank) {
             return;
         }
-        let named = fields.into_iter().map(|(name, value)| (column_name(&name), value));
-        self.records
-            .push(Record { place, fields: named.filter(|(name, _)| columns.contains(&&**name)).collect() });
+        let named = fields
+            .into_iter()
+            .map(|(name, value)| (column_name(&name), value));
+        self.records.push(Record {
+            place,
+            fields: named
+                .filter(|(name, _)| columns.contains(&&**name))
+                .collect(),
+        });
     }
 
     fn read_json_lines(&mut self, file: &str, content: &str, columns: &[&str]) {
         let (mut rest, mut line) = (content, 1);
         while !rest.trim_start().is_empty() {
-            let start = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || c == '\u{FEFF}');
+            let start =
+                rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || c == '\u{FEFF}');
             line += rest[..rest.len() - start.len()].matches('\n').count();
             // Reading a value rather than a line lets an object span several lines.
             let mut values = serde_json::Deserializer::from_str(start).into_iter::<Value>();
@@ -121,12 +166,14 @@ impl Table {
                     values.byte_offset()
                 }
                 Some(Err(error)) => {
-                    let is_title =
-                        self.records.is_empty() && !start.lines().next().unwrap_or("").contains(['{', '"']);
+                    let is_title = self.records.is_empty()
+                        && !start.lines().next().unwrap_or("").contains(['{', '"']);
                     if !is_comment(start) && !is_title {
                         let cause = error.to_string();
                         let cause = cause.split(" at line ").next().unwrap_or_default();
-                        self.faults.push(format!("{file}:{line}: this is not a JSON object ({cause})"));
+                        self.faults.push(format!(
+                            "{file}:{line}: this is not a JSON object ({cause})"
+                        ));
                     }
                     let next_row = if start.starts_with('{') { "\n{" } else { "\n" };
                     start.find(next_row).unwrap_or(start.len())
@@ -146,25 +193,36 @@ impl Table {
                 .from_reader(str::as_bytes(text))
         };
         let mut offset = 0;
-        let found = content.split_inclusive('\n').take(MAX_LINES_ABOVE_HEADER).enumerate().find_map(
-            |(above, line)| {
+        let found = content
+            .split_inclusive('\n')
+            .take(MAX_LINES_ABOVE_HEADER)
+            .enumerate()
+            .find_map(|(above, line)| {
                 offset += line.len();
                 [b',', b';', b'\t', b'|'].into_iter().find_map(|separator| {
-                    let header: Vec<String> =
-                        reader(line, separator).records().next()?.ok()?.iter().map(column_name).collect();
-                    let known = header.iter().filter(|name| columns.contains(&name.as_str())).count();
+                    let header: Vec<String> = reader(line, separator)
+                        .records()
+                        .next()?
+                        .ok()?
+                        .iter()
+                        .map(column_name)
+                        .collect();
+                    let known = header
+                        .iter()
+                        .filter(|name| columns.contains(&name.as_str()))
+                        .count();
                     (known >= 2).then_some((above + 1, separator, header))
                 })
-            },
-        );
+            });
         let Some((header_line, separator, header)) = found else {
             bail!(
                 "{file}:1: expected JSON, Parquet, or CSV with a header that names columns among: {}",
                 columns.join(", ")
             );
         };
-        if let Some(twice) =
-            columns.iter().find(|name| header.iter().filter(|found| found == name).count() > 1)
+        if let Some(twice) = columns
+            .iter()
+            .find(|name| header.iter().filter(|found| found == name).count() > 1)
         {
             bail!("{file}:{header_line}: the column `{twice}` stands twice; remove one");
         }
@@ -172,11 +230,19 @@ impl Table {
         for record in reader(body, separator).records() {
             let record = record.with_context(|| format!("{file} is not CSV"))?;
             // The reader's position is where the last record ended, above any blank lines.
-            let (line, byte) =
-                record.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
-            let blank_lines = body.as_bytes()[byte..].iter().take_while(|byte| **byte == b'\n').count();
+            let (line, byte) = record
+                .position()
+                .map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
+            let blank_lines = body.as_bytes()[byte..]
+                .iter()
+                .take_while(|byte| **byte == b'\n')
+                .count();
             let place = format!("{file}:{}", header_line + line + blank_lines);
-            if record.iter().skip(header.len()).any(|extra| !extra.trim().is_empty()) {
+            if record
+                .iter()
+                .skip(header.len())
+                .any(|extra| !extra.trim().is_empty())
+            {
                 self.faults.push(format!(
                     "{place}: more fields than the header has; put quotes around text with separators"
                 ));
@@ -194,7 +260,10 @@ impl Table {
         convert: impl Fn(&Record) -> Result<T, Vec<String>>,
         id: impl Fn(&T) -> &str,
     ) -> Result<Vec<T>> {
-        let Table { records, mut faults } = self;
+        let Table {
+            records,
+            mut faults,
+        } = self;
         let mut places = std::collections::HashMap::new();
         let mut items = Vec::new();
         for record in records {
@@ -203,7 +272,10 @@ impl Table {
                 Ok(item) => {
                     let id = id(&item).to_string();
                     if let Some(first) = places.insert(id.clone(), record.place.clone()) {
-                        faults.push(format!("{}: the id `{id}` is already used at {first}", record.place));
+                        faults.push(format!(
+                            "{}: the id `{id}` is already used at {first}",
+                            record.place
+                        ));
                     }
                     items.push(item);
                 }
@@ -217,7 +289,11 @@ impl Table {
             } else {
                 String::new()
             };
-            bail!("{} to mend:\n{}{more}", text::count(total, "bad row"), faults.join("\n"));
+            bail!(
+                "{} to mend:\n{}{more}",
+                text::count(total, "bad row"),
+                faults.join("\n")
+            );
         }
         Ok(items)
     }
@@ -251,15 +327,28 @@ impl Record {
         let items: Vec<String> = match self.fields.get(name).filter(|value| !is_blank(value)) {
             None => return Ok(None),
             // JSON5 reads Python's quotes and escapes too.
-            Some(Value::String(text)) if text.trim().starts_with('[') && text.trim().ends_with(']') => {
+            Some(Value::String(text))
+                if text.trim().starts_with('[') && text.trim().ends_with(']') =>
+            {
                 json5::from_str(text).map_err(|_| not_a_list())?
             }
-            Some(Value::String(text)) if text.trim().starts_with("['") || text.trim().starts_with("[\"") => {
+            Some(Value::String(text))
+                if text.trim().starts_with("['") || text.trim().starts_with("[\"") =>
+            {
                 return Err(not_a_list());
             }
-            Some(Value::String(text)) => text.split(['\n', ';', ',', '|']).map(String::from).collect(),
+            Some(Value::String(text)) => text
+                .split(['\n', ';', ',', '|'])
+                .map(String::from)
+                .collect(),
             Some(other) => serde_json::from_value(other.clone()).map_err(|_| not_a_list())?,
         };
-        Ok(Some(items.iter().map(|item| item.trim().to_string()).filter(|item| !item.is_empty()).collect()))
+        Ok(Some(
+            items
+                .iter()
+                .map(|item| item.trim().to_string())
+                .filter(|item| !item.is_empty())
+                .collect(),
+        ))
     }
 }

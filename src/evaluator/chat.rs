@@ -37,8 +37,9 @@ fn call_in_text(content: &str) -> Option<Value> {
     if let Some(found) =
         pattern!(r"(?:\bto=functions\.|commentary to=)(?:functions\.)?([\w-]+)").captures(content)
     {
-        let arguments =
-            text::embedded_json(&content[found.get_match().end()..], |value| Some(value.clone()))?;
+        let arguments = text::embedded_json(&content[found.get_match().end()..], |value| {
+            Some(value.clone())
+        })?;
         return Some(json!({"function": {"name": &found[1], "arguments": arguments}}));
     }
     text::embedded_json(content, |value| {
@@ -52,14 +53,24 @@ impl Message {
     /// `taken` are the call ids of the conversation so far: providers refuse one that is empty or comes twice.
     pub fn read(message: &Value, taken: &mut Vec<String>) -> Message {
         let content = match &message["content"] {
-            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            Value::Array(parts) => parts
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .collect(),
             other => other.as_str().unwrap_or_default().to_string(),
         };
-        let listed = message["tool_calls"].as_array().filter(|calls| !calls.is_empty()).cloned();
-        let calls =
-            listed.unwrap_or_else(|| call_in_text(&content).into_iter().collect()).into_iter().map(|call| {
-                let given =
-                    call["id"].as_str().map(String::from).filter(|id| !id.is_empty() && !taken.contains(id));
+        let listed = message["tool_calls"]
+            .as_array()
+            .filter(|calls| !calls.is_empty())
+            .cloned();
+        let calls = listed
+            .unwrap_or_else(|| call_in_text(&content).into_iter().collect())
+            .into_iter()
+            .map(|call| {
+                let given = call["id"]
+                    .as_str()
+                    .map(String::from)
+                    .filter(|id| !id.is_empty() && !taken.contains(id));
                 taken.push(given.unwrap_or_else(|| format!("arena_call_{}", taken.len())));
                 let name = call["function"]["name"]
                     .as_str()
@@ -75,7 +86,10 @@ impl Message {
                     extra_content: call.get("extra_content").cloned(),
                 }
             });
-        Message { calls: calls.collect(), content }
+        Message {
+            calls: calls.collect(),
+            content,
+        }
     }
 
     /// The message as it goes back into the conversation.
@@ -85,7 +99,10 @@ impl Message {
             .filter(|text| !text.trim().is_empty())
             .or(self.calls.is_empty().then_some("(no reply)"));
         let mut message = json!({"role": "assistant", "content": content});
-        for field in echo_fields.iter().filter(|field| !original[field].is_null()) {
+        for field in echo_fields
+            .iter()
+            .filter(|field| !original[field].is_null())
+        {
             message[field] = original[field].clone();
         }
         if !self.calls.is_empty() {
@@ -106,13 +123,21 @@ impl Message {
                 .filter(|_| self.calls.is_empty())
                 .and_then(|text| text::embedded_json(text, &accept))
         };
-        submissions.map(Value::Object).find_map(|arguments| accept(&arguments)).or_else(in_text)
+        submissions
+            .map(Value::Object)
+            .find_map(|arguments| accept(&arguments))
+            .or_else(in_text)
     }
 }
 
 impl Call {
     pub fn new(id: String, name: &str, arguments: Arguments) -> Call {
-        Call { id, name: name.to_string(), arguments: Ok(arguments), extra_content: None }
+        Call {
+            id,
+            name: name.to_string(),
+            arguments: Ok(arguments),
+            extra_content: None,
+        }
     }
 
     fn for_history(&self) -> Value {
@@ -120,8 +145,7 @@ impl Call {
             .filter(|name| pattern!("^[A-Za-z0-9_-]{1,64}$").is_match(name))
             .unwrap_or("unknown_tool");
         let arguments = Value::Object(self.arguments.clone().unwrap_or_default()).to_string();
-        let mut call =
-            json!({"id": self.id, "type": "function", "function": {"name": name, "arguments": arguments}});
+        let mut call = json!({"id": self.id, "type": "function", "function": {"name": name, "arguments": arguments}});
         if let Some(extra) = &self.extra_content {
             call["extra_content"] = extra.clone();
         }
@@ -139,10 +163,13 @@ pub fn user(content: &str) -> Value {
 
 fn strings(list: &Value) -> Option<Vec<String>> {
     match list {
-        Value::Array(items) => {
-            items.iter().map(|item| Some(item.as_str().or(item["path"].as_str())?.to_string())).collect()
+        Value::Array(items) => items
+            .iter()
+            .map(|item| Some(item.as_str().or(item["path"].as_str())?.to_string()))
+            .collect(),
+        Value::String(text) => {
+            Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()]))
         }
-        Value::String(text) => Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()])),
         _ => None,
     }
 }

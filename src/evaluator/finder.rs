@@ -26,14 +26,16 @@ pub fn unescaped(reply: &str) -> String {
         }
     }
     let parse = |text: &str| {
-        serde_json::from_str::<Value>(text).ok().filter(|value| value.is_object() || value.is_array())
+        serde_json::from_str::<Value>(text)
+            .ok()
+            .filter(|value| value.is_object() || value.is_array())
     };
     let mut lines = Vec::new();
     match parse(reply) {
         Some(whole) => flatten(&whole, &mut lines),
-        None => {
-            reply.lines().for_each(|line| flatten(&parse(line).unwrap_or_else(|| line.into()), &mut lines))
-        }
+        None => reply
+            .lines()
+            .for_each(|line| flatten(&parse(line).unwrap_or_else(|| line.into()), &mut lines)),
     }
     lines.join("\n")
 }
@@ -41,22 +43,34 @@ pub fn unescaped(reply: &str) -> String {
 impl PathFinder {
     pub fn new(paths: Vec<String>) -> Result<PathFinder> {
         let mut builder = AhoCorasick::builder();
-        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
-        Ok(PathFinder { searcher: builder.build(&paths)?, paths })
+        builder
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        Ok(PathFinder {
+            searcher: builder.build(&paths)?,
+            paths,
+        })
     }
 
     /// The paths in `text` by first appearance, each once. They may be relative, or start with `workspace`.
     pub fn find(&self, text: &str, workspace: &str) -> Vec<&str> {
-        let text = text.replace('\\', "/").replace("%20", " ").replace(&format!("{workspace}/"), "\n");
+        let text = text
+            .replace('\\', "/")
+            .replace("%20", " ")
+            .replace(&format!("{workspace}/"), "\n");
         let in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
         let whole = self.searcher.find_iter(&text).filter(|found| {
-            let (before, after) = (text[..found.start()].trim_end_matches("./"), &text[found.end()..]);
+            let (before, after) = (
+                text[..found.start()].trim_end_matches("./"),
+                &text[found.end()..],
+            );
             let stands_alone = !before.ends_with(|c| in_name(c) || c == '.')
                 && !after.trim_start_matches('.').starts_with(in_name);
             // A file called `build` is also a word, unless the line is about it.
             let starts_line = before.is_empty() || before.ends_with('\n');
             stands_alone
-                && (text[found.range()].contains(['.', '/']) || starts_line && !after.starts_with(' '))
+                && (text[found.range()].contains(['.', '/'])
+                    || starts_line && !after.starts_with(' '))
         });
         let mut seen = HashSet::new();
         whole
@@ -77,13 +91,19 @@ mod tests {
     #[test]
     fn only_whole_paths_count() {
         let finder = PathFinder::new(
-            ["a.py", "src/a.py", "my dir/é.py", "b.c", "build", "z.rs"].map(String::from).into(),
+            ["a.py", "src/a.py", "my dir/é.py", "b.c", "build", "z.rs"]
+                .map(String::from)
+                .into(),
         )
         .unwrap();
-        let text = "to build: other/a.py, data.py, b.cpp, b.c.orig, /w/src/a.py:3, then ./z.rs. And z.rs";
+        let text =
+            "to build: other/a.py, data.py, b.cpp, b.c.orig, /w/src/a.py:3, then ./z.rs. And z.rs";
         assert_eq!(finder.in_reply(text, "/w"), ["src/a.py", "z.rs"]);
         assert_eq!(
-            finder.in_reply(r#"{"hits": ["x\nmy dir\/\u00e9.py::f", {"a.py": 1}]}"#, "/w"),
+            finder.in_reply(
+                r#"{"hits": ["x\nmy dir\/\u00e9.py::f", {"a.py": 1}]}"#,
+                "/w"
+            ),
             ["my dir/é.py", "a.py"]
         );
     }

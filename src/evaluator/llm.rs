@@ -29,8 +29,12 @@ fn opening(
     instructions: Option<&str>,
     ids: &mut Vec<String>,
 ) -> Vec<Value> {
-    let about = instructions
-        .map(|text| format!("\n\nThe tools' own instructions:\n{}", text::cut(text, MAX_INSTRUCTION_CHARS)));
+    let about = instructions.map(|text| {
+        format!(
+            "\n\nThe tools' own instructions:\n{}",
+            text::cut(text, MAX_INSTRUCTION_CHARS)
+        )
+    });
     let mut messages = vec![
         json!({"role": "system", "content": format!("{}{}", system_prompt(settings), about.unwrap_or_default())}),
     ];
@@ -40,14 +44,20 @@ fn opening(
             .as_object()
             .cloned()
             .unwrap_or_default();
-        let calls = example.calls.iter().map(|call| (&*call.tool, call.arguments.clone(), &*call.result));
+        let calls = example
+            .calls
+            .iter()
+            .map(|call| (&*call.tool, call.arguments.clone(), &*call.result));
         for (tool, arguments, result) in calls.chain([(SUBMIT, answer, "Accepted.")]) {
             ids.push(format!("example_{}", ids.len()));
             let message = Message {
                 content: String::new(),
                 calls: vec![Call::new(ids[ids.len() - 1].clone(), tool, arguments)],
             };
-            messages.extend([message.for_history(&Value::Null, &[]), message.calls[0].reply(result)]);
+            messages.extend([
+                message.for_history(&Value::Null, &[]),
+                message.calls[0].reply(result),
+            ]);
         }
     }
     messages.push(chat::user(&format!(
@@ -59,7 +69,12 @@ fn opening(
 }
 
 fn tokens_of(messages: &[Value]) -> u64 {
-    text::tokens_in(messages.iter().map(|message| message.to_string().len()).sum())
+    text::tokens_in(
+        messages
+            .iter()
+            .map(|message| message.to_string().len())
+            .sum(),
+    )
 }
 
 pub async fn drive(
@@ -70,7 +85,10 @@ pub async fn drive(
     transcript: &mut Transcript<'_>,
 ) -> Result<Ending> {
     let ending = converse(task, model, seed, server, transcript).await?;
-    let mut reached = transcript.calls().filter(|call| !call.is_invalid).peekable();
+    let mut reached = transcript
+        .calls()
+        .filter(|call| !call.is_invalid)
+        .peekable();
     let all_failed = reached.peek().is_some() && reached.all(|call| call.is_error);
     Ok(if all_failed && ending.cause != Some("server_died") {
         Ending::server_failed("all_calls_failed")
@@ -91,13 +109,20 @@ async fn converse(
     let (mut spent, mut next_input) = (0u64, offered.tokens() + tokens_of(&messages));
     for step in 1..=settings.max_steps {
         // A reply that was paid for is played back whatever the estimate says.
-        let left = settings.max_cell_tokens.saturating_sub(spent).saturating_sub(next_input);
+        let left = settings
+            .max_cell_tokens
+            .saturating_sub(spent)
+            .saturating_sub(next_input);
         if left == 0 && !transcript.has_saved_steps() {
             return Ok(Ending::no_answer("token_limit"));
         }
         let is_last = step == settings.max_steps || left <= next_input + next_input / 4;
         messages.extend(is_last.then(|| chat::user(LAST_STEP)));
-        let tools = if is_last { &offered.specs[offered.specs.len() - 1..] } else { &offered.specs };
+        let tools = if is_last {
+            &offered.specs[offered.specs.len() - 1..]
+        } else {
+            &offered.specs
+        };
         let request = Request {
             messages: &messages,
             tools,
@@ -124,15 +149,22 @@ async fn converse(
         for (at, call) in message.calls.iter().enumerate() {
             let tool = offered.own_name(&call.name);
             let arguments = match tool {
-                _ if at >= MAX_CALLS_PER_STEP => {
-                    Err(format!("at most {MAX_CALLS_PER_STEP} calls are made in one step"))
-                }
+                _ if at >= MAX_CALLS_PER_STEP => Err(format!(
+                    "at most {MAX_CALLS_PER_STEP} calls are made in one step"
+                )),
                 Some(_) => call.arguments.clone(),
-                None if call.name == SUBMIT => Err("`submit` needs `files`, a list of paths".into()),
+                None if call.name == SUBMIT => {
+                    Err("`submit` needs `files`, a list of paths".into())
+                }
                 None => Err(offered.unknown_tool(&call.name)),
             };
             let made = transcript
-                .call(server, tool.unwrap_or(&call.name), arguments, settings.max_tool_output_chars)
+                .call(
+                    server,
+                    tool.unwrap_or(&call.name),
+                    arguments,
+                    settings.max_tool_output_chars,
+                )
                 .await?;
             if made.server_died {
                 return Ok(Ending::server_failed("server_died"));
@@ -144,7 +176,10 @@ async fn converse(
             }));
         }
         spent = spent.saturating_add(reply.usage.tokens());
-        next_input = reply.usage.input_tokens.saturating_add(tokens_of(&messages[asked..]));
+        next_input = reply
+            .usage
+            .input_tokens
+            .saturating_add(tokens_of(&messages[asked..]));
     }
     Ok(Ending::no_answer("step_limit"))
 }

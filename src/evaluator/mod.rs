@@ -30,14 +30,25 @@ pub struct Ending {
 
 impl Ending {
     pub fn answered(answer: Answer) -> Ending {
-        Ending { outcome: Outcome::Answered, cause: None, answer }
+        Ending {
+            outcome: Outcome::Answered,
+            cause: None,
+            answer,
+        }
     }
 
     pub fn no_answer(cause: &'static str) -> Ending {
-        Ending { outcome: Outcome::NoAnswer, cause: Some(cause), answer: Answer::default() }
+        Ending {
+            outcome: Outcome::NoAnswer,
+            cause: Some(cause),
+            answer: Answer::default(),
+        }
     }
 
     pub fn server_failed(cause: &'static str) -> Ending {
-        Ending { outcome: Outcome::ServerFailed, ..Ending::no_answer(cause) }
+        Ending {
+            outcome: Outcome::ServerFailed,
+            ..Ending::no_answer(cause)
+        }
     }
 }

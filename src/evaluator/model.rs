@@ -50,7 +50,13 @@ impl Model {
             .timeout(Duration::from_secs_f64(settings.request_timeout_s))
             .build()?;
         let pacer = Pacer::new(settings.requests_per_minute, settings.tokens_per_minute);
-        Ok(Model { settings: settings.clone(), http, key: api_key(settings)?, meter, pacer })
+        Ok(Model {
+            settings: settings.clone(),
+            http,
+            key: api_key(settings)?,
+            meter,
+            pacer,
+        })
     }
 
     fn body(&self, request: Request<'_>) -> Result<Vec<u8>> {
@@ -64,10 +70,17 @@ impl Model {
         }
         let settings = &self.settings;
         let mut options = Arguments::from_iter([("seed".into(), request.seed.into())]);
-        options.extend(settings.temperature.map(|temperature| ("temperature".into(), temperature.into())));
+        options.extend(
+            settings
+                .temperature
+                .map(|temperature| ("temperature".into(), temperature.into())),
+        );
         options.extend(settings.extra_body.clone());
         options.retain(|field, _| !settings.omit_fields.contains(field));
-        options.insert(settings.output_cap_field.clone(), request.max_output_tokens.into());
+        options.insert(
+            settings.output_cap_field.clone(),
+            request.max_output_tokens.into(),
+        );
         Ok(serde_json::to_vec(&Body {
             model: &settings.model,
             messages: request.messages,
@@ -79,16 +92,24 @@ impl Model {
     /// An error ends the run as incomplete: a provider's failure is no contestant's loss.
     pub async fn complete(&self, request: Request<'_>) -> Result<ModelStep> {
         let (settings, body) = (&self.settings, self.body(request)?);
-        let most_usd = settings
-            .price
-            .map_or(0.0, |price| price.usd(body.len() as u64 + TEMPLATE_TOKENS, request.max_output_tokens));
+        let most_usd = settings.price.map_or(0.0, |price| {
+            price.usd(
+                body.len() as u64 + TEMPLATE_TOKENS,
+                request.max_output_tokens,
+            )
+        });
         let stop = |cause: String| {
-            Exit::Incomplete
-                .because(format!("the model {} at {}: {cause}", settings.model, settings.base_url))
+            Exit::Incomplete.because(format!(
+                "the model {} at {}: {cause}",
+                settings.model, settings.base_url
+            ))
         };
         for retries in 0.. {
             self.meter
-                .unless_halted(self.pacer.wait(body.len() as u64 / 3 + request.max_output_tokens))
+                .unless_halted(
+                    self.pacer
+                        .wait(body.len() as u64 / 3 + request.max_output_tokens),
+                )
                 .await?;
             let (reservation, start) = (self.meter.reserve(most_usd).await?, Instant::now());
             match self.send(body.clone()).await {
@@ -101,7 +122,11 @@ impl Model {
                     return Ok(step);
                 }
                 Said::Stop(cause) => return reservation.refund().and(Err(stop(cause))),
-                Said::TryAgain { cause, after, maybe_billed } => {
+                Said::TryAgain {
+                    cause,
+                    after,
+                    maybe_billed,
+                } => {
                     if maybe_billed {
                         drop(reservation)
                     } else {
@@ -113,7 +138,9 @@ impl Model {
                             text::count(retries as usize + 1, "time")
                         )));
                     }
-                    let backoff = FIRST_BACKOFF.saturating_mul(1 << retries.min(10)).min(MAX_BACKOFF);
+                    let backoff = FIRST_BACKOFF
+                        .saturating_mul(1 << retries.min(10))
+                        .min(MAX_BACKOFF);
                     // The limit is the account's, so every cell waits it out.
                     after.into_iter().for_each(|after| self.pacer.pause(after));
                     self.meter
@@ -128,13 +155,28 @@ impl Model {
     }
 
     async fn send(&self, body: Vec<u8>) -> Said {
-        let (url, request_bytes) = (format!("{}/chat/completions", self.settings.base_url), body.len());
-        let request = self.http.post(url).header("content-type", "application/json").body(body);
+        let (url, request_bytes) = (
+            format!("{}/chat/completions", self.settings.base_url),
+            body.len(),
+        );
+        let request = self
+            .http
+            .post(url)
+            .header("content-type", "application/json")
+            .body(body);
         let exchange = async {
-            let mut response =
-                self.key.iter().fold(request, |request, key| request.bearer_auth(key)).send().await?;
+            let mut response = self
+                .key
+                .iter()
+                .fold(request, |request, key| request.bearer_auth(key))
+                .send()
+                .await?;
             let mut reply = Vec::new();
-            while let Some(chunk) = response.chunk().await?.filter(|_| reply.len() <= MAX_REPLY_BYTES) {
+            while let Some(chunk) = response
+                .chunk()
+                .await?
+                .filter(|_| reply.len() <= MAX_REPLY_BYTES)
+            {
                 reply.extend(chunk);
             }
             let reply = secrets::scrub(&String::from_utf8_lossy(&reply));

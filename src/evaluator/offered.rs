@@ -22,8 +22,7 @@ pub fn function(name: &str, description: &str, parameters: Value) -> Value {
 }
 
 fn submit() -> Value {
-    let list =
-        |description| json!({"type": "array", "items": {"type": "string"}, "description": description});
+    let list = |description| json!({"type": "array", "items": {"type": "string"}, "description": description});
     let properties = json!({
         "files": list("Up to 10 paths from the repository's root, likeliest first."),
         "symbols": list("Up to 10 functions or methods, as path:Class.method, likeliest first."),
@@ -64,18 +63,26 @@ fn give_arrays_items(schema: &mut Value) {
 
 impl Offered {
     pub fn of(tools: &[Tool]) -> Offered {
-        let mut offered = Offered { specs: Vec::new(), names: Vec::new() };
+        let mut offered = Offered {
+            specs: Vec::new(),
+            names: Vec::new(),
+        };
         for tool in tools {
-            let plain =
-                tool.name.replace(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'), "_");
+            let plain = tool.name.replace(
+                |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'),
+                "_",
+            );
             let numbered =
                 (2..).map(|number| format!("t{number}_{}", text::head(&plain, MAX_NAME_CHARS - 8)));
-            let is_free = |name: &String| !matches!(&**name, SUBMIT | "") && offered.own_name(name).is_none();
+            let is_free =
+                |name: &String| !matches!(&**name, SUBMIT | "") && offered.own_name(name).is_none();
             let name = std::iter::once(text::head(&plain, MAX_NAME_CHARS).to_string())
                 .chain(numbered)
                 .find(is_free)
                 .unwrap_or_default();
-            offered.specs.push(function(&name, &tool.description, portable(tool)));
+            offered
+                .specs
+                .push(function(&name, &tool.description, portable(tool)));
             offered.names.push((name, tool.name.clone()));
         }
         offered.specs.push(submit());
@@ -83,11 +90,19 @@ impl Offered {
     }
 
     pub fn own_name(&self, called: &str) -> Option<&str> {
-        self.names.iter().find(|(portable, _)| portable == called).map(|(_, own)| &**own)
+        self.names
+            .iter()
+            .find(|(portable, _)| portable == called)
+            .map(|(_, own)| &**own)
     }
 
     pub fn unknown_tool(&self, called: &str) -> String {
-        let names: Vec<&str> = self.names.iter().map(|(portable, _)| &**portable).chain([SUBMIT]).collect();
+        let names: Vec<&str> = self
+            .names
+            .iter()
+            .map(|(portable, _)| &**portable)
+            .chain([SUBMIT])
+            .collect();
         format!(
             "there is no tool `{}`; {}",
             text::head(called, MAX_NAME_CHARS),
@@ -102,12 +117,17 @@ impl Offered {
 
     /// What a provider would refuse, and can't be mended without changing what the tool means.
     pub fn refusals(&self) -> Vec<String> {
-        let too_many = (self.specs.len() > MAX_TOOLS)
-            .then(|| format!("{} tools are over the usual limit of {MAX_TOOLS}", self.specs.len()));
+        let too_many = (self.specs.len() > MAX_TOOLS).then(|| {
+            format!(
+                "{} tools are over the usual limit of {MAX_TOOLS}",
+                self.specs.len()
+            )
+        });
         let faults = self.specs.iter().filter_map(|spec| {
             let (name, schema) = (&spec["function"]["name"], &spec["function"]["parameters"]);
-            let combined =
-                ["oneOf", "anyOf", "allOf", "enum", "not"].iter().find(|key| schema.get(key).is_some());
+            let combined = ["oneOf", "anyOf", "allOf", "enum", "not"]
+                .iter()
+                .find(|key| schema.get(key).is_some());
             let undeclared = || {
                 schema["required"]
                     .as_array()?
@@ -117,16 +137,25 @@ impl Offered {
             };
             let text = schema.to_string();
             let mut references = text::pattern!(r#""\$ref":"([^"]*)""#).captures_iter(&text);
-            let dangling = references
-                .find(|found| found[1].strip_prefix('#').and_then(|at| schema.pointer(at)).is_none());
+            let dangling = references.find(|found| {
+                found[1]
+                    .strip_prefix('#')
+                    .and_then(|at| schema.pointer(at))
+                    .is_none()
+            });
             combined
                 .map(|key| format!("{name} has `{key}` at the top of its schema"))
                 .or_else(|| {
-                    undeclared().map(|key| format!("{name} requires `{key}`, which it doesn't declare"))
+                    undeclared()
+                        .map(|key| format!("{name} requires `{key}`, which it doesn't declare"))
                 })
                 .or_else(|| {
-                    dangling
-                        .map(|found| format!("{name} refers to `{}`, which is not in its schema", &found[1]))
+                    dangling.map(|found| {
+                        format!(
+                            "{name} refers to `{}`, which is not in its schema",
+                            &found[1]
+                        )
+                    })
                 })
         });
         too_many.into_iter().chain(faults).collect()

@@ -38,10 +38,18 @@ pub fn read(
     text::map_strings(&mut parsed, &secrets::scrub);
     let body = parsed.get(0).unwrap_or(&parsed);
     let choice = &body["choices"][0];
-    let error = [&body["error"], &choice["error"]].into_iter().find(|error| !error.is_null());
+    let error = [&body["error"], &choice["error"]]
+        .into_iter()
+        .find(|error| !error.is_null());
     let is_success = (200..300).contains(&status);
-    if is_success && error.is_none() && choice["finish_reason"] != "error" && choice["message"].is_object() {
-        let served_as = body["model"].as_str().map(|name| text::one_line(text::head(name, 100)));
+    if is_success
+        && error.is_none()
+        && choice["finish_reason"] != "error"
+        && choice["message"].is_object()
+    {
+        let served_as = body["model"]
+            .as_str()
+            .map(|name| text::one_line(text::head(name, 100)));
         let usage = usage(&body["usage"], request_bytes, &choice["message"]);
         return Said::Reply(ModelStep {
             message: choice["message"].clone(),
@@ -55,7 +63,9 @@ pub fn read(
         .into_iter()
         .find_map(|code| u16::try_from(code.as_u64()?).ok());
     let status = if is_success {
-        inner_status.filter(|code| (400..600).contains(code)).unwrap_or(502)
+        inner_status
+            .filter(|code| (400..600).contains(code))
+            .unwrap_or(502)
     } else {
         status
     };
@@ -63,8 +73,14 @@ pub fn read(
         .into_iter()
         .filter_map(Value::as_str)
         .collect();
-    let said =
-        text::one_line(text::head(&if words.is_empty() { text.to_string() } else { words.join(": ") }, 500));
+    let said = text::one_line(text::head(
+        &if words.is_empty() {
+            text.to_string()
+        } else {
+            words.join(": ")
+        },
+        500,
+    ));
     let (cause, after) = (format!("HTTP {status}, {said}"), retry_after(headers));
     let overflows = pattern!(
         r"(?i)context[_ ](length|size|window)|maximum context|(prompt|input) is too long|exceeds the maximum number of tokens"
@@ -121,11 +137,21 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 /// A missing count is estimated and marked, never taken for zero.
 fn usage(given: &Value, request_bytes: usize, message: &Value) -> Usage {
     let count = |name: &str| given[name].as_u64().map(|count| count.min(u32::MAX.into()));
-    let (input, output, total) = (count("prompt_tokens"), count("completion_tokens"), count("total_tokens"));
-    let input = input.or_else(|| total?.checked_sub(output?)).filter(|count| *count > 0);
+    let (input, output, total) = (
+        count("prompt_tokens"),
+        count("completion_tokens"),
+        count("total_tokens"),
+    );
+    let input = input
+        .or_else(|| total?.checked_sub(output?))
+        .filter(|count| *count > 0);
     // Gemini counts reasoning in the total alone, and bills it.
     let output = output
-        .max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)))
+        .max(
+            total
+                .zip(input)
+                .and_then(|(total, input)| total.checked_sub(input)),
+        )
         .filter(|count| *count > 0 || input.is_some());
     let output_tokens = output.unwrap_or_else(|| text::tokens_in(message.to_string().len()));
     Usage {
@@ -170,21 +196,36 @@ mod tests {
                 r#"{"message": "Current length is 140000", "code": "context_length_exceeded"}"#,
                 "overflow",
             ),
-            (400, "", r#"{"error": {"code": 400, "type": "exceed_context_size_error"}}"#, "overflow"),
+            (
+                400,
+                "",
+                r#"{"error": {"code": 400, "type": "exceed_context_size_error"}}"#,
+                "overflow",
+            ),
             (
                 400,
                 "",
                 r#"{"message": "bad", "code": "wrong_api_format", "param": "response_format"}"#,
                 "the request was refused",
             ),
-            (401, "", r#"{"message": "Wrong API Key", "code": "wrong_api_key"}"#, "the key was refused"),
+            (
+                401,
+                "",
+                r#"{"message": "Wrong API Key", "code": "wrong_api_key"}"#,
+                "the key was refused",
+            ),
             (
                 402,
                 "",
                 r#"{"status_code": 402, "error": {"code": "payment_required"}}"#,
                 "payment is required",
             ),
-            (404, "", r#"[{"error": {"code": 404, "message": "gone"}}]"#, "the model is unknown or retired"),
+            (
+                404,
+                "",
+                r#"[{"error": {"code": 404, "message": "gone"}}]"#,
+                "the model is unknown or retired",
+            ),
             (
                 429,
                 "1.5",
@@ -197,9 +238,24 @@ mod tests {
                 r#"{"message": "Tokens per day limit exceeded", "code": "token_quota_exceeded"}"#,
                 "the daily quota",
             ),
-            (429, "86399", r#"{"code": "request_quota_exceeded"}"#, "the daily quota"),
-            (200, "", r#"{"error": {"code": 401, "message": "No auth"}}"#, "the key was refused"),
-            (200, "", r#"{"choices": [{"finish_reason": "error", "message": {}}]}"#, "again None"),
+            (
+                429,
+                "86399",
+                r#"{"code": "request_quota_exceeded"}"#,
+                "the daily quota",
+            ),
+            (
+                200,
+                "",
+                r#"{"error": {"code": 401, "message": "No auth"}}"#,
+                "the key was refused",
+            ),
+            (
+                200,
+                "",
+                r#"{"choices": [{"finish_reason": "error", "message": {}}]}"#,
+                "again None",
+            ),
             (200, "", "<html>", "again None"),
             (503, "", "", "again None"),
             (
@@ -208,7 +264,12 @@ mod tests {
                 r#"{"message": "Request too large: limit 30000", "code": "token_quota_exceeded"}"#,
                 "overflow",
             ),
-            (400, "", r#"{"error": {"code": "tool_use_failed"}}"#, "100+4, 1 estimated"),
+            (
+                400,
+                "",
+                r#"{"error": {"code": "tool_use_failed"}}"#,
+                "100+4, 1 estimated",
+            ),
         ] {
             let found = meaning(status, retry_after, body);
             assert!(found.starts_with(expected), "{body}: {found}");
@@ -221,10 +282,15 @@ mod tests {
             meaning(
                 200,
                 "",
-                &format!(r#"{{"choices": [{{"message": {{"content": "hi"}}}}], "usage": {usage}}}"#),
+                &format!(
+                    r#"{{"choices": [{{"message": {{"content": "hi"}}}}], "usage": {usage}}}"#
+                ),
             )
         };
-        assert_eq!(with(r#"{"prompt_tokens": 7, "completion_tokens": 3}"#), "7+3, 0 estimated");
+        assert_eq!(
+            with(r#"{"prompt_tokens": 7, "completion_tokens": 3}"#),
+            "7+3, 0 estimated"
+        );
         assert_eq!(
             with(r#"{"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 30}"#),
             "7+23, 0 estimated"

@@ -47,7 +47,13 @@ pub struct ToolStep {
 
 impl Step {
     fn replacing(mut self, from: &str, to: &str) -> Step {
-        let replace = |text: &str| if from.is_empty() { text.to_string() } else { text.replace(from, to) };
+        let replace = |text: &str| {
+            if from.is_empty() {
+                text.to_string()
+            } else {
+                text.replace(from, to)
+            }
+        };
         match &mut self {
             Step::Model(step) => text::map_strings(&mut step.message, &replace),
             Step::Tool(step) => {
@@ -73,7 +79,12 @@ impl<'a> Transcript<'a> {
         folder: &str,
         save: &'a (dyn Fn(usize, &Step) -> Result<()> + Sync),
     ) -> Self {
-        Transcript { steps: Vec::new(), saved: saved.into(), folder: folder.to_string(), save }
+        Transcript {
+            steps: Vec::new(),
+            saved: saved.into(),
+            folder: folder.to_string(),
+            save,
+        }
     }
 
     fn play_back(&mut self, is_due: fn(&Step) -> bool) -> Option<Step> {
@@ -95,7 +106,10 @@ impl<'a> Transcript<'a> {
     }
 
     /// The reply that was paid for before, or else a new one.
-    pub async fn ask(&mut self, request: impl Future<Output = Result<ModelStep>>) -> Result<ModelStep> {
+    pub async fn ask(
+        &mut self,
+        request: impl Future<Output = Result<ModelStep>>,
+    ) -> Result<ModelStep> {
         if let Some(Step::Model(step)) = self.play_back(|step| matches!(step, Step::Model(_))) {
             return Ok(step);
         }
@@ -118,11 +132,18 @@ impl<'a> Transcript<'a> {
             }
             return Ok(step);
         }
-        let (start, mut step) = (Instant::now(), ToolStep { tool: tool.to_string(), ..ToolStep::default() });
+        let (start, mut step) = (
+            Instant::now(),
+            ToolStep {
+                tool: tool.to_string(),
+                ..ToolStep::default()
+            },
+        );
         match arguments {
             Ok(arguments) => {
                 let reply = server.call(tool, arguments.clone()).await;
-                (step.arguments, step.reply) = (arguments.into(), text::cut(&reply.text, max_chars));
+                (step.arguments, step.reply) =
+                    (arguments.into(), text::cut(&reply.text, max_chars));
                 (step.is_error, step.server_died, step.millis) =
                     (reply.is_error, reply.server_died, millis_since(start));
             }
@@ -132,7 +153,13 @@ impl<'a> Transcript<'a> {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolStep> {
-        self.steps.iter().filter_map(|step| if let Step::Tool(call) = step { Some(call) } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Step::Tool(call) = step {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     /// A saved call as it would be in this cell's folder.

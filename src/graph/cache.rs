@@ -20,7 +20,9 @@ impl FactsCache {
 
     fn path(&self, blob: Oid, grammar: Grammar) -> PathBuf {
         let name = blob.to_string();
-        self.0.join(&name[..2]).join(format!("{}.{grammar:?}", &name[2..]))
+        self.0
+            .join(&name[..2])
+            .join(format!("{}.{grammar:?}", &name[2..]))
     }
 
     /// Each entry starts with its own digest, so a torn or damaged one is simply absent.
@@ -32,9 +34,12 @@ impl FactsCache {
 
     /// A cache that can't be written only costs time.
     pub fn put(&self, blob: Oid, grammar: Grammar, facts: &Facts) {
-        let (path, Ok(body)) = (self.path(blob, grammar), postcard::to_stdvec(facts)) else { return };
+        let (path, Ok(body)) = (self.path(blob, grammar), postcard::to_stdvec(facts)) else {
+            return;
+        };
         let entry = [&digest::raw(&body)[..], &body].concat();
-        if std::fs::write(&path, &entry).is_err() && files::create_dir(files::parent(&path)).is_ok() {
+        if std::fs::write(&path, &entry).is_err() && files::create_dir(files::parent(&path)).is_ok()
+        {
             let _ = std::fs::write(&path, &entry);
         }
     }

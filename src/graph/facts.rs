@@ -38,7 +38,10 @@ pub enum DefinitionKind {
 impl Definition {
     /// Whether it can be a gold symbol or a search result.
     pub fn is_symbol(&self) -> bool {
-        !matches!(self.kind, DefinitionKind::Value | DefinitionKind::InlineModule)
+        !matches!(
+            self.kind,
+            DefinitionKind::Value | DefinitionKind::InlineModule
+        )
     }
 
     pub fn own_name(&self) -> &str {

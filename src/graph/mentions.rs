@@ -50,14 +50,28 @@ fn shared_tail<'a>(a: impl Iterator<Item = &'a str>, b: impl Iterator<Item = &'a
 fn best_fitting<T: Copy>(candidates: &[T], fit: impl Fn(T) -> usize) -> (usize, Vec<T>) {
     let fits: Vec<usize> = candidates.iter().map(|candidate| fit(*candidate)).collect();
     let best = fits.iter().copied().max().unwrap_or(0);
-    let kept: Vec<T> =
-        candidates.iter().zip(fits).filter(|(_, fit)| *fit == best && best > 0).map(|(c, _)| *c).collect();
-    (best, if kept.len() > MAX_DEFINERS { Vec::new() } else { kept })
+    let kept: Vec<T> = candidates
+        .iter()
+        .zip(fits)
+        .filter(|(_, fit)| *fit == best && best > 0)
+        .map(|(c, _)| *c)
+        .collect();
+    (
+        best,
+        if kept.len() > MAX_DEFINERS {
+            Vec::new()
+        } else {
+            kept
+        },
+    )
 }
 
 impl Directory {
     pub fn of(graph: &Graph) -> Directory {
-        let mut directory = Directory { by_stem: FxHashMap::default(), by_name: FxHashMap::default() };
+        let mut directory = Directory {
+            by_stem: FxHashMap::default(),
+            by_name: FxHashMap::default(),
+        };
         for (source, file) in graph.files.iter().zip(0..) {
             directory
                 .by_stem
@@ -84,8 +98,14 @@ impl Directory {
             return Vec::new();
         };
         let fit = |symbol: SymbolId| {
-            let (name, path) = (&graph.definition(symbol).name, &graph.file(symbol.file).path);
-            let shared = shared_tail(parts(), name.rsplit('.').chain(module_path(path).rsplit('/')));
+            let (name, path) = (
+                &graph.definition(symbol).name,
+                &graph.file(symbol.file).path,
+            );
+            let shared = shared_tail(
+                parts(),
+                name.rsplit('.').chain(module_path(path).rsplit('/')),
+            );
             // A bare name is likelier a class or a function than somebody's method.
             2 * shared + usize::from(!name.contains('.') && !dotted.contains('.'))
         };
@@ -102,35 +122,54 @@ impl Directory {
             return (0, Vec::new());
         };
         best_fitting(candidates, |file| {
-            shared_tail(parts.clone(), module_path(&graph.file(file).path).rsplit('/'))
+            shared_tail(
+                parts.clone(),
+                module_path(&graph.file(file).path).rsplit('/'),
+            )
         })
     }
 
     pub fn mentions(&self, graph: &Graph, report: &str) -> Vec<Mention> {
         let mut mentions = self.paths_and_frames(graph, report);
         let mut seen = FxHashSet::default();
-        for found in
-            pattern!(r"[A-Za-z_][A-Za-z0-9_]*(?:(?:\.|::|#)[A-Za-z_][A-Za-z0-9_]*)*").find_iter(report)
+        for found in pattern!(r"[A-Za-z_][A-Za-z0-9_]*(?:(?:\.|::|#)[A-Za-z_][A-Za-z0-9_]*)*")
+            .find_iter(report)
         {
             let (before, after) = (&report[..found.start()], &report[found.end()..]);
             let dotted = found.as_str().replace("::", ".").replace('#', ".");
             let as_code = pattern!("[a-z0-9][A-Z]|[_.]").is_match(&dotted)
                 || before.ends_with(['`', '@'])
                 || after.starts_with(['(', '`']);
-            if dotted.len() < 3 || paths::is_source(&dotted) || !seen.insert((dotted.clone(), as_code)) {
+            if dotted.len() < 3
+                || paths::is_source(&dotted)
+                || !seen.insert((dotted.clone(), as_code))
+            {
                 continue;
             }
             // `a.b.C.d` may name a method, and also its class and its module.
-            for end in dotted.match_indices('.').map(|(dot, _)| dot).chain([dotted.len()]).take(12) {
+            for end in dotted
+                .match_indices('.')
+                .map(|(dot, _)| dot)
+                .chain([dotted.len()])
+                .take(12)
+            {
                 let name = &dotted[..end];
                 if let (2.., files) = self.files(graph, name.rsplit('.')) {
-                    mentions.push(Mention { kind: MentionKind::Module, files, symbols: Vec::new() });
+                    mentions.push(Mention {
+                        kind: MentionKind::Module,
+                        files,
+                        symbols: Vec::new(),
+                    });
                 }
                 let symbols = self.definitions(graph, name);
                 let mut files: Vec<FileId> = symbols.iter().map(|symbol| symbol.file).collect();
                 files.dedup();
                 mentions.push(Mention {
-                    kind: if as_code { MentionKind::Name } else { MentionKind::Word },
+                    kind: if as_code {
+                        MentionKind::Name
+                    } else {
+                        MentionKind::Word
+                    },
 
                     files,
                     symbols,
@@ -151,28 +190,55 @@ impl Directory {
                 .name("jvm")
                 .and_then(|class| class.as_str().rsplit_once('.'))
                 .map_or("", |(package, _)| package);
-            let path = paths::join(&package.replace('.', "/"), &found["path"].replace('\\', "/"));
+            let path = paths::join(
+                &package.replace('.', "/"),
+                &found["path"].replace('\\', "/"),
+            );
             let (shared, mut files) = self.files(graph, module_path(&path).rsplit('/'));
-            files.retain(|file| paths::file_name(&graph.file(*file).path) == paths::file_name(&path));
+            files.retain(|file| {
+                paths::file_name(&graph.file(*file).path) == paths::file_name(&path)
+            });
             // `site-packages/other/utils.py` is not this repository's `utils.py`.
             files.retain(|file| {
                 shared > 1
                     || path.matches('/').count() <= 1
                     || !module_path(&graph.file(*file).path).contains('/')
             });
-            let function = found.name("method").or(found.name("function")).map_or("", |name| name.as_str());
+            let function = found
+                .name("method")
+                .or(found.name("function"))
+                .map_or("", |name| name.as_str());
             let named = self.by_name.get(function).into_iter().flatten();
-            let symbols = named.filter(|symbol| files.contains(&symbol.file)).copied().collect();
-            let kind = if found.name("frame").is_some() { MentionKind::Frame(0) } else { MentionKind::Path };
-            mentions.extend((!files.is_empty()).then_some(Mention { kind, files, symbols }));
+            let symbols = named
+                .filter(|symbol| files.contains(&symbol.file))
+                .copied()
+                .collect();
+            let kind = if found.name("frame").is_some() {
+                MentionKind::Frame(0)
+            } else {
+                MentionKind::Path
+            };
+            mentions.extend((!files.is_empty()).then_some(Mention {
+                kind,
+                files,
+                symbols,
+            }));
         }
         // Python prints the innermost frame last, and the other languages first.
-        let mut frames: Vec<&mut Mention> =
-            mentions.iter_mut().filter(|m| m.kind == MentionKind::Frame(0)).collect();
-        if frames.first().is_some_and(|frame| graph.file(frame.files[0]).grammar == super::Grammar::Python) {
+        let mut frames: Vec<&mut Mention> = mentions
+            .iter_mut()
+            .filter(|m| m.kind == MentionKind::Frame(0))
+            .collect();
+        if frames
+            .first()
+            .is_some_and(|frame| graph.file(frame.files[0]).grammar == super::Grammar::Python)
+        {
             frames.reverse();
         }
-        frames.into_iter().enumerate().for_each(|(depth, frame)| frame.kind = MentionKind::Frame(depth));
+        frames
+            .into_iter()
+            .enumerate()
+            .for_each(|(depth, frame)| frame.kind = MentionKind::Frame(depth));
         mentions
     }
 

@@ -93,9 +93,14 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> Coverage {
-        let (files, parsed) =
-            files.fold((0, 0), |(all, parsed), file| (all + 1, parsed + usize::from(file.facts.clean)));
-        Coverage { files, parsed, coverage: (files > 0).then(|| parsed as f64 / files as f64) }
+        let (files, parsed) = files.fold((0, 0), |(all, parsed), file| {
+            (all + 1, parsed + usize::from(file.facts.clean))
+        });
+        Coverage {
+            files,
+            parsed,
+            coverage: (files > 0).then(|| parsed as f64 / files as f64),
+        }
     }
 }
 
@@ -111,19 +116,31 @@ pub struct Graph {
 
 /// A source file's text. Bytes that aren't UTF-8 are replaced, which leaves the lines where they are.
 pub fn read_source(path: &Path) -> Option<String> {
-    Some(encoding_rs::UTF_8.decode(&files::read_bytes(path, MAX_SOURCE_BYTES).ok()?).0.into_owned())
+    Some(
+        encoding_rs::UTF_8
+            .decode(&files::read_bytes(path, MAX_SOURCE_BYTES).ok()?)
+            .0
+            .into_owned(),
+    )
 }
 
 /// The regular files below `root`, sorted. In a git work tree, what git ignores is left out.
 pub fn list_files(root: &Path) -> Vec<String> {
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false).ignore(false).git_global(false).parents(false);
+    walk.hidden(false)
+        .ignore(false)
+        .git_global(false)
+        .parents(false);
     walk.filter_entry(|entry| {
         entry.depth() == 0 || !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
     });
-    let regular = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    let mut listed: Vec<String> =
-        regular.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.into())).collect();
+    let regular = walk
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    let mut listed: Vec<String> = regular
+        .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.into()))
+        .collect();
     listed.sort();
     listed
 }
@@ -136,36 +153,48 @@ impl Graph {
         let facts_of = |path: &str, blob: Option<Oid>, grammar: Grammar| {
             blob.and_then(|blob| cache.get(blob, grammar)).or_else(|| {
                 let source = read(path)?;
-                let id = blob.or_else(|| Oid::hash_object(git2::ObjectType::Blob, source.as_bytes()).ok())?;
-                cache
-                    .get(id, grammar)
-                    .or_else(|| Some(grammar.facts(&source)).inspect(|facts| cache.put(id, grammar, facts)))
+                let id = blob
+                    .or_else(|| Oid::hash_object(git2::ObjectType::Blob, source.as_bytes()).ok())?;
+                cache.get(id, grammar).or_else(|| {
+                    Some(grammar.facts(&source)).inspect(|facts| cache.put(id, grammar, facts))
+                })
             })
         };
-        let files = listed.par_iter().with_min_len(MIN_BATCH).with_max_len(2 * MIN_BATCH).filter_map(
-            |(path, blob)| {
+        let files = listed
+            .par_iter()
+            .with_min_len(MIN_BATCH)
+            .with_max_len(2 * MIN_BATCH)
+            .filter_map(|(path, blob)| {
                 let grammar = Grammar::of(path)?;
                 Some(File {
                     path: path.to_string(),
                     grammar,
                     facts: facts_of(path, *blob, grammar).unwrap_or_default(),
                 })
-            },
-        );
+            });
         let build_files = listed.iter().filter(|(path, _)| link::is_build_file(path));
         Graph::link(
             files.collect(),
-            &build_files.filter_map(|(path, _)| Some((path.to_string(), read(path)?))).collect::<Vec<_>>(),
+            &build_files
+                .filter_map(|(path, _)| Some((path.to_string(), read(path)?)))
+                .collect::<Vec<_>>(),
         )
     }
 
     pub fn of_folder(root: &Path, listed: &[String]) -> Graph {
-        Graph::build(root, &listed.iter().map(|path| (path.as_str(), None)).collect::<Vec<_>>())
+        Graph::build(
+            root,
+            &listed
+                .iter()
+                .map(|path| (path.as_str(), None))
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn link(mut files: Vec<File>, build_files: &link::BuildFiles) -> Graph {
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        let (edges, imports): (Vec<Vec<Edge>>, _) = link::link(&files, build_files).into_iter().unzip();
+        let (edges, imports): (Vec<Vec<Edge>>, _) =
+            link::link(&files, build_files).into_iter().unzip();
         let (edges, mut neighbours) = (edges.concat(), vec![Vec::new(); files.len()]);
         for edge in edges.iter().filter(|edge| edge.from != edge.to) {
             neighbours[edge.from as usize].push(edge.to);
@@ -175,11 +204,19 @@ impl Graph {
             near.sort_unstable();
             near.dedup();
         }
-        Graph { files, edges, imports, neighbours }
+        Graph {
+            files,
+            edges,
+            imports,
+            neighbours,
+        }
     }
 
     pub fn id(&self, path: &str) -> Option<FileId> {
-        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|id| id as FileId)
+        self.files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|id| id as FileId)
     }
 
     pub fn file(&self, id: FileId) -> &File {
@@ -219,16 +256,26 @@ impl Graph {
     /// One shortest way from `start` down to where `hops` was measured from.
     pub fn path_down(&self, start: FileId, hops: &[u8]) -> Vec<FileId> {
         let nearer = |file: &FileId| {
-            self.neighbours[*file as usize].iter().copied().find(|n| hops[*n as usize] < hops[*file as usize])
+            self.neighbours[*file as usize]
+                .iter()
+                .copied()
+                .find(|n| hops[*n as usize] < hops[*file as usize])
         };
-        std::iter::successors(Some(start).filter(|start| hops[*start as usize] < HOP_CAP), nearer).collect()
+        std::iter::successors(
+            Some(start).filter(|start| hops[*start as usize] < HOP_CAP),
+            nearer,
+        )
+        .collect()
     }
 
     /// The files of each language.
     pub fn by_language(&self) -> BTreeMap<&'static str, Vec<FileId>> {
         let mut languages = BTreeMap::<_, Vec<_>>::new();
         for (file, id) in self.files.iter().zip(0..) {
-            languages.entry(paths::language(&file.path).unwrap_or_default()).or_default().push(id);
+            languages
+                .entry(paths::language(&file.path).unwrap_or_default())
+                .or_default()
+                .push(id);
         }
         languages
     }

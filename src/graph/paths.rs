@@ -11,7 +11,10 @@ const LANGUAGES: &[(&str, &[&str])] = &[
     ("javascript", &["js", "jsx", "mjs", "cjs", "vue", "svelte"]),
     ("typescript", &["ts", "tsx", "mts", "cts"]),
     ("c", &["c", "h"]),
-    ("c++", &["cc", "cpp", "cxx", "hh", "hpp", "hxx", "cu", "cuh"]),
+    (
+        "c++",
+        &["cc", "cpp", "cxx", "hh", "hpp", "hxx", "cu", "cuh"],
+    ),
     ("c#", &["cs"]),
     ("objective-c", &["m", "mm"]),
     ("ruby", &["rb", "rake"]),
@@ -40,21 +43,26 @@ const LANGUAGES: &[(&str, &[&str])] = &[
     (
         "other",
         &[
-            "ada", "adb", "asm", "cob", "cr", "d", "elm", "gleam", "hx", "pas", "s", "sv", "tcl", "v", "vb",
-            "vhd", "vim",
+            "ada", "adb", "asm", "cob", "cr", "d", "elm", "gleam", "hx", "pas", "s", "sv", "tcl",
+            "v", "vb", "vhd", "vim",
         ],
     ),
 ];
 
 pub fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+    file_name(path)
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
 }
 
 /// The programming language of a source file; none for docs, data and lock files.
 pub fn language(path: &str) -> Option<&'static str> {
     let extension = extension(path);
-    let found =
-        LANGUAGES.iter().find(|(_, known)| known.iter().any(|known| known.eq_ignore_ascii_case(extension)));
+    let found = LANGUAGES.iter().find(|(_, known)| {
+        known
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(extension))
+    });
     found.map(|(name, _)| *name)
 }
 
@@ -75,12 +83,28 @@ pub fn is_test(path: &str) -> bool {
 /// A path as a person or a model writes it, in the form that git lists it.
 pub fn tidy(path: &str) -> String {
     let slashed = path.trim().replace('\\', "/");
-    let parts: Vec<&str> = slashed.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    format!("{}{}", if slashed.starts_with('/') { "/" } else { "" }, parts.join("/"))
+    let parts: Vec<&str> = slashed
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
+    format!(
+        "{}{}",
+        if slashed.starts_with('/') { "/" } else { "" },
+        parts.join("/")
+    )
 }
 
 pub fn join(folder: &str, name: &str) -> String {
-    [folder, if folder.is_empty() || name.is_empty() { "" } else { "/" }, name].concat()
+    [
+        folder,
+        if folder.is_empty() || name.is_empty() {
+            ""
+        } else {
+            "/"
+        },
+        name,
+    ]
+    .concat()
 }
 
 pub fn folder(path: &str) -> &str {
@@ -89,7 +113,9 @@ pub fn folder(path: &str) -> &str {
 
 /// The folders around a path, innermost first, ending with the root.
 pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(folder(path)), |inner| (!inner.is_empty()).then(|| folder(inner)))
+    std::iter::successors(Some(folder(path)), |inner| {
+        (!inner.is_empty()).then(|| folder(inner))
+    })
 }
 
 pub fn file_name(path: &str) -> &str {

@@ -6,11 +6,16 @@ fn graph(fixture: &str) -> Graph {
     let sources: Vec<(String, String)> = fixture
         .split("//- ")
         .filter_map(|part| {
-            part.split_once('\n').map(|(path, text)| (path.trim().to_string(), text.to_string()))
+            part.split_once('\n')
+                .map(|(path, text)| (path.trim().to_string(), text.to_string()))
         })
         .collect();
     let parse = |(path, text): &(String, String)| {
-        Grammar::of(path).map(|grammar| File { path: path.clone(), grammar, facts: grammar.facts(text) })
+        Grammar::of(path).map(|grammar| File {
+            path: path.clone(),
+            grammar,
+            facts: grammar.facts(text),
+        })
     };
     Graph::link(sources.iter().filter_map(parse).collect(), &sources)
 }
@@ -18,10 +23,18 @@ fn graph(fixture: &str) -> Graph {
 fn check(fixture: &str, expected: &[&str]) {
     let graph = graph(fixture);
     let describe = |(kind, from, to): (EdgeKind, _, _)| {
-        format!("{} {} {}", graph.file(from).path, kind.name(), graph.file(to).path)
+        format!(
+            "{} {} {}",
+            graph.file(from).path,
+            kind.name(),
+            graph.file(to).path
+        )
     };
     let found: BTreeSet<String> = graph.file_edges().into_iter().map(describe).collect();
-    assert_eq!(found, expected.iter().map(|edge| edge.to_string()).collect());
+    assert_eq!(
+        found,
+        expected.iter().map(|edge| edge.to_string()).collect()
+    );
 }
 
 #[test]
@@ -54,7 +67,11 @@ fn an_ambiguous_unimported_or_hidden_name_makes_no_edge() {
 //- both.py\nfrom a import *\nfrom b import *\nrun()
 //- neither.py\nonly_here()\nthing.run()
 //- hidden.py\nfrom a import run\ndef f(run):\n    run()",
-        &["both.py imports a.py", "both.py imports b.py", "hidden.py imports a.py"],
+        &[
+            "both.py imports a.py",
+            "both.py imports b.py",
+            "hidden.py imports a.py",
+        ],
     );
 }
 
@@ -193,9 +210,18 @@ fn scripts_resolve_indexes_aliases_and_require() {
 
 #[test]
 fn a_broken_file_lowers_coverage_and_hops_stop_at_the_cap() {
-    let chain: String = (0..9).map(|n| format!("//- m{n}.py\nimport m{}\n", n + 1)).collect();
+    let chain: String = (0..9)
+        .map(|n| format!("//- m{n}.py\nimport m{}\n", n + 1))
+        .collect();
     let graph = graph(&format!("{chain}//- x.py\ndef broken(:\n"));
-    assert_eq!(Coverage::of(graph.files.iter()), Coverage { files: 10, parsed: 9, coverage: Some(0.9) });
+    assert_eq!(
+        Coverage::of(graph.files.iter()),
+        Coverage {
+            files: 10,
+            parsed: 9,
+            coverage: Some(0.9)
+        }
+    );
     let hops = graph.hops_from(&[0]);
     assert_eq!(hops, [0, 1, 2, 3, 4, 5, 6, 6, 6, 6]);
     assert_eq!(graph.path_down(2, &hops), [2, 1, 0]);
@@ -207,11 +233,17 @@ fn deep_nesting_and_import_cycles_end() {
         .map(|n| {
             format!(
                 "//- c{n}.py\n{}missing()\n",
-                (0..30).map(|m| format!("from c{m} import *\n")).collect::<String>()
+                (0..30)
+                    .map(|m| format!("from c{m} import *\n"))
+                    .collect::<String>()
             )
         })
         .collect();
-    let graph = graph(&format!("{cycle}//- deep.js\n{}1{}", "f(".repeat(20_000), ")".repeat(20_000)));
+    let graph = graph(&format!(
+        "{cycle}//- deep.js\n{}1{}",
+        "f(".repeat(20_000),
+        ")".repeat(20_000)
+    ));
     assert_eq!(graph.file_edges().len(), 30 * 29);
 }
 
@@ -221,7 +253,13 @@ fn a_report_anchors_only_what_it_names_beyond_doubt() {
         "//- app/a.py\ndef parse_date(): pass\ndef shared_name(): pass\n//- app/b.py\ndef shared_name(): pass\ndef value(): pass\n//- app/utils.py\n",
     );
     let anchors = |report| mentions::Directory::of(&graph).anchors(&graph, report);
-    assert_eq!(anchors("parse_date gives a wrong value, as does shared_name"), [0]);
-    assert_eq!(anchors("File \"/lib/site-packages/app/b.py\", line 3, in f"), [1]);
+    assert_eq!(
+        anchors("parse_date gives a wrong value, as does shared_name"),
+        [0]
+    );
+    assert_eq!(
+        anchors("File \"/lib/site-packages/app/b.py\", line 3, in f"),
+        [1]
+    );
     assert!(anchors("File \"/lib/site-packages/other/utils.py\", line 3, in f").is_empty());
 }

@@ -13,7 +13,11 @@ use crate::verdict::Decision;
 fn inert(text: &str) -> String {
     format!(
         "{}{}",
-        if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" },
+        if text.trim_start().starts_with(['=', '+', '-', '@']) {
+            "'"
+        } else {
+            ""
+        },
         one_line(text)
     )
 }
@@ -33,7 +37,11 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
         "metric",
         "value",
     ])?;
-    for (row, cells) in grid.rows.iter().zip(grid.cells.chunks(grid.contestants.len() * grid.attempts)) {
+    for (row, cells) in grid
+        .rows
+        .iter()
+        .zip(grid.cells.chunks(grid.contestants.len() * grid.attempts))
+    {
         for cell in cells {
             let keys = [
                 &row.id,
@@ -56,12 +64,16 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
                 .map(|(name, count)| (name, Some(count as f64)))
                 .into_iter()
                 .chain([("cost_usd", cell.usage.cost_usd)]);
-            for (metric, value) in cell.metrics.iter().map(|(name, value)| (&**name, *value)).chain(spent) {
-                writer.write_record(
-                    keys.iter()
-                        .map(String::as_str)
-                        .chain([metric, &value.map(|value| value.to_string()).unwrap_or_default()]),
-                )?;
+            for (metric, value) in cell
+                .metrics
+                .iter()
+                .map(|(name, value)| (&**name, *value))
+                .chain(spent)
+            {
+                writer.write_record(keys.iter().map(String::as_str).chain([
+                    metric,
+                    &value.map(|value| value.to_string()).unwrap_or_default(),
+                ]))?;
             }
         }
     }
@@ -80,17 +92,22 @@ pub fn junit(bundle: &Bundle) -> Result<String> {
         )
     });
     let rows_of = |(at, name): (usize, &String)| {
-        let cases = bundle.findings.rows.iter().zip(bundle.grid().by_row(at)).map(|(row, attempts)| {
-            let crashed = attempts
-                .iter()
-                .find(|cell| cell.outcome == Outcome::ServerFailed)
-                .map(|cell| ("error", cell.cause.clone().unwrap_or_default()));
-            let regressed = row.contestants[name]
-                .difference
-                .filter(|_| row.regressed(name))
-                .map(|by| ("failure", format!("regressed by {:.3}", -by)));
-            case(&row.row, crashed.or(regressed))
-        });
+        let cases = bundle
+            .findings
+            .rows
+            .iter()
+            .zip(bundle.grid().by_row(at))
+            .map(|(row, attempts)| {
+                let crashed = attempts
+                    .iter()
+                    .find(|cell| cell.outcome == Outcome::ServerFailed)
+                    .map(|cell| ("error", cell.cause.clone().unwrap_or_default()));
+                let regressed = row.contestants[name]
+                    .difference
+                    .filter(|_| row.regressed(name))
+                    .map(|by| ("failure", format!("regressed by {:.3}", -by)));
+                case(&row.row, crashed.or(regressed))
+            });
         (one_line(name), cases.collect::<Vec<Value>>())
     };
     let suites: Vec<_> = std::iter::once(("decision".to_string(), decisions.collect()))

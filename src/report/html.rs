@@ -24,13 +24,22 @@ const MAX_STEP_CHARS: usize = 12_000;
 pub fn render(template: &str, context: impl Serialize) -> Result<String> {
     let mut templates = minijinja::Environment::new();
     templates.set_loader(|name| {
-        Ok(TEMPLATES.get_file(name).and_then(|file| file.contents_utf8()).map(String::from))
+        Ok(TEMPLATES
+            .get_file(name)
+            .and_then(|file| file.contents_utf8())
+            .map(String::from))
     });
-    Ok(templates.get_template(template)?.render(minijinja::value::Serde(&context))? + "\n")
+    Ok(templates
+        .get_template(template)?
+        .render(minijinja::value::Serde(&context))?
+        + "\n")
 }
 
 fn transcript(found: &Found, max_chars: usize) -> Value {
-    let (saved, max_chars) = (&found.saved, (max_chars / found.saved.steps.len().max(1)).min(MAX_STEP_CHARS));
+    let (saved, max_chars) = (
+        &found.saved,
+        (max_chars / found.saved.steps.len().max(1)).min(MAX_STEP_CHARS),
+    );
     let steps = saved.steps.iter().map(|step| match step {
         Step::Model(reply) => {
             let message = Message::read(&reply.message, &mut Vec::new());
@@ -42,14 +51,25 @@ fn transcript(found: &Found, max_chars: usize) -> Value {
                 .chain(calls)
                 .filter(|part| !part.is_empty())
                 .collect();
-            [format!("model, {} tokens", reply.usage.tokens()), cut(&said.join("\n"), max_chars)]
+            [
+                format!("model, {} tokens", reply.usage.tokens()),
+                cut(&said.join("\n"), max_chars),
+            ]
         }
         Step::Tool(call) => [
-            format!("{}{}, {} ms", call.tool, if call.is_error { " failed" } else { "" }, call.millis),
+            format!(
+                "{}{}, {} ms",
+                call.tool,
+                if call.is_error { " failed" } else { "" },
+                call.millis
+            ),
             cut(&call.reply, max_chars),
         ],
     });
-    let endings = [("server fault", saved.fault.as_deref().unwrap_or_default()), ("stderr", &saved.stderr)];
+    let endings = [
+        ("server fault", saved.fault.as_deref().unwrap_or_default()),
+        ("stderr", &saved.stderr),
+    ];
     json!(
         steps
             .chain(
@@ -63,12 +83,18 @@ fn transcript(found: &Found, max_chars: usize) -> Value {
 }
 
 /// One row's JSON. Rows are written one by one, since a tree of all of them would be the run's peak in memory.
-fn row_json(bundle: &Bundle, at: usize, transcripts: Option<&Transcripts>, cell_chars: usize) -> String {
+fn row_json(
+    bundle: &Bundle,
+    at: usize,
+    transcripts: Option<&Transcripts>,
+    cell_chars: usize,
+) -> String {
     let (grid, mut report) = (bundle.grid(), None);
     let mut cell_json = |cell: &Cell| {
         let (placed, found) = (&cell.placed, transcripts.and_then(|all| all.of(cell)));
-        report =
-            report.take().or(found.as_ref().map(|found| cut(&found.report, cell_chars.min(MAX_STEP_CHARS))));
+        report = report.take().or(found
+            .as_ref()
+            .map(|found| cut(&found.report, cell_chars.min(MAX_STEP_CHARS))));
         json!({
             "outcome": cell.outcome, "cause": cell.cause, "objective": cell.metric("objective"), "tokens": cell.usage.tokens(),
             "files": placed.files, "symbols": placed.symbols, "exists": placed.exists, "path": placed.graph_path,
@@ -80,8 +106,16 @@ fn row_json(bundle: &Bundle, at: usize, transcripts: Option<&Transcripts>, cell_
     let cells: Vec<Vec<Value>> = (0..grid.contestants.len())
         .map(|c| grid.attempts_of(at, c).iter().map(&mut cell_json).collect())
         .collect();
-    let (row, gold, result) = (&grid.rows[at], &grid.attempts_of(at, 0)[0].placed, &bundle.findings.rows[at]);
-    let scores: Vec<_> = grid.contestants.iter().map(|name| result.contestants[name].objective).collect();
+    let (row, gold, result) = (
+        &grid.rows[at],
+        &grid.attempts_of(at, 0)[0].placed,
+        &bundle.findings.rows[at],
+    );
+    let scores: Vec<_> = grid
+        .contestants
+        .iter()
+        .map(|name| result.contestants[name].objective)
+        .collect();
     script_safe(&json!({
         "id": row.id, "repo": row.repo, "language": row.language, "category": row.category, "report": report,
         "gold": gold.gold_files, "goldSymbols": gold.gold_symbols, "scores": scores, "cells": cells,
@@ -90,7 +124,10 @@ fn row_json(bundle: &Bundle, at: usize, transcripts: Option<&Transcripts>, cell_
 
 /// JSON that can't close the script element that holds it.
 fn script_safe(value: &Value) -> String {
-    value.to_string().replace('<', "\\u003c").replace('>', "\\u003e")
+    value
+        .to_string()
+        .replace('<', "\\u003c")
+        .replace('>', "\\u003e")
 }
 
 pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
@@ -98,7 +135,14 @@ pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
     let cell_chars = (TRANSCRIPT_CHARS / grid.cells.len()).max(MIN_CELL_CHARS);
     let rows_with_transcripts = TRANSCRIPT_CHARS / cell_chars * grid.rows.len() / grid.cells.len();
     let rows: Vec<String> = (0..grid.rows.len())
-        .map(|at| row_json(bundle, at, Some(transcripts).filter(|_| at < rows_with_transcripts), cell_chars))
+        .map(|at| {
+            row_json(
+                bundle,
+                at,
+                Some(transcripts).filter(|_| at < rows_with_transcripts),
+                cell_chars,
+            )
+        })
         .collect();
     let contestants = findings.standings.iter().zip(bundle.settings().entrants()).map(|(standing, entrant)| {
         // What an imported answer took is unknown, and must not be drawn as nothing.

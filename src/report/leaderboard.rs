@@ -7,7 +7,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::table::{ABSENT, Section, Table, decimal, dollars, escape_markdown, grouped, out_of, percent};
+use super::table::{
+    ABSENT, Section, Table, decimal, dollars, escape_markdown, grouped, out_of, percent,
+};
 use super::{html, sections, summary};
 use crate::bundle::{self, Bundle, Freshness};
 use crate::config::TomlSource;
@@ -43,7 +45,9 @@ pub struct Dataset {
 impl Catalog {
     pub fn under(root: &Path) -> Result<Option<Catalog>> {
         let path = root.join("configs/datasets.toml");
-        path.exists().then(|| TomlSource::read(&path)?.parse()).transpose()
+        path.exists()
+            .then(|| TomlSource::read(&path)?.parse())
+            .transpose()
     }
 }
 
@@ -103,7 +107,11 @@ fn load<'c>(root: &Path, catalog: &'c Catalog) -> Result<Vec<Entry<'c>>> {
 
 fn league_key(bundle: &Bundle) -> String {
     let (metadata, json) = (bundle.metadata(), &bundle.record.round.json);
-    let mut rows: Vec<_> = metadata.rows.iter().map(|row| (&row.id, &row.commit)).collect();
+    let mut rows: Vec<_> = metadata
+        .rows
+        .iter()
+        .map(|row| (&row.id, &row.commit))
+        .collect();
     rows.sort();
     // Imported answers take `efficiency` out of everyone's objective.
     let model = metadata.model.as_ref().map(|model| {
@@ -132,12 +140,22 @@ impl<'e> League<'e> {
 
     fn title(&self) -> String {
         let (metadata, named) = (self.first().metadata(), &self.0[0].dataset.name);
-        let model = metadata.model.as_ref().map_or("one call, no model", |model| &model.name);
-        let marks: String =
-            summary::labels(self.first()).iter().skip(1).map(|label| format!(", {label}")).collect();
+        let model = metadata
+            .model
+            .as_ref()
+            .map_or("one call, no model", |model| &model.name);
+        let marks: String = summary::labels(self.first())
+            .iter()
+            .skip(1)
+            .map(|label| format!(", {label}"))
+            .collect();
         format!(
             "{} ({}, {model}{marks})",
-            if named.is_empty() { &metadata.dataset.name } else { named },
+            if named.is_empty() {
+                &metadata.dataset.name
+            } else {
+                named
+            },
             count(metadata.rows.len(), "row")
         )
     }
@@ -163,7 +181,9 @@ impl<'e> League<'e> {
                 .is_some_and(|entrant| entrant.flavour_of.is_some() == flavours)
         });
         latest.sort_by(|a, b| {
-            b.2.mean("objective").unwrap_or(0.0).total_cmp(&a.2.mean("objective").unwrap_or(0.0))
+            b.2.mean("objective")
+                .unwrap_or(0.0)
+                .total_cmp(&a.2.mean("objective").unwrap_or(0.0))
         });
         latest
     }
@@ -182,8 +202,12 @@ impl<'e> League<'e> {
                 .entrants()
                 .nth(*at)
                 .is_some_and(|entrant| entrant.predictions.is_some());
-            let version =
-                entry.bundle.metadata().servers.get(&standing.name).and_then(|server| server.version.clone());
+            let version = entry
+                .bundle
+                .metadata()
+                .servers
+                .get(&standing.name)
+                .and_then(|server| server.version.clone());
             let lead = [
                 (ahead + 1).to_string(),
                 standing.name.clone(),
@@ -195,13 +219,19 @@ impl<'e> League<'e> {
                 sections::rate(standing, "file_acc@1"),
                 sections::rate(standing, "file_acc@5"),
             ];
-            let cost = standing.usage.cost_usd.map(|usd| usd / standing.cells as f64);
+            let cost = standing
+                .usage
+                .cost_usd
+                .map(|usd| usd / standing.cells as f64);
             [
                 &lead[..],
                 &scores,
                 &[
                     dollars(cost),
-                    out_of(standing.outcomes[&Outcome::ServerFailed] as f64, standing.cells),
+                    out_of(
+                        standing.outcomes[&Outcome::ServerFailed] as f64,
+                        standing.cells,
+                    ),
                     entry.name.clone(),
                 ],
             ]
@@ -224,23 +254,39 @@ impl<'e> League<'e> {
         } else {
             ("", &*self.0[0].dataset.description)
         };
-        Section::new(format!("{prefix}{}", self.title()), note, Table::new(header, rows))
+        Section::new(
+            format!("{prefix}{}", self.title()),
+            note,
+            Table::new(header, rows),
+        )
     }
 
     fn ease(&self) -> f64 {
-        mean(self.entrants(false).iter().filter_map(|(.., standing)| standing.mean("average_precision")))
-            .unwrap_or(0.0)
+        mean(
+            self.entrants(false)
+                .iter()
+                .filter_map(|(.., standing)| standing.mean("average_precision")),
+        )
+        .unwrap_or(0.0)
     }
 
     fn rung(&self) -> Vec<String> {
         let (grid, best) = (
             self.first().grid(),
-            self.entrants(false).iter().filter_map(|(.., s)| s.mean("average_precision")).reduce(f64::max),
+            self.entrants(false)
+                .iter()
+                .filter_map(|(.., s)| s.mean("average_precision"))
+                .reduce(f64::max),
         );
-        let over_rows = |value: &dyn Fn(usize) -> Option<f64>| mean((0..grid.rows.len()).filter_map(value));
+        let over_rows =
+            |value: &dyn Fn(usize) -> Option<f64>| mean((0..grid.rows.len()).filter_map(value));
         vec![
             self.title(),
-            grouped(over_rows(&|row| Some(grid.rows[row].source_files as f64)).unwrap_or(0.0).round() as u64),
+            grouped(
+                over_rows(&|row| Some(grid.rows[row].source_files as f64))
+                    .unwrap_or(0.0)
+                    .round() as u64,
+            ),
             format!(
                 "{:.1}",
                 over_rows(&|row| Some(grid.attempts_of(row, 0)[0].placed.gold_files.len() as f64))
@@ -248,7 +294,9 @@ impl<'e> League<'e> {
             ),
             over_rows(&|row| grid.rows[row].issue_hop.map(f64::from))
                 .map_or(ABSENT.into(), |hops| format!("{hops:.2}")),
-            percent(over_rows(&|row| Some(f64::from(grid.rows[row].issue_hop.is_none())))),
+            percent(over_rows(&|row| {
+                Some(f64::from(grid.rows[row].issue_hop.is_none()))
+            })),
             decimal(Some(self.ease())),
             decimal(best),
         ]
@@ -256,14 +304,15 @@ impl<'e> League<'e> {
 
     fn by_row(&self) -> Section {
         let (grid, entrants) = (self.first().grid(), self.entrants(false));
-        let scores_of = |(entry, at, _): &(&'e Entry<'e>, usize, &Standing)| -> BTreeMap<&str, Option<f64>> {
-            entry
-                .bundle
-                .grid()
-                .by_row(*at)
-                .map(|attempts| (&*attempts[0].row, row_mean(attempts, "average_precision")))
-                .collect()
-        };
+        let scores_of =
+            |(entry, at, _): &(&'e Entry<'e>, usize, &Standing)| -> BTreeMap<&str, Option<f64>> {
+                entry
+                    .bundle
+                    .grid()
+                    .by_row(*at)
+                    .map(|attempts| (&*attempts[0].row, row_mean(attempts, "average_precision")))
+                    .collect()
+            };
         let scores: Vec<_> = entrants.iter().map(scores_of).collect();
         let ease = |id: &str| mean(scores.iter().filter_map(|own| own[id])).unwrap_or(0.0);
         let mut order: Vec<_> = grid.rows.iter().zip(grid.by_row(0)).collect();
@@ -282,7 +331,11 @@ impl<'e> League<'e> {
         let header = ["row", "source files", "gold files", "issue_hop"]
             .into_iter()
             .chain(entrants.iter().map(|(.., standing)| &*standing.name));
-        Section::new(format!("Rows of {}", self.title()), "AP, from easy to hard.", Table::new(header, rows))
+        Section::new(
+            format!("Rows of {}", self.title()),
+            "AP, from easy to hard.",
+            Table::new(header, rows),
+        )
     }
 }
 
@@ -296,7 +349,10 @@ impl Leaderboard {
                 .collect()
         };
         let catalog = Catalog::under(root)?.unwrap_or_else(|| Catalog {
-            datasets: vec![Dataset { active: everything(), ..Dataset::default() }],
+            datasets: vec![Dataset {
+                active: everything(),
+                ..Dataset::default()
+            }],
         });
         let entries = load(root, &catalog)?;
         ensure!(
@@ -305,20 +361,35 @@ impl Leaderboard {
         );
         let mut leagues: Vec<League<'_>> = Vec::new();
         for entry in entries.iter().filter(|entry| entry.status == "active") {
-            match leagues.iter_mut().find(|league| league_key(league.first()) == league_key(&entry.bundle)) {
+            match leagues
+                .iter_mut()
+                .find(|league| league_key(league.first()) == league_key(&entry.bundle))
+            {
                 Some(league) => league.0.push(entry),
                 None => leagues.push(League(vec![entry])),
             }
         }
-        leagues
-            .iter_mut()
-            .for_each(|league| league.0.sort_by_key(|entry| &entry.bundle.metadata().created_at));
-        let mut sections: Vec<Section> =
-            leagues.iter().flat_map(|league| [league.ranking(false), league.ranking(true)]).collect();
+        leagues.iter_mut().for_each(|league| {
+            league
+                .0
+                .sort_by_key(|entry| &entry.bundle.metadata().created_at)
+        });
+        let mut sections: Vec<Section> = leagues
+            .iter()
+            .flat_map(|league| [league.ranking(false), league.ranking(true)])
+            .collect();
         leagues.sort_by(|a, b| b.ease().total_cmp(&a.ease()));
-        let header =
-            ["dataset", "source files", "gold files", "issue_hop", "no anchor", "mean AP", "best AP"];
-        let note = "From easy to hard, by the mean AP of whoever ran there. Sizes are means over rows.";
+        let header = [
+            "dataset",
+            "source files",
+            "gold files",
+            "issue_hop",
+            "no anchor",
+            "mean AP",
+            "best AP",
+        ];
+        let note =
+            "From easy to hard, by the mean AP of whoever ran there. Sizes are means over rows.";
         sections.push(Section::new(
             "Dataset ladder",
             note,
@@ -341,23 +412,40 @@ impl Leaderboard {
         sections.push(Section::new(
             "Bundles",
             "",
-            Table::new(["bundle", "status", "date", "freshness", "decision", "COMPLETE"], provenance),
+            Table::new(
+                [
+                    "bundle",
+                    "status",
+                    "date",
+                    "freshness",
+                    "decision",
+                    "COMPLETE",
+                ],
+                provenance,
+            ),
         ));
         sections.extend(leagues.iter().map(League::by_row));
         sections.retain(|section| !section.table.rows.is_empty());
-        let has_one_call = leagues.iter().any(|league| league.first().metadata().model.is_none());
+        let has_one_call = leagues
+            .iter()
+            .any(|league| league.first().metadata().model.is_none());
         Ok(Leaderboard {
             title: "Leaderboard",
-            introduction: std::iter::once(INTRODUCTION).chain(has_one_call.then_some(ONE_CALL)).collect(),
+            introduction: std::iter::once(INTRODUCTION)
+                .chain(has_one_call.then_some(ONE_CALL))
+                .collect(),
             sections,
         })
     }
 
     pub fn markdown(&self) -> String {
-        let introduction =
-            self.introduction.iter().map(|paragraph| format!("{}\n\n", escape_markdown(paragraph)));
-        let body: String =
-            introduction.chain(self.sections.iter().map(|section| section.markdown("##"))).collect();
+        let introduction = self
+            .introduction
+            .iter()
+            .map(|paragraph| format!("{}\n\n", escape_markdown(paragraph)));
+        let body: String = introduction
+            .chain(self.sections.iter().map(|section| section.markdown("##")))
+            .collect();
         format!("# {}\n\n{}\n", self.title, body.trim_end())
     }
 

@@ -45,14 +45,20 @@ pub fn render(bundle: &Bundle, format: Format, transcripts: &Transcripts) -> Res
 
 /// `report.txt`: one screen.
 pub fn text(bundle: &Bundle) -> String {
-    let verdict = format!("{}: {}", word(&bundle.findings.decision()), summary::verdict(bundle));
+    let verdict = format!(
+        "{}: {}",
+        word(&bundle.findings.decision()),
+        summary::verdict(bundle)
+    );
     let tables = sections::of(bundle)
         .into_iter()
         .filter(|section| section.is_brief)
         .map(|section| section.table.text());
-    let notes = summary::notes(bundle)
-        .into_iter()
-        .chain(summary::warnings(bundle).into_iter().map(|warning| format!("Warning: {warning}")));
+    let notes = summary::notes(bundle).into_iter().chain(
+        summary::warnings(bundle)
+            .into_iter()
+            .map(|warning| format!("Warning: {warning}")),
+    );
     let notes: String = notes.map(|note| wrap(&one_line(&note))).collect();
     [wrap(&one_line(&verdict)) + &wrap(&one_line(&summary::setting(bundle)))]
         .into_iter()
@@ -63,8 +69,11 @@ pub fn text(bundle: &Bundle) -> String {
 }
 
 fn markdown(bundle: &Bundle) -> String {
-    let mut page =
-        format!("## {}: {}\n\n", escape_markdown(&bundle.settings().id), word(&bundle.findings.decision()));
+    let mut page = format!(
+        "## {}: {}\n\n",
+        escape_markdown(&bundle.settings().id),
+        word(&bundle.findings.decision())
+    );
     page += &format!(
         "**{}**\n\n{}\n\n",
         escape_markdown(&summary::verdict(bundle)),
@@ -76,7 +85,11 @@ fn markdown(bundle: &Bundle) -> String {
             .map(|warning| format!("> Warning: {}\n\n", escape_markdown(warning))),
     );
     for mut section in sections::of(bundle) {
-        let left_out = section.table.rows.drain(MAX_MARKDOWN_ROWS.min(section.table.rows.len())..).count();
+        let left_out = section
+            .table
+            .rows
+            .drain(MAX_MARKDOWN_ROWS.min(section.table.rows.len())..)
+            .count();
         page += &section.markdown("###");
         page.extend((left_out > 0).then(|| format!("{left_out} more are in the HTML report.\n\n")));
     }

@@ -9,23 +9,40 @@ use crate::verdict::{Group, PASS_METRIC, Standing};
 
 pub fn of(bundle: &Bundle) -> Vec<Section> {
     let (findings, is_probe) = (&bundle.findings, bundle.findings.stability.is_some());
-    let mut sections =
-        vec![standings(bundle).brief(true), comparisons(bundle).brief(findings.comparisons.len() > 1)];
+    let mut sections = vec![
+        standings(bundle).brief(true),
+        comparisons(bundle).brief(findings.comparisons.len() > 1),
+    ];
     sections.extend(stability(bundle).map(|section| section.brief(true)));
     sections.extend((bundle.settings().attempts > 1).then(|| attempts(bundle).brief(!is_probe)));
-    sections.extend(judgments(bundle).into_iter().map(|section| section.brief(true)));
+    sections.extend(
+        judgments(bundle)
+            .into_iter()
+            .map(|section| section.brief(true)),
+    );
     sections.extend([misses(bundle), regressions(bundle)]);
-    sections.extend(findings.groups.iter().map(|(by, groups)| grouped_by(bundle, by, groups.iter())));
+    sections.extend(
+        findings
+            .groups
+            .iter()
+            .map(|(by, groups)| grouped_by(bundle, by, groups.iter())),
+    );
     sections.extend([tools(bundle), metrics(bundle), unevaluable(bundle)]);
     sections.retain(|section| !section.table.rows.is_empty());
     sections
 }
 
 pub fn rate(standing: &Standing, metric: &str) -> String {
-    out_of(standing.metrics[metric].fraction.sum, standing.metrics[metric].fraction.rows)
+    out_of(
+        standing.metrics[metric].fraction.sum,
+        standing.metrics[metric].fraction.rows,
+    )
 }
 
-fn each(bundle: &Bundle, cells: impl Fn(&Standing) -> Vec<String>) -> impl Iterator<Item = Vec<String>> {
+fn each(
+    bundle: &Bundle,
+    cells: impl Fn(&Standing) -> Vec<String>,
+) -> impl Iterator<Item = Vec<String>> {
     bundle
         .findings
         .standings
@@ -35,15 +52,26 @@ fn each(bundle: &Bundle, cells: impl Fn(&Standing) -> Vec<String>) -> impl Itera
 
 fn standings(bundle: &Bundle) -> Section {
     let rows = each(bundle, |standing| {
-        let means =
-            ["objective", "average_precision", "proximity"].map(|metric| decimal(standing.mean(metric)));
+        let means = ["objective", "average_precision", "proximity"]
+            .map(|metric| decimal(standing.mean(metric)));
         let rates = ["file_acc@1", "file_acc@5"].map(|metric| rate(standing, metric));
         let failures = [
-            out_of(standing.outcomes[&Outcome::ServerFailed] as f64, standing.cells),
+            out_of(
+                standing.outcomes[&Outcome::ServerFailed] as f64,
+                standing.cells,
+            ),
             out_of(standing.tool_errors as f64, standing.tool_calls as usize),
         ];
-        [&means[..], &rates, &[grouped(standing.usage.tokens()), dollars(standing.usage.cost_usd)], &failures]
-            .concat()
+        [
+            &means[..],
+            &rates,
+            &[
+                grouped(standing.usage.tokens()),
+                dollars(standing.usage.cost_usd),
+            ],
+            &failures,
+        ]
+        .concat()
     });
     let header = [
         "contestant",
@@ -57,12 +85,14 @@ fn standings(bundle: &Bundle) -> Section {
         "failed",
         "tool errors",
     ];
-    let random = bundle
-        .random_proximity()
-        .map_or(String::new(), |random| format!(" Random files would score {random:.3} in proximity."));
+    let random = bundle.random_proximity().map_or(String::new(), |random| {
+        format!(" Random files would score {random:.3} in proximity.")
+    });
     Section::new(
         "Standings",
-        format!("The first is the incumbent. AP is average_precision, and acc is file_acc.{random}"),
+        format!(
+            "The first is the incumbent. AP is average_precision, and acc is file_acc.{random}"
+        ),
         Table::new(header, rows),
     )
 }
@@ -79,22 +109,42 @@ fn comparisons(bundle: &Bundle) -> Section {
             word(&c.decision),
         ]
     });
-    let level = percent(bundle.findings.comparisons.first().map(|comparison| 1.0 - comparison.alpha));
+    let level = percent(
+        bundle
+            .findings
+            .comparisons
+            .first()
+            .map(|comparison| 1.0 - comparison.alpha),
+    );
     let note = format!(
         "Each challenger's objective less the incumbent's, row by row, with its {level} interval. The challengers share alpha."
     );
     Section::new(
         "Paired tests",
         note,
-        Table::new(["challenger", "difference", "interval", "p", "won/lost/tied", "decision"], rows),
+        Table::new(
+            [
+                "challenger",
+                "difference",
+                "interval",
+                "p",
+                "won/lost/tied",
+                "decision",
+            ],
+            rows,
+        ),
     )
 }
 
 fn attempts(bundle: &Bundle) -> Section {
     let most = bundle.settings().attempts as usize;
     let rows = each(bundle, |standing| {
-        let passes = [&standing.pass_at_k[&1], &standing.pass_at_k[&most], &standing.all_attempts_pass]
-            .map(|share| out_of(share.sum, share.rows));
+        let passes = [
+            &standing.pass_at_k[&1],
+            &standing.pass_at_k[&most],
+            &standing.all_attempts_pass,
+        ]
+        .map(|share| out_of(share.sum, share.rows));
         [
             &passes[..],
             &[standing.metrics["objective"]
@@ -121,9 +171,12 @@ fn stability(bundle: &Bundle) -> Option<Section> {
     let probes = bundle.findings.stability.as_ref()?;
     let rows = each(bundle, |standing| {
         let probe = &probes[&standing.name];
-        let [tokens, millis] =
-            [&probe.tokens, &probe.millis].map(|spread| format!("{:.0}", spread.deviation.unwrap_or(0.0)));
-        let replays = out_of(probe.replay.different_text as f64, probe.replay.calls as usize);
+        let [tokens, millis] = [&probe.tokens, &probe.millis]
+            .map(|spread| format!("{:.0}", spread.deviation.unwrap_or(0.0)));
+        let replays = out_of(
+            probe.replay.different_text as f64,
+            probe.replay.calls as usize,
+        );
         vec![
             percent(probe.agreement),
             decimal(probe.objective.deviation),
@@ -152,7 +205,9 @@ fn stability(bundle: &Bundle) -> Option<Section> {
 }
 
 fn judgments(bundle: &Bundle) -> Vec<Section> {
-    let Some(judged) = &bundle.judged else { return Vec::new() };
+    let Some(judged) = &bundle.judged else {
+        return Vec::new();
+    };
     let tallied = judged.tallied(&bundle.contestants);
     let scores = each(bundle, |s| {
         vec![
@@ -163,7 +218,11 @@ fn judgments(bundle: &Bundle) -> Vec<Section> {
     let judges = judged.judges.iter().map(|judge| {
         let (bias, model) = (
             &tallied.position_bias[&*judge.name],
-            format!("{}{}", judge.model, if judge.stand_in { " (stand-in)" } else { "" }),
+            format!(
+                "{}{}",
+                judge.model,
+                if judge.stand_in { " (stand-in)" } else { "" }
+            ),
         );
         vec![
             judge.name.clone(),
@@ -182,23 +241,41 @@ fn judgments(bundle: &Bundle) -> Vec<Section> {
             "Model judgments",
             note,
             Table::new(
-                ["contestant", "model-judged score of 10 (never moves the decision)", "rows won"],
+                [
+                    "contestant",
+                    "model-judged score of 10 (never moves the decision)",
+                    "rows won",
+                ],
                 scores,
             ),
         ),
         Section::new(
             "Judges",
             "Their reasons, in judgments.json, may quote code.",
-            Table::new(["judge", "model", "first answer wins", "same in both orders", "cost"], judges),
+            Table::new(
+                [
+                    "judge",
+                    "model",
+                    "first answer wins",
+                    "same in both orders",
+                    "cost",
+                ],
+                judges,
+            ),
         ),
     ]
 }
 
 fn misses(bundle: &Bundle) -> Section {
     let rows = each(bundle, |standing| {
-        [Miss::NeverShown, Miss::PassedOver, Miss::CutShort, Miss::Unknown]
-            .map(|miss| standing.misses[&miss].to_string())
-            .into()
+        [
+            Miss::NeverShown,
+            Miss::PassedOver,
+            Miss::CutShort,
+            Miss::Unknown,
+        ]
+        .map(|miss| standing.misses[&miss].to_string())
+        .into()
     });
     let passer = if bundle.metadata().model.is_some() {
         "passed over (the model's miss)"
@@ -217,7 +294,12 @@ fn misses(bundle: &Bundle) -> Section {
 
 fn regressions(bundle: &Bundle) -> Section {
     let pairs = bundle.contestants[1..].iter().flat_map(|name| {
-        bundle.findings.rows.iter().filter(|row| row.regressed(name)).map(move |row| (name, row))
+        bundle
+            .findings
+            .rows
+            .iter()
+            .filter(|row| row.regressed(name))
+            .map(move |row| (name, row))
     });
     let rows = pairs.map(|(name, row)| {
         let [before, after] =
@@ -227,7 +309,15 @@ fn regressions(bundle: &Bundle) -> Section {
     Section::new(
         "Rows that regressed",
         "",
-        Table::new(["row", "challenger", "incumbent's objective", "its objective"], rows),
+        Table::new(
+            [
+                "row",
+                "challenger",
+                "incumbent's objective",
+                "its objective",
+            ],
+            rows,
+        ),
     )
 }
 
@@ -240,20 +330,34 @@ fn grouped_by<'a>(
         let scores = bundle.contestants.iter().map(|contestant| {
             let [objective, first] =
                 ["objective", "file_acc@1"].map(|metric| &group.contestants[contestant][metric]);
-            format!("{} ({})", decimal(objective.mean), out_of(first.sum, first.rows))
+            format!(
+                "{} ({})",
+                decimal(objective.mean),
+                out_of(first.sum, first.rows)
+            )
         });
-        [name.clone(), group.rows.to_string()].into_iter().chain(scores).collect()
+        [name.clone(), group.rows.to_string()]
+            .into_iter()
+            .chain(scores)
+            .collect()
     });
-    let header = [by, "rows"].into_iter().chain(bundle.contestants.iter().map(String::as_str));
-    Section::new(format!("By {by}"), "The objective, and in brackets file_acc@1.", Table::new(header, rows))
+    let header = [by, "rows"]
+        .into_iter()
+        .chain(bundle.contestants.iter().map(String::as_str));
+    Section::new(
+        format!("By {by}"),
+        "The objective, and in brackets file_acc@1.",
+        Table::new(header, rows),
+    )
 }
 
 fn tools(bundle: &Bundle) -> Section {
-    let used = bundle
-        .findings
-        .standings
-        .iter()
-        .flat_map(|standing| standing.tools.iter().map(move |(tool, used)| (standing, tool, used)));
+    let used = bundle.findings.standings.iter().flat_map(|standing| {
+        standing
+            .tools
+            .iter()
+            .map(move |(tool, used)| (standing, tool, used))
+    });
     let rows = used.map(|(standing, tool, used)| {
         let counts = [
             used.calls,
@@ -262,7 +366,11 @@ fn tools(bundle: &Bundle) -> Section {
             used.reply_tokens,
             standing.timings.prepare_ms / standing.cells as u64,
         ];
-        [&[standing.name.clone(), tool.clone()], &counts.map(grouped)[..]].concat()
+        [
+            &[standing.name.clone(), tool.clone()],
+            &counts.map(grouped)[..],
+        ]
+        .concat()
     });
     let header = [
         "contestant",
@@ -284,12 +392,17 @@ fn metrics(bundle: &Bundle) -> Section {
     let standings = &bundle.findings.standings;
     let rows = METRICS
         .iter()
-        .filter(|(metric, _)| standings.iter().any(|standing| standing.mean(metric).is_some()))
+        .filter(|(metric, _)| {
+            standings
+                .iter()
+                .any(|standing| standing.mean(metric).is_some())
+        })
         .map(|(metric, _)| {
             let cells = standings.iter().map(|standing| {
                 let summary = &standing.metrics[metric];
-                let range =
-                    summary.interval.map_or(String::new(), |[low, high]| format!(" ({low:.2} to {high:.2})"));
+                let range = summary.interval.map_or(String::new(), |[low, high]| {
+                    format!(" ({low:.2} to {high:.2})")
+                });
                 let partial = if summary.coverage > 0.0 && summary.coverage < 1.0 {
                     format!(", {} rows", summary.fraction.rows)
                 } else {
@@ -308,6 +421,14 @@ fn metrics(bundle: &Bundle) -> Section {
 }
 
 fn unevaluable(bundle: &Bundle) -> Section {
-    let rows = bundle.metadata().unevaluable.iter().map(|row| vec![row.id.clone(), row.reason.clone()]);
-    Section::new("Unevaluable rows", "Left out for every contestant.", Table::new(["row", "reason"], rows))
+    let rows = bundle
+        .metadata()
+        .unevaluable
+        .iter()
+        .map(|row| vec![row.id.clone(), row.reason.clone()]);
+    Section::new(
+        "Unevaluable rows",
+        "Left out for every contestant.",
+        Table::new(["row", "reason"], rows),
+    )
 }

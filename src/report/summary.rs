@@ -13,7 +13,12 @@ const MIN_PARSED: f64 = 0.9;
 const MAX_ROWS_NAMED: usize = 5;
 
 pub fn rows_from(bundle: &Bundle, origin: Origin) -> usize {
-    bundle.metadata().rows.iter().filter(|row| row.origin == Some(origin)).count()
+    bundle
+        .metadata()
+        .rows
+        .iter()
+        .filter(|row| row.origin == Some(origin))
+        .count()
 }
 
 /// What must be said wherever this bundle's numbers show.
@@ -22,28 +27,50 @@ pub fn labels(bundle: &Bundle) -> Vec<String> {
     let marks = [
         (rows_from(bundle, Origin::Synthetic) > 0, "synthetic rows"),
         (rows_from(bundle, Origin::Mined) > 0, "mined rows"),
-        (metadata.model.as_ref().is_some_and(|model| model.stand_in), "stand-in model"),
+        (
+            metadata.model.as_ref().is_some_and(|model| model.stand_in),
+            "stand-in model",
+        ),
     ];
     std::iter::once(word(&metadata.freshness))
-        .chain(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark.into()))
+        .chain(
+            marks
+                .into_iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, mark)| mark.into()),
+        )
         .collect()
 }
 
 pub fn interval(comparison: &Comparison) -> String {
-    format!("{} to {}", signed(comparison.interval[0]), signed(comparison.interval[1]))
+    format!(
+        "{} to {}",
+        signed(comparison.interval[0]),
+        signed(comparison.interval[1])
+    )
 }
 
 pub fn p_value(comparison: &Comparison) -> String {
-    if comparison.p_value < 0.001 { "<0.001".into() } else { decimal(Some(comparison.p_value)) }
+    if comparison.p_value < 0.001 {
+        "<0.001".into()
+    } else {
+        decimal(Some(comparison.p_value))
+    }
 }
 
 pub fn verdict(bundle: &Bundle) -> String {
     let labels = labels(bundle).join(", ");
     let Some(comparison) = bundle.findings.comparisons.first() else {
-        return format!("{} ran alone, so there is nothing to decide [{labels}].", bundle.contestants[0]);
+        return format!(
+            "{} ran alone, so there is nothing to decide [{labels}].",
+            bundle.contestants[0]
+        );
     };
-    let (challenger, incumbent, difference) =
-        (&comparison.challenger, &comparison.incumbent, comparison.mean_difference.unwrap_or(0.0));
+    let (challenger, incumbent, difference) = (
+        &comparison.challenger,
+        &comparison.incumbent,
+        comparison.mean_difference.unwrap_or(0.0),
+    );
     let gap = decimal(Some(difference.abs()));
     let standing = match comparison.decision {
         Decision::PromoteChallenger => format!("{challenger} beats {incumbent} by {gap}"),
@@ -51,7 +78,11 @@ pub fn verdict(bundle: &Bundle) -> String {
         _ if difference == 0.0 => format!("{challenger} ties with {incumbent}"),
         _ => format!(
             "{challenger} is {gap} {} {incumbent}",
-            if difference > 0.0 { "ahead of" } else { "behind" }
+            if difference > 0.0 {
+                "ahead of"
+            } else {
+                "behind"
+            }
         ),
     };
     let sureness = format!(
@@ -60,7 +91,9 @@ pub fn verdict(bundle: &Bundle) -> String {
         interval(comparison),
         p_value(comparison)
     );
-    let cost = comparison.cost_ratio.map_or(String::new(), |ratio| format!(", at {ratio:.2} times the cost"));
+    let cost = comparison.cost_ratio.map_or(String::new(), |ratio| {
+        format!(", at {ratio:.2} times the cost")
+    });
     let caveat = if matches!(comparison.decision, Decision::Review | Decision::Withheld) {
         format!("; {}", comparison.reason)
     } else {
@@ -73,9 +106,17 @@ pub fn verdict(bundle: &Bundle) -> String {
 }
 
 pub fn setting(bundle: &Bundle) -> String {
-    let (metadata, settings, repositories) =
-        (bundle.metadata(), bundle.settings(), bundle.findings.groups["repository"].len());
-    let usage: Usage = bundle.findings.standings.iter().map(|standing| standing.usage).sum();
+    let (metadata, settings, repositories) = (
+        bundle.metadata(),
+        bundle.settings(),
+        bundle.findings.groups["repository"].len(),
+    );
+    let usage: Usage = bundle
+        .findings
+        .standings
+        .iter()
+        .map(|standing| standing.usage)
+        .sum();
     let driver = match &metadata.model {
         Some(model) => format!(
             "driven by {} for {} tokens and {}",
@@ -90,9 +131,17 @@ pub fn setting(bundle: &Bundle) -> String {
         settings.id,
         word(&metadata.mode),
         count(metadata.rows.len(), "row"),
-        if repositories == 1 { "repository" } else { "repositories" },
+        if repositories == 1 {
+            "repository"
+        } else {
+            "repositories"
+        },
         count(settings.attempts as usize, "attempt"),
-        if metadata.model.is_some() { " and this model" } else { "" },
+        if metadata.model.is_some() {
+            " and this model"
+        } else {
+            ""
+        },
     )
 }
 
@@ -104,16 +153,20 @@ pub fn notes(bundle: &Bundle) -> Vec<String> {
         .map(|random| format!("Random files would score {random:.3} in proximity."))
         .into_iter()
         .collect();
-    let stopped = findings
-        .comparisons
-        .iter()
-        .all(|comparison| comparison.sequential.as_ref().is_some_and(|path| path.stopped_at.is_some()));
+    let stopped = findings.comparisons.iter().all(|comparison| {
+        comparison
+            .sequential
+            .as_ref()
+            .is_some_and(|path| path.stopped_at.is_some())
+    });
     if stopped && !findings.comparisons.is_empty() {
         let past = metadata.spend.past_stop;
         let (rows, selected) = (metadata.rows.len(), metadata.dataset.rows_selected);
         notes.push(format!("The sequential test stopped after {rows} of {selected} rows; {} tokens ({}) were spent past the stop.", grouped(past.tokens()), dollars(past.cost_usd)));
     }
-    if let Some((comparison, standing)) = findings.comparisons.first().zip(findings.standings.get(1)) {
+    if let Some((comparison, standing)) =
+        findings.comparisons.first().zip(findings.standings.get(1))
+    {
         let regressed: Vec<&str> = findings
             .rows
             .iter()
@@ -124,7 +177,11 @@ pub fn notes(bundle: &Bundle) -> Vec<String> {
         let list = format!(
             ": {}{}",
             named.join(", "),
-            if more.is_empty() { "" } else { ", and more in round-report.json" }
+            if more.is_empty() {
+                ""
+            } else {
+                ", and more in round-report.json"
+            }
         );
         notes.push(
             format!(
@@ -132,7 +189,11 @@ pub fn notes(bundle: &Bundle) -> Vec<String> {
                 comparison.wins,
                 comparison.losses,
                 comparison.ties,
-                if named.is_empty() { String::new() } else { format!("Regressed{list}.") }
+                if named.is_empty() {
+                    String::new()
+                } else {
+                    format!("Regressed{list}.")
+                }
             )
             .trim_end()
             .into(),
@@ -170,7 +231,10 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
         metadata.freshness == Freshness::Imported,
         "imported answers are taken as given: their model, cost and access to the fix are unchecked.".into(),
     );
-    let fewest = findings.comparisons.first().map_or(0, Comparison::fewest_rows);
+    let fewest = findings
+        .comparisons
+        .first()
+        .map_or(0, Comparison::fewest_rows);
     let stopped = metadata.rows.len() + metadata.unevaluable.len() < metadata.dataset.rows_selected;
     warn(
         decides && rows < fewest,
@@ -181,9 +245,14 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
     );
     warn(
         decides && !stopped && (fewest..FEW_ROWS).contains(&rows),
-        format!("{rows} rows are too few to show any but a large difference; add rows, not attempts."),
+        format!(
+            "{rows} rows are too few to show any but a large difference; add rows, not attempts."
+        ),
     );
-    if let Some((name, group)) = findings.groups["repository"].iter().max_by_key(|(_, group)| group.rows) {
+    if let Some((name, group)) = findings.groups["repository"]
+        .iter()
+        .max_by_key(|(_, group)| group.rows)
+    {
         warn(
             decides && 2 * group.rows > rows,
             format!(
@@ -206,11 +275,20 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
     }
     warn(
         metadata.dataset.undated_left_out > 0,
-        format!("`since` and `until` left out {}.", count(metadata.dataset.undated_left_out, "undated row")),
+        format!(
+            "`since` and `until` left out {}.",
+            count(metadata.dataset.undated_left_out, "undated row")
+        ),
     );
-    let (files, parsed) = metadata.rows.iter().fold((0.0, 0.0), |(files, parsed), row| {
-        (files + row.graph.files as f64, parsed + row.graph.parsed as f64)
-    });
+    let (files, parsed) = metadata
+        .rows
+        .iter()
+        .fold((0.0, 0.0), |(files, parsed), row| {
+            (
+                files + row.graph.files as f64,
+                parsed + row.graph.parsed as f64,
+            )
+        });
     warn(
         parsed < MIN_PARSED * files,
         format!(
@@ -218,7 +296,11 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
             percent(Some(parsed / files))
         ),
     );
-    let outside = metadata.rows.iter().filter(|row| row.random_proximity.is_none()).count();
+    let outside = metadata
+        .rows
+        .iter()
+        .filter(|row| row.random_proximity.is_none())
+        .count();
     warn(
         outside > 0,
         format!(
@@ -226,11 +308,16 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
             count(outside, "row")
         ),
     );
-    for standing in
-        findings.standings.iter().filter(|standing| standing.outcomes[&Outcome::Answered] < standing.cells)
+    for standing in findings
+        .standings
+        .iter()
+        .filter(|standing| standing.outcomes[&Outcome::Answered] < standing.cells)
     {
-        let causes: Vec<String> =
-            standing.causes.iter().map(|(cause, cells)| format!("{cells} {cause}")).collect();
+        let causes: Vec<String> = standing
+            .causes
+            .iter()
+            .map(|(cause, cells)| format!("{cells} {cause}"))
+            .collect();
         warn(
             true,
             format!(
@@ -240,10 +327,17 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
             ),
         );
     }
-    for standing in findings.standings.iter().filter(|standing| standing.tool_calls == 0) {
+    for standing in findings
+        .standings
+        .iter()
+        .filter(|standing| standing.tool_calls == 0)
+    {
         warn(
             metadata.model.is_some()
-                && metadata.servers.get(&standing.name).is_some_and(|server| server.tools > 0),
+                && metadata
+                    .servers
+                    .get(&standing.name)
+                    .is_some_and(|server| server.tools > 0),
             format!(
                 "the model never called a tool of {}, so this says nothing of that server; try another model, or worked `examples`.",
                 standing.name

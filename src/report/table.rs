@@ -28,7 +28,12 @@ pub struct Section {
 
 impl Section {
     pub fn new(title: impl Into<String>, note: impl Into<String>, table: Table) -> Section {
-        Section { title: title.into(), note: note.into(), table, is_brief: false }
+        Section {
+            title: title.into(),
+            note: note.into(),
+            table,
+            is_brief: false,
+        }
     }
 
     pub fn brief(self, is_brief: bool) -> Section {
@@ -36,9 +41,16 @@ impl Section {
     }
 
     pub fn markdown(&self, level: &str) -> String {
-        let note =
-            if self.note.is_empty() { String::new() } else { format!("{}\n\n", escape_markdown(&self.note)) };
-        format!("{level} {}\n\n{note}{}\n", escape_markdown(&self.title), self.table.markdown())
+        let note = if self.note.is_empty() {
+            String::new()
+        } else {
+            format!("{}\n\n", escape_markdown(&self.note))
+        };
+        format!(
+            "{level} {}\n\n{note}{}\n",
+            escape_markdown(&self.title),
+            self.table.markdown()
+        )
     }
 }
 
@@ -47,17 +59,31 @@ impl Table {
         header: impl IntoIterator<Item = impl Into<String>>,
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> Table {
-        let header: Vec<String> = header.into_iter().map(|name| one_line(&name.into())).collect();
+        let header: Vec<String> = header
+            .into_iter()
+            .map(|name| one_line(&name.into()))
+            .collect();
         let rows: Vec<Vec<String>> = rows
             .into_iter()
-            .map(|row| row.iter().map(|cell| one_line(head(cell, MAX_CELL_CHARS))).collect())
+            .map(|row| {
+                row.iter()
+                    .map(|cell| one_line(head(cell, MAX_CELL_CHARS)))
+                    .collect()
+            })
             .collect();
-        let is_number =
-            |cell: &String| cell == ABSENT || cell == "unknown" || pattern!(r"^[<$+=-]*[0-9]").is_match(cell);
+        let is_number = |cell: &String| {
+            cell == ABSENT || cell == "unknown" || pattern!(r"^[<$+=-]*[0-9]").is_match(cell)
+        };
         let numeric = (0..header.len())
-            .map(|column| column > 0 && rows.iter().all(|row| row.get(column).is_none_or(is_number)))
+            .map(|column| {
+                column > 0 && rows.iter().all(|row| row.get(column).is_none_or(is_number))
+            })
             .collect();
-        Table { header, rows, numeric }
+        Table {
+            header,
+            rows,
+            numeric,
+        }
     }
 
     fn lines(&self) -> impl Iterator<Item = &Vec<String>> {
@@ -66,12 +92,19 @@ impl Table {
 
     pub fn text(&self) -> String {
         let width = |column: usize| {
-            self.lines().filter_map(|line| Some(line.get(column)?.chars().count())).max().unwrap_or(0)
+            self.lines()
+                .filter_map(|line| Some(line.get(column)?.chars().count()))
+                .max()
+                .unwrap_or(0)
         };
         let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
         let line = |cells: &Vec<String>| {
             let pad = |((cell, &width), &numeric): ((&String, &usize), &bool)| {
-                if numeric { format!("{cell:>width$}") } else { format!("{cell:width$}") }
+                if numeric {
+                    format!("{cell:>width$}")
+                } else {
+                    format!("{cell:width$}")
+                }
             };
             cells
                 .iter()
@@ -91,23 +124,40 @@ impl Table {
         let line = |cells: &Vec<String>| {
             format!(
                 "| {} |\n",
-                cells.iter().map(|cell| escape_markdown(cell)).collect::<Vec<_>>().join(" | ")
+                cells
+                    .iter()
+                    .map(|cell| escape_markdown(cell))
+                    .collect::<Vec<_>>()
+                    .join(" | ")
             )
         };
-        let rule: String =
-            self.numeric.iter().map(|numeric| if *numeric { "--:|" } else { "---|" }).collect();
-        format!("{}|{rule}\n{}", line(&self.header), self.rows.iter().map(line).collect::<String>())
+        let rule: String = self
+            .numeric
+            .iter()
+            .map(|numeric| if *numeric { "--:|" } else { "---|" })
+            .collect();
+        format!(
+            "{}|{rule}\n{}",
+            line(&self.header),
+            self.rows.iter().map(line).collect::<String>()
+        )
     }
 }
 
 /// Text that Markdown shows as it is, and that GitHub turns into no link, mention or formula.
 pub fn escape_markdown(text: &str) -> String {
-    let text = one_line(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let text = pattern!(r"[\\`*\[\]|~#$]|\b_+|_+\b").replace_all(&text, |found: &regex::Captures<'_>| {
-        found[0].chars().flat_map(|c| ['\\', c]).collect::<String>()
-    });
+    let text = one_line(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    let text = pattern!(r"[\\`*\[\]|~#$]|\b_+|_+\b")
+        .replace_all(&text, |found: &regex::Captures<'_>| {
+            found[0].chars().flat_map(|c| ['\\', c]).collect::<String>()
+        });
     // A word joiner shows as nothing, and breaks what would be linked.
-    pattern!(r"(?i)(@|:/|\bwww)([a-z/.])").replace_all(&text, "$1\u{2060}$2").into_owned()
+    pattern!(r"(?i)(@|:/|\bwww)([a-z/.])")
+        .replace_all(&text, "$1\u{2060}$2")
+        .into_owned()
 }
 
 pub fn wrap(text: &str) -> String {
@@ -136,12 +186,18 @@ pub fn signed(value: f64) -> String {
 }
 
 pub fn percent(share: Option<f64>) -> String {
-    share.map_or(ABSENT.into(), |share| format!("{}%", (share * 1000.0).round() / 10.0))
+    share.map_or(ABSENT.into(), |share| {
+        format!("{}%", (share * 1000.0).round() / 10.0)
+    })
 }
 
 /// A numerator over its denominator. Averaged attempts can leave the first with a fraction.
 pub fn out_of(sum: f64, rows: usize) -> String {
-    if rows == 0 { ABSENT.into() } else { format!("{}/{rows}", (sum * 10.0).round() / 10.0) }
+    if rows == 0 {
+        ABSENT.into()
+    } else {
+        format!("{}/{rows}", (sum * 10.0).round() / 10.0)
+    }
 }
 
 pub fn dollars(usd: Option<f64>) -> String {
@@ -167,6 +223,9 @@ mod tests {
     #[test]
     fn markdown_stays_text() {
         assert_eq!(escape_markdown("file_acc@1"), "file_acc@1");
-        assert_eq!(escape_markdown("<b>_a_|[x](y)\n@me"), "&lt;b&gt;\\_a\\_\\|\\[x\\](y) @\u{2060}me");
+        assert_eq!(
+            escape_markdown("<b>_a_|[x](y)\n@me"),
+            "&lt;b&gt;\\_a\\_\\|\\[x\\](y) @\u{2060}me"
+        );
     }
 }

@@ -38,24 +38,43 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
     if let Some(answers) = arena.predictions.get(&contestant.name) {
         let has_symbols = answers.values().any(|answer| answer.symbols.is_some());
         return job.attempts.iter().try_for_each(|attempt| {
-            record(arena, row, key(attempt), imported(answers.get(&row.record.id), has_symbols))
+            record(
+                arena,
+                row,
+                key(attempt),
+                imported(answers.get(&row.record.id), has_symbols),
+            )
         });
     }
-    let (mut place, mut is_saved) =
-        (arena.meter.unless_halted(new_place(arena, row, contestant)).await??, false);
+    let (mut place, mut is_saved) = (
+        arena
+            .meter
+            .unless_halted(new_place(arena, row, contestant))
+            .await??,
+        false,
+    );
     for (done, attempt) in job.attempts.iter().enumerate() {
         match done {
             0 => {}
             _ if is_saved => arena.meter.unless_halted(place.restore()).await??,
-            _ => std::mem::replace(&mut place, new_place(arena, row, contestant).await?).remove().await,
+            _ => {
+                std::mem::replace(&mut place, new_place(arena, row, contestant).await?)
+                    .remove()
+                    .await
+            }
         }
         let index = match () {
             () if is_saved => Index::Reuse,
             () if done + 1 < job.attempts.len() => Index::Keep,
             () => Index::Private,
         };
-        let launch =
-            Launch { round: &arena.plan.round, contestant, place: &place, turns: &arena.turns, index };
+        let launch = Launch {
+            round: &arena.plan.round,
+            contestant,
+            place: &place,
+            turns: &arena.turns,
+            index,
+        };
         let (finished, kept) = attempt_at(arena, row, &key(attempt), launch).await?;
         is_saved |= kept;
         record(arena, row, key(attempt), finished)?;
@@ -69,16 +88,24 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
 }
 
 async fn new_place(arena: &Arena, row: &PreparedRow, contestant: &Contestant) -> Result<Place> {
-    let _turn =
-        if row.files.len() >= MIN_FILES_FOR_A_TURN { Some(arena.turns.acquire().await) } else { None };
+    let _turn = if row.files.len() >= MIN_FILES_FOR_A_TURN {
+        Some(arena.turns.acquire().await)
+    } else {
+        None
+    };
     arena
         .yard
-        .place(&row.folder_name(), Some(&*row.folder.path).filter(|_| !contestant.offers_no_tools()))
+        .place(
+            &row.folder_name(),
+            Some(&*row.folder.path).filter(|_| !contestant.offers_no_tools()),
+        )
         .await
 }
 
 fn imported(answer: Option<&Answer>, has_symbols: bool) -> Attempt {
-    let mut ending = answer.cloned().map_or(Ending::no_answer("no_prediction"), Ending::answered);
+    let mut ending = answer
+        .cloned()
+        .map_or(Ending::no_answer("no_prediction"), Ending::answered);
     ending.answer.symbols = ending.answer.symbols.or(has_symbols.then(Vec::new));
     Attempt {
         ending,
@@ -98,20 +125,38 @@ async fn attempt_at(
     key: &CellKey,
     launch: Launch<'_>,
 ) -> Result<(Attempt, bool)> {
-    let (place, contestant, workspace) =
-        (launch.place, launch.contestant, launch.place.repo.to_string_lossy().into_owned());
+    let (place, contestant, workspace) = (
+        launch.place,
+        launch.contestant,
+        launch.place.repo.to_string_lossy().into_owned(),
+    );
     let (mut server, started) = arena.meter.unless_halted(Server::start(launch)).await?;
     // Without a model there is nothing to pay for twice, and a reply can be megabytes long.
     let save = |index, step: &Step| {
-        arena
-            .model
-            .iter()
-            .try_for_each(|_| arena.emit(Event::Step { cell: key.clone(), index, step: step.clone() }))
+        arena.model.iter().try_for_each(|_| {
+            arena.emit(Event::Step {
+                cell: key.clone(),
+                index,
+                step: step.clone(),
+            })
+        })
     };
     let earlier = arena.run.state().steps.remove(key).unwrap_or_default();
-    let mut transcript = Transcript::new(earlier, &files::parent(&place.repo).to_string_lossy(), &save);
-    let task = Task { repo: &row.record.repo, report: &row.report };
-    let seed = arena.plan.round.manifest.seed.wrapping_add(u64::from(key.attempt) - 1);
+    let mut transcript = Transcript::new(
+        earlier,
+        &files::parent(&place.repo).to_string_lossy(),
+        &save,
+    );
+    let task = Task {
+        repo: &row.record.repo,
+        report: &row.report,
+    };
+    let seed = arena
+        .plan
+        .round
+        .manifest
+        .seed
+        .wrapping_add(u64::from(key.attempt) - 1);
     let ending = match (&started, &arena.model) {
         (Err(fault), _) => Ok(Ending::server_failed(fault.cause)),
         (Ok(()), Some(model)) => {
@@ -129,9 +174,15 @@ async fn attempt_at(
         }
     };
     // The other cells must hear of a dead provider now, not after this server has had its time to end.
-    ending.as_ref().err().into_iter().for_each(|error| arena.halt(error));
-    let (prepare_ms, tool_schema_sha256) =
-        (server.preparation.as_millis() as u64, digest::of_value(&Offered::of(&server.tools).specs));
+    ending
+        .as_ref()
+        .err()
+        .into_iter()
+        .for_each(|error| arena.halt(error));
+    let (prepare_ms, tool_schema_sha256) = (
+        server.preparation.as_millis() as u64,
+        digest::of_value(&Offered::of(&server.tools).specs),
+    );
     let described = ServerRecord {
         name: server.name.clone(),
         version: server.version.clone(),
@@ -140,8 +191,11 @@ async fn attempt_at(
     };
     let (kept, stderr) = (server.kept_index, server.stop().await);
     let mut ending = ending?;
-    let calls: Vec<ToolStep> =
-        transcript.calls().filter(|call| !call.is_invalid).map(|call| transcript.here(call)).collect();
+    let calls: Vec<ToolStep> = transcript
+        .calls()
+        .filter(|call| !call.is_invalid)
+        .map(|call| transcript.here(call))
+        .collect();
     let shown = match arena.model {
         Some(_) => calls
             .iter()
@@ -151,8 +205,14 @@ async fn attempt_at(
             .collect(),
         None => ending.answer.files.clone(),
     };
-    ending.answer.symbols = ending.answer.symbols.or(arena.model.as_ref().map(|_| Vec::new()));
-    let server = started.is_ok().then_some(described).filter(|_| contestant.has_server());
+    ending.answer.symbols = ending
+        .answer
+        .symbols
+        .or(arena.model.as_ref().map(|_| Vec::new()));
+    let server = started
+        .is_ok()
+        .then_some(described)
+        .filter(|_| contestant.has_server());
     let last_error = || {
         calls
             .last()
@@ -165,22 +225,54 @@ async fn attempt_at(
     } else {
         None
     };
-    let saved = Saved { steps: transcript.finish(), fault, stderr };
-    Ok((Attempt { ending, saved, workspace, shown: Some(shown), prepare_ms, server, replay }, kept))
+    let saved = Saved {
+        steps: transcript.finish(),
+        fault,
+        stderr,
+    };
+    Ok((
+        Attempt {
+            ending,
+            saved,
+            workspace,
+            shown: Some(shown),
+            prepare_ms,
+            server,
+            replay,
+        },
+        kept,
+    ))
 }
 
 /// Sends the same calls to a fresh server. What differs then is the server's own doing.
-async fn replay(arena: &Arena, row: &PreparedRow, first: Launch<'_>, calls: &[ToolStep]) -> Result<Replay> {
+async fn replay(
+    arena: &Arena,
+    row: &PreparedRow,
+    first: Launch<'_>,
+    calls: &[ToolStep],
+) -> Result<Replay> {
     let place = new_place(arena, row, first.contestant).await?;
-    let (mut server, started) = Server::start(Launch { place: &place, ..first }).await;
-    let [then, now] =
-        [first.place, &place].map(|place| files::parent(&place.repo).to_string_lossy().into_owned());
-    let max_chars = arena.model.as_ref().map_or(usize::MAX, |model| model.settings.max_tool_output_chars);
+    let (mut server, started) = Server::start(Launch {
+        place: &place,
+        ..first
+    })
+    .await;
+    let [then, now] = [first.place, &place]
+        .map(|place| files::parent(&place.repo).to_string_lossy().into_owned());
+    let max_chars = arena
+        .model
+        .as_ref()
+        .map_or(usize::MAX, |model| model.settings.max_tool_output_chars);
     let (workspace, mut replay) = (first.place.repo.to_string_lossy(), Replay::default());
     for call in calls.iter().filter(|_| started.is_ok()) {
         let mut arguments = call.arguments.clone();
         text::map_strings(&mut arguments, &|text| text.replace(&then, &now));
-        let again = server.call(&call.tool, arguments.as_object().cloned().unwrap_or_default()).await;
+        let again = server
+            .call(
+                &call.tool,
+                arguments.as_object().cloned().unwrap_or_default(),
+            )
+            .await;
         let again = text::cut(&again.text, max_chars).replace(&now, &then);
         replay.calls += 1;
         replay.different_text += u64::from(again != call.reply);
@@ -194,21 +286,44 @@ async fn replay(arena: &Arena, row: &PreparedRow, first: Launch<'_>, calls: &[To
 }
 
 fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> Result<()> {
-    let Attempt { ending, saved, workspace, shown, prepare_ms, server, replay } = attempt;
+    let Attempt {
+        ending,
+        saved,
+        workspace,
+        shown,
+        prepare_ms,
+        server,
+        replay,
+    } = attempt;
     if let (Some(fault), Some(cause)) = (&saved.fault, ending.cause) {
         let stderr = crate::contestant::last_lines(&saved.stderr);
-        let message =
-            format!("warning: {} failed on row `{}` ({cause}): {fault}{stderr}", key.contestant, key.row);
-        arena.run.progress.warn_once(format!("{} {cause}", key.contestant), message);
+        let message = format!(
+            "warning: {} failed on row `{}` ({cause}): {fault}{stderr}",
+            key.contestant, key.row
+        );
+        arena
+            .run
+            .progress
+            .warn_once(format!("{} {cause}", key.contestant), message);
     }
-    let (mut tools, mut timings, mut replies) =
-        (BTreeMap::<String, ToolUse>::new(), Timings { prepare_ms, ..Timings::default() }, Vec::new());
+    let (mut tools, mut timings, mut replies) = (
+        BTreeMap::<String, ToolUse>::new(),
+        Timings {
+            prepare_ms,
+            ..Timings::default()
+        },
+        Vec::new(),
+    );
     for step in &saved.steps {
         match step {
             Step::Model(reply) => replies.push(reply),
             Step::Tool(call) => {
                 // A name that a model made up could be any text.
-                let name = if call.is_invalid { INVALID } else { text::head(&call.tool, 100) };
+                let name = if call.is_invalid {
+                    INVALID
+                } else {
+                    text::head(&call.tool, 100)
+                };
                 let used = ToolUse {
                     calls: 1,
                     errors: call.is_error.into(),
@@ -225,10 +340,16 @@ fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> R
     let mut cell = Cell {
         outcome: ending.outcome,
         cause: ending.cause.map(String::from),
-        placed: row.gold.place(ending.answer.normalized(&workspace, exists), exists),
-        gold_seen: shown
-            .as_ref()
-            .map(|shown| row.gold.files.iter().map(|gold| shown.contains(gold)).collect()),
+        placed: row
+            .gold
+            .place(ending.answer.normalized(&workspace, exists), exists),
+        gold_seen: shown.as_ref().map(|shown| {
+            row.gold
+                .files
+                .iter()
+                .map(|gold| shown.contains(gold))
+                .collect()
+        }),
         metrics: BTreeMap::new(),
         has_model: shown.is_some() && arena.model.is_some(),
         usage: replies.iter().map(|reply| reply.usage).sum(),
@@ -244,5 +365,8 @@ fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> R
         replay,
     };
     cell.transcript_sha256 = transcripts::write(&arena.run.folder, &cell, &row.report, saved)?;
-    arena.emit(Event::CellDone { cell: Box::new(cell), server })
+    arena.emit(Event::CellDone {
+        cell: Box::new(cell),
+        server,
+    })
 }

@@ -23,7 +23,11 @@ pub struct CellKey {
 
 impl CellKey {
     pub fn new(row: &str, contestant: &str, attempt: u32) -> CellKey {
-        CellKey { row: row.into(), contestant: contestant.into(), attempt }
+        CellKey {
+            row: row.into(),
+            contestant: contestant.into(),
+            attempt,
+        }
     }
 }
 
@@ -33,8 +37,15 @@ pub enum Event {
     RowReady(RowRecord),
     Unevaluable(Unevaluable),
     Charge(Charge),
-    Step { cell: CellKey, index: usize, step: Step },
-    CellDone { cell: Box<Cell>, server: Option<ServerRecord> },
+    Step {
+        cell: CellKey,
+        index: usize,
+        step: Step,
+    },
+    CellDone {
+        cell: Box<Cell>,
+        server: Option<ServerRecord>,
+    },
 }
 
 #[derive(Default)]
@@ -58,8 +69,11 @@ pub struct State {
 impl State {
     fn count_request(&mut self, change: i8, usd: f64) {
         self.unanswered += i64::from(change);
-        self.unanswered_usd =
-            if self.unanswered > 0 { self.unanswered_usd + f64::from(change) * usd } else { 0.0 };
+        self.unanswered_usd = if self.unanswered > 0 {
+            self.unanswered_usd + f64::from(change) * usd
+        } else {
+            0.0
+        };
     }
 
     pub fn apply(&mut self, event: Event) {
@@ -68,7 +82,11 @@ impl State {
             Event::Unevaluable(row) => drop(self.unevaluable.insert(row.id.clone(), row)),
             Event::Charge(Charge::Reserved(usd)) => self.count_request(1, usd),
             Event::Charge(Charge::Refunded(usd)) => self.count_request(-1, usd),
-            Event::Step { cell, step: Step::Model(step), .. } => {
+            Event::Step {
+                cell,
+                step: Step::Model(step),
+                ..
+            } => {
                 self.count_request(-1, step.reserved_usd);
                 self.spent_usd += step.usage.cost_usd.unwrap_or(0.0);
                 self.served_as.extend(step.served_as);
@@ -81,7 +99,8 @@ impl State {
             Event::CellDone { cell, server } => {
                 let key = CellKey::new(&cell.row, &cell.contestant, cell.attempt);
                 self.steps.remove(&key);
-                self.servers.extend(server.map(|server| (cell.contestant.clone(), server)));
+                self.servers
+                    .extend(server.map(|server| (cell.contestant.clone(), server)));
                 self.cells.insert(key, *cell);
             }
         }
@@ -112,12 +131,19 @@ pub struct Journal {
 impl Journal {
     pub fn open(path: &Path) -> Result<(Journal, State)> {
         let cant_open = || format!("can't write {}", path.display());
-        let file = File::options().create(true).read(true).append(true).open(path).with_context(cant_open)?;
-        let (mut state, mut reader, mut line) = (State::default(), BufReader::new(&file), Vec::new());
+        let file = File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(path)
+            .with_context(cant_open)?;
+        let (mut state, mut reader, mut line) =
+            (State::default(), BufReader::new(&file), Vec::new());
         let (mut whole_bytes, mut damaged) = (0, 0);
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             whole_bytes += line.len() as u64;
-            serde_json::from_slice(&line).map_or_else(|_| damaged += 1, |event| state.recall(event));
+            serde_json::from_slice(&line)
+                .map_or_else(|_| damaged += 1, |event| state.recall(event));
             line.clear();
         }
         if damaged > 0 {
@@ -128,15 +154,25 @@ impl Journal {
             ));
         }
         file.set_len(whole_bytes).with_context(cant_open)?;
-        Ok((Journal { path: path.to_path_buf(), file: Some(file) }, state))
+        Ok((
+            Journal {
+                path: path.to_path_buf(),
+                file: Some(file),
+            },
+            state,
+        ))
     }
 
     pub fn append(&mut self, event: &Event) -> Result<()> {
         let mut line = serde_json::to_vec(event)?;
         line.push(b'\n');
-        let mut file = self.file.take().ok_or_else(|| anyhow!("{} can't be written", self.path.display()))?;
-        file.write_all(&line)
-            .with_context(|| format!("can't write {}; free some disk space", self.path.display()))?;
+        let mut file = self
+            .file
+            .take()
+            .ok_or_else(|| anyhow!("{} can't be written", self.path.display()))?;
+        file.write_all(&line).with_context(|| {
+            format!("can't write {}; free some disk space", self.path.display())
+        })?;
         self.file = Some(file);
         Ok(())
     }

@@ -36,8 +36,13 @@ fn label(at: usize) -> String {
 }
 
 fn question(judge: &Evaluator, row: &Row, answers: &[&Cell]) -> Vec<Value> {
-    let patch = text::cut(row.patch.as_deref().unwrap_or("(no patch)"), MAX_PATCH_CHARS);
-    let gold = answers.first().map_or(&row.gold_files, |cell| &cell.placed.gold_files);
+    let patch = text::cut(
+        row.patch.as_deref().unwrap_or("(no patch)"),
+        MAX_PATCH_CHARS,
+    );
+    let gold = answers
+        .first()
+        .map_or(&row.gold_files, |cell| &cell.placed.gold_files);
     let mut content = format!(
         "Bug report:\n{}\n\nThe real fix changed: {}\n{patch}\n",
         text::cut(&row.issue, judge.max_report_chars),
@@ -64,7 +69,12 @@ pub fn input_tokens(judge: &Evaluator, row: &Row, answers: usize) -> u64 {
 fn submit_tool(labels: &[String]) -> Value {
     let scores: serde_json::Map<_, _> = labels
         .iter()
-        .map(|label| (label.clone(), json!({"type": "number", "minimum": 0, "maximum": 10})))
+        .map(|label| {
+            (
+                label.clone(),
+                json!({"type": "number", "minimum": 0, "maximum": 10}),
+            )
+        })
         .collect();
     let properties = json!({"reason": {"type": "string"}, "scores": {"type": "object", "properties": scores, "required": labels}});
     chat::function(
@@ -83,19 +93,41 @@ async fn ask(
     answers: Vec<&Cell>,
     pass: u32,
 ) -> Result<(Judgment, Usage)> {
-    let (judge, labels) = (model.settings.label(), (0..answers.len()).map(label).collect::<Vec<_>>());
+    let (judge, labels) = (
+        model.settings.label(),
+        (0..answers.len()).map(label).collect::<Vec<_>>(),
+    );
     let key = CellKey::new(&row.id, judge, pass);
-    let save = |index, step: &Step| run.emit(Event::Step { cell: key.clone(), index, step: step.clone() });
+    let save = |index, step: &Step| {
+        run.emit(Event::Step {
+            cell: key.clone(),
+            index,
+            step: step.clone(),
+        })
+    };
     let earlier = run.state().steps.remove(&key).unwrap_or_default();
-    let (tries, mut transcript, mut spent) =
-        (earlier.len() + TRIES, Transcript::new(earlier, "", &save), Vec::new());
-    let (messages, tools) = (question(&model.settings, row, &answers), [submit_tool(&labels)]);
+    let (tries, mut transcript, mut spent) = (
+        earlier.len() + TRIES,
+        Transcript::new(earlier, "", &save),
+        Vec::new(),
+    );
+    let (messages, tools) = (
+        question(&model.settings, row, &answers),
+        [submit_tool(&labels)],
+    );
     let read = |given: &Value| {
-        let score =
-            |label: &String| given["scores"][label].as_f64().filter(|score| (0.0..=10.0).contains(score));
+        let score = |label: &String| {
+            given["scores"][label]
+                .as_f64()
+                .filter(|score| (0.0..=10.0).contains(score))
+        };
         Some((
             labels.iter().map(score).collect::<Option<Vec<f64>>>()?,
-            text::head(given["reason"].as_str().unwrap_or_default(), MAX_REASON_CHARS).to_string(),
+            text::head(
+                given["reason"].as_str().unwrap_or_default(),
+                MAX_REASON_CHARS,
+            )
+            .to_string(),
         ))
     };
     for retry in 0..tries as u64 {
@@ -107,11 +139,19 @@ async fn ask(
         };
         let reply = transcript.ask(model.complete(request)).await?;
         spent.push(reply.usage);
-        if let Some((scores, reason)) = Message::read(&reply.message, &mut Vec::new()).submitted(read) {
+        if let Some((scores, reason)) =
+            Message::read(&reply.message, &mut Vec::new()).submitted(read)
+        {
             run.progress.advance(run.state().spent_usd);
             let order = answers.iter().map(|cell| cell.contestant.clone()).collect();
             return Ok((
-                Judgment { row: row.id.clone(), judge: judge.into(), order, scores, reason },
+                Judgment {
+                    row: row.id.clone(),
+                    judge: judge.into(),
+                    order,
+                    scores,
+                    reason,
+                },
                 spent.into_iter().sum(),
             ));
         }
@@ -125,31 +165,47 @@ async fn ask(
 /// The round's rows that the bundle is about, in the bundle's order.
 fn rows_of<'p>(plan: &'p Plan, bundle: &Bundle) -> Result<Vec<&'p Row>> {
     let (by_id, metadata) = (
-        plan.rows.iter().map(|row| (&row.id, row)).collect::<std::collections::HashMap<_, _>>(),
+        plan.rows
+            .iter()
+            .map(|row| (&row.id, row))
+            .collect::<std::collections::HashMap<_, _>>(),
         bundle.metadata(),
     );
     let other_rows = "--round must have the rows that the bundle was run on";
-    let is_other =
-        plan.rows.len() == metadata.dataset.rows_selected && plan.dataset.digest != metadata.dataset.digest;
+    let is_other = plan.rows.len() == metadata.dataset.rows_selected
+        && plan.dataset.digest != metadata.dataset.digest;
     ensure!(!is_other, "{other_rows}, but they have changed since");
     let same = |record: &crate::score::RowRecord| {
-        by_id.get(&record.id).copied().filter(|row| row.base_sha == record.base_sha)
+        by_id
+            .get(&record.id)
+            .copied()
+            .filter(|row| row.base_sha == record.base_sha)
     };
     metadata
         .rows
         .iter()
-        .map(|record| same(record).with_context(|| format!("{other_rows}, but lacks `{}`", record.id)))
+        .map(|record| {
+            same(record).with_context(|| format!("{other_rows}, but lacks `{}`", record.id))
+        })
         .collect()
 }
 
 pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
-    ensure!(bundle.contestants.len() > 1, "a panel compares answers, and this bundle has one contestant");
+    ensure!(
+        bundle.contestants.len() > 1,
+        "a panel compares answers, and this bundle has one contestant"
+    );
     let (rows, parent) = (
         rows_of(&plan, &bundle)?,
-        Parent { bundle: files::name_of(&folder.canonicalize()?), sha256: bundle::digest_of(folder)? },
+        Parent {
+            bundle: files::name_of(&folder.canonicalize()?),
+            sha256: bundle::digest_of(folder)?,
+        },
     );
     let approval = cost::require_approval(&plan)?;
-    plan.models().into_iter().try_for_each(|judge| model::api_key(judge).map(drop))?;
+    plan.models()
+        .into_iter()
+        .try_for_each(|judge| model::api_key(judge).map(drop))?;
     let run = Arc::new(Run::open(&plan, approval, &parent.sha256)?);
     let (meter, manifest, grid) = (run.meter(&plan), &plan.round.manifest, bundle.grid());
     let models = plan
@@ -157,18 +213,25 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
         .into_iter()
         .map(|judge| Model::new(judge, meter.clone()))
         .collect::<Result<Vec<_>>>()?;
-    let questions = (0..rows.len())
-        .flat_map(|row| models.iter().flat_map(move |model| [(row, model, 1), (row, model, 2)]));
+    let questions = (0..rows.len()).flat_map(|row| {
+        models
+            .iter()
+            .flat_map(move |model| [(row, model, 1), (row, model, 2)])
+    });
     let asked = stream::iter(questions).map(|(row, model, pass)| {
-        let mut answers: Vec<&Cell> =
-            (0..grid.contestants.len()).map(|at| &grid.attempts_of(row, at)[0]).collect();
+        let mut answers: Vec<&Cell> = (0..grid.contestants.len())
+            .map(|at| &grid.attempts_of(row, at)[0])
+            .collect();
         answers.sort_by_cached_key(|cell| {
             dataset::seeded_rank(manifest.seed, &format!("{}:{}", cell.row, cell.contestant))
         });
         if pass == 2 {
             answers.reverse();
         }
-        let (judgment, meter) = (ask(&run, model, manifest.seed, rows[row], answers, pass), &meter);
+        let (judgment, meter) = (
+            ask(&run, model, manifest.seed, rows[row], answers, pass),
+            &meter,
+        );
         // The first failure is the one to report, and the questions in flight are left to finish.
         async move {
             judgment
@@ -197,11 +260,20 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
             .filter(|(judgment, _)| judgment.judge == judge.label())
             .map(|(_, usage)| *usage)
             .sum();
-        Judge { name: judge.label().into(), model: judge.model.clone(), stand_in: judge.stand_in, usage }
+        Judge {
+            name: judge.label().into(),
+            model: judge.model.clone(),
+            stand_in: judge.stand_in,
+            usage,
+        }
     };
     let judges = manifest.judges.iter().map(described).collect();
     let prompt_sha256 = digest::of_value(
-        &manifest.judges.iter().map(|judge| judge.prompt.as_deref().unwrap_or(PROMPT)).collect::<Vec<_>>(),
+        &manifest
+            .judges
+            .iter()
+            .map(|judge| judge.prompt.as_deref().unwrap_or(PROMPT))
+            .collect::<Vec<_>>(),
     );
     let judged = Judged {
         judges,
@@ -210,6 +282,11 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
         judgments: answered.into_iter().map(|(judgment, _)| judgment).collect(),
     };
     let mut record = bundle.record;
-    (record.metadata.parent, record.metadata.created_at) = (Some(parent), run.identity.created_at.clone());
-    record::publish(Bundle::of(record, Some(judged)), &plan.out, std::slice::from_ref(&run.folder))
+    (record.metadata.parent, record.metadata.created_at) =
+        (Some(parent), run.identity.created_at.clone());
+    record::publish(
+        Bundle::of(record, Some(judged)),
+        &plan.out,
+        std::slice::from_ref(&run.folder),
+    )
 }

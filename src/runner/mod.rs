@@ -79,16 +79,25 @@ pub async fn run(plan: Plan) -> Result<Finished> {
     for (key, contestant) in round.manifest.keyed_contestants() {
         contestant::check_launchable(round, &key, contestant)?;
         if let Some(path) = &contestant.predictions {
-            predictions.insert(contestant.name.clone(), predictions::read(&round.path(path))?);
+            predictions.insert(
+                contestant.name.clone(),
+                predictions::read(&round.path(path))?,
+            );
         }
     }
     let repositories = Repositories::of(round)?;
     let approval = cost::require_approval(&plan)?;
-    plan.models().into_iter().try_for_each(|model| model::api_key(model).map(drop))?;
+    plan.models()
+        .into_iter()
+        .try_for_each(|model| model::api_key(model).map(drop))?;
     let run = Arc::new(Run::open(&plan, approval, "")?);
     let meter = run.meter(&plan);
     let arena = Arc::new(Arena {
-        model: plan.models().first().map(|settings| Model::new(settings, meter.clone())).transpose()?,
+        model: plan
+            .models()
+            .first()
+            .map(|settings| Model::new(settings, meter.clone()))
+            .transpose()?,
         turns: Semaphore::new(plan.max_preparing()),
         frontier: Frontier::new(&plan)?,
         yard: Yard::open()?,
@@ -102,13 +111,18 @@ pub async fn run(plan: Plan) -> Result<Finished> {
     let played = until_interrupted(arena.clone().play()).await;
     arena.run.progress.finish();
     arena.yard.close();
-    played.and_then(|()| record::finish(&arena)).map_err(|error| arena.run.with_advice(error))
+    played
+        .and_then(|()| record::finish(&arena))
+        .map_err(|error| arena.run.with_advice(error))
 }
 
 /// Dropping `work` kills its servers, and the journal has all that it did.
 async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     tokio::select! {
         done = work => done,
         _ = interrupt.recv() => Err(Exit::Interrupted.because("interrupted")),
@@ -125,10 +139,17 @@ impl Arena {
             .map(|at| AbortOnDropHandle::new(tokio::spawn(self.clone().jobs_of(at))))
             .buffered(self.plan.max_preparing() + 1);
         let jobs = prepared.flat_map(|jobs| {
-            stream::iter(self.or_halt(jobs.map_err(anyhow::Error::from).flatten()).unwrap_or_default())
+            stream::iter(
+                self.or_halt(jobs.map_err(anyhow::Error::from).flatten())
+                    .unwrap_or_default(),
+            )
         });
-        let run_job = |job| async { self.or_halt(cell::run(&self, job).await).unwrap_or_default() };
-        jobs.for_each_concurrent(self.plan.round.manifest.concurrency, run_job).await;
+        let run_job = |job| async {
+            self.or_halt(cell::run(&self, job).await)
+                .unwrap_or_default()
+        };
+        jobs.for_each_concurrent(self.plan.round.manifest.concurrency, run_job)
+            .await;
         match locked(&self.failure).take() {
             Some(failure) if self.frontier.stop().is_none() => Err(failure),
             _ => Ok(()),
@@ -138,7 +159,9 @@ impl Arena {
     /// The first failure is the one to report: the others follow from the halt.
     fn halt(&self, error: &anyhow::Error) {
         locked(&self.failure).get_or_insert_with(|| {
-            Exit::known(error).unwrap_or(Exit::Incomplete).because(format!("{error:#}"))
+            Exit::known(error)
+                .unwrap_or(Exit::Incomplete)
+                .because(format!("{error:#}"))
         });
         self.meter.halt.cancel();
     }
@@ -179,17 +202,32 @@ impl Arena {
         let prepared = self.meter.unless_halted(async {
             self.frontier.wait_for_room(at).await;
             let _turn = self.turns.acquire().await;
-            PreparedRow::of(row, &self.repositories, &self.yard, self.plan.mode == Mode::RealLcaSmoke).await
+            PreparedRow::of(
+                row,
+                &self.repositories,
+                &self.yard,
+                self.plan.mode == Mode::RealLcaSmoke,
+            )
+            .await
         });
-        let prepared = match prepared.await?.map_err(anyhow::Error::downcast::<Unavailable>) {
+        let prepared = match prepared
+            .await?
+            .map_err(anyhow::Error::downcast::<Unavailable>)
+        {
             Ok(prepared) => Arc::new(prepared),
             Err(Err(other)) => return Err(other),
             Err(Ok(unavailable)) => {
-                self.run
-                    .progress
-                    .say(|| note(format!("warning: row `{}` is unevaluable: {unavailable}", row.id)));
+                self.run.progress.say(|| {
+                    note(format!(
+                        "warning: row `{}` is unevaluable: {unavailable}",
+                        row.id
+                    ))
+                });
                 return self
-                    .emit(Event::Unevaluable(Unevaluable { id: row.id.clone(), reason: unavailable.reason }))
+                    .emit(Event::Unevaluable(Unevaluable {
+                        id: row.id.clone(),
+                        reason: unavailable.reason,
+                    }))
                     .map(|()| Vec::new());
             }
         };
@@ -200,9 +238,16 @@ impl Arena {
             // A probe is there to show what varies, and indexing may.
             let shares_index = (settings.reuse_setup || !settings.prepare.is_empty())
                 && self.plan.mode != Mode::StabilityProbe;
-            match jobs.iter_mut().find(|job| shares_index && job.contestant == contestant) {
+            match jobs
+                .iter_mut()
+                .find(|job| shares_index && job.contestant == contestant)
+            {
                 Some(job) => job.attempts.push(attempt),
-                None => jobs.push(Job { row: prepared.clone(), contestant, attempts: vec![attempt] }),
+                None => jobs.push(Job {
+                    row: prepared.clone(),
+                    contestant,
+                    attempts: vec![attempt],
+                }),
             }
         }
         Ok(jobs)
@@ -211,6 +256,10 @@ impl Arena {
 
 impl Plan {
     fn max_preparing(&self) -> usize {
-        self.round.manifest.limits.max_preparing.unwrap_or_else(support::cores)
+        self.round
+            .manifest
+            .limits
+            .max_preparing
+            .unwrap_or_else(support::cores)
     }
 }

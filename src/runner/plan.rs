@@ -57,7 +57,10 @@ impl Plan {
         }
         let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
         let manifest = &mut round.manifest;
-        ensure!(shard.is_none() || mode.may_decide(), "only evaluate-n and evaluate-matrix take --shard");
+        ensure!(
+            shard.is_none() || mode.may_decide(),
+            "only evaluate-n and evaluate-matrix take --shard"
+        );
         ensure!(
             shard.is_none() || !manifest.decision.sequential,
             "a sequential test takes the rows one by one in a single order, and shards run at once; drop --shard or `sequential`"
@@ -67,8 +70,8 @@ impl Plan {
             "{} has no [[judges]]; add at least one",
             round.source.path.display()
         );
-        let is_enlarged =
-            options.attempts.is_some_and(|n| n > 1) || options.rows.is_some_and(|rows| rows.get() > 1);
+        let is_enlarged = options.attempts.is_some_and(|n| n > 1)
+            || options.rows.is_some_and(|rows| rows.get() > 1);
         ensure!(
             !mode.is_smoke() || !is_enlarged,
             "a smoke is one attempt at one row, and so needs no approval; for more, use evaluate-n"
@@ -85,10 +88,20 @@ impl Plan {
         );
         manifest.decision.sequential &= mode.may_decide();
         if mode == Mode::LiveSmoke {
-            manifest.dataset = crate::config::Dataset { embedded: true, ..Default::default() };
+            manifest.dataset = crate::config::Dataset {
+                embedded: true,
+                ..Default::default()
+            };
         }
-        let dataset::Rows { mut rows, mut record } = dataset::load(&round).await?;
-        let usual_rows = if mode.is_smoke() || mode == Mode::StabilityProbe { 1 } else { usize::MAX };
+        let dataset::Rows {
+            mut rows,
+            mut record,
+        } = dataset::load(&round).await?;
+        let usual_rows = if mode.is_smoke() || mode == Mode::StabilityProbe {
+            1
+        } else {
+            usize::MAX
+        };
         rows.truncate(options.rows.map_or(usual_rows, usize::from));
         let is_real = round.manifest.dataset.hub.is_some()
             && rows.iter().all(|row| row.origin != Some(Origin::Synthetic));
@@ -98,9 +111,20 @@ impl Plan {
         );
         (record.digest, record.rows_selected) = (dataset::digest_of(&rows), rows.len());
         rows.sort_by_cached_key(|row| dataset::seeded_rank(round.manifest.seed, &row.id));
-        let (contestants, out) =
-            (round.manifest.all_contestants().cloned().collect(), options.out.clone().unwrap_or_default());
-        let plan = Plan { round, mode, contestants, rows, dataset: record, shard, out, options };
+        let (contestants, out) = (
+            round.manifest.all_contestants().cloned().collect(),
+            options.out.clone().unwrap_or_default(),
+        );
+        let plan = Plan {
+            round,
+            mode,
+            contestants,
+            rows,
+            dataset: record,
+            shard,
+            out,
+            options,
+        };
         ensure!(
             plan.cells() <= MAX_CELLS,
             "{} cells are over the limit of a million; use fewer rows or attempts",
@@ -127,7 +151,10 @@ impl Plan {
 
     /// The positions in `rows` that this process runs.
     pub fn own_rows(&self) -> Vec<usize> {
-        self.shard.map_or_else(|| (0..self.rows.len()).collect(), |shard| shard.rows(&self.rows))
+        self.shard.map_or_else(
+            || (0..self.rows.len()).collect(),
+            |shard| shard.rows(&self.rows),
+        )
     }
 
     /// This process's part of the cap. The shards' parts sum to the round's.
@@ -143,7 +170,10 @@ impl Plan {
     pub fn models(&self) -> Vec<&Evaluator> {
         let manifest = &self.round.manifest;
         let drives = manifest.evaluator.has_model()
-            && self.contestants.iter().any(|contestant| contestant.predictions.is_none());
+            && self
+                .contestants
+                .iter()
+                .any(|contestant| contestant.predictions.is_none());
         if self.mode == Mode::Judge {
             manifest.judges.iter().collect()
         } else {
@@ -164,7 +194,9 @@ impl Plan {
 
     pub fn prompt_digest(&self) -> Option<String> {
         let evaluator = &self.round.manifest.evaluator;
-        evaluator.has_model().then(|| digest::of_value(&(system_prompt(evaluator), &evaluator.examples)))
+        evaluator
+            .has_model()
+            .then(|| digest::of_value(&(system_prompt(evaluator), &evaluator.examples)))
     }
 
     /// All that bears on the cost. An approval is bound to its digest, so its form must never change.
@@ -200,17 +232,30 @@ impl Plan {
     pub fn approval_command(&self) -> String {
         let (options, path) = (&self.options, |path: &PathBuf| path.display().to_string());
         let flags = [
-            ("--mode", Some(text::word(&self.mode)).filter(|_| self.mode != Mode::EvaluateN)),
+            (
+                "--mode",
+                Some(text::word(&self.mode)).filter(|_| self.mode != Mode::EvaluateN),
+            ),
             ("-n", options.attempts.map(|attempts| attempts.to_string())),
             ("--rows", options.rows.map(|rows| rows.to_string())),
-            ("--only", Some(options.only.join(",")).filter(|names| !names.is_empty())),
+            (
+                "--only",
+                Some(options.only.join(",")).filter(|names| !names.is_empty()),
+            ),
             ("--out", options.out.as_ref().map(path)),
         ];
-        let given = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_string(), value?])).flatten();
-        let words: Vec<String> = ["locarena".into(), "approve-cost".into(), path(&self.round.source.path)]
+        let given = flags
             .into_iter()
-            .chain(given)
-            .collect();
+            .filter_map(|(flag, value)| Some([flag.to_string(), value?]))
+            .flatten();
+        let words: Vec<String> = [
+            "locarena".into(),
+            "approve-cost".into(),
+            path(&self.round.source.path),
+        ]
+        .into_iter()
+        .chain(given)
+        .collect();
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
     }
 

@@ -46,7 +46,11 @@ impl Progress {
 
     pub fn advance(&self, spent_usd: f64) {
         self.bar.inc(1);
-        self.bar.set_message(if spent_usd > 0.0 { format!("${spent_usd:.2}") } else { String::new() });
+        self.bar.set_message(if spent_usd > 0.0 {
+            format!("${spent_usd:.2}")
+        } else {
+            String::new()
+        });
         let mut last_line = locked(&self.last_line);
         if self.bar.is_hidden() && last_line.elapsed() > LINE_EVERY {
             *last_line = Instant::now();

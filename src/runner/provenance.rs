@@ -14,17 +14,31 @@ use crate::support::{digest, files};
 pub fn of(plan: &Plan) -> Result<Provenance> {
     let (round, out) = (&plan.round, std::path::absolute(plan.out.join("."))?);
     let out = out.canonicalize().unwrap_or(out);
-    let own_output = [out.join("evidence"), out.join("bundles"), files::cache_dir()];
+    let own_output = [
+        out.join("evidence"),
+        out.join("bundles"),
+        files::cache_dir(),
+    ];
     let is_input = |path: &Path| !own_output.iter().any(|own| path.starts_with(own));
-    let not_server = [&round.source.path, Path::new("/dev/stdout"), Path::new("/dev/stderr")];
-    let not_server: Vec<PathBuf> = not_server.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let (mut sources, mut contestant_sha256, mut known) = (BTreeMap::new(), BTreeMap::new(), HashMap::new());
+    let not_server = [
+        &round.source.path,
+        Path::new("/dev/stdout"),
+        Path::new("/dev/stderr"),
+    ];
+    let not_server: Vec<PathBuf> = not_server
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
+    let (mut sources, mut contestant_sha256, mut known) =
+        (BTreeMap::new(), BTreeMap::new(), HashMap::new());
     for (key, contestant) in round.manifest.keyed_contestants() {
         let mut source_digest = None;
         if let Some(source) = contestant.source.as_ref().map(|source| round.path(source)) {
             ensure!(
                 source.is_dir(),
-                round.source.complaint(&format!("{key}.source"), "`source` is not a folder")
+                round
+                    .source
+                    .complaint(&format!("{key}.source"), "`source` is not a folder")
             );
             let source = source.canonicalize()?;
             sources.insert(contestant.name.clone(), git_state(&source, &is_input)?);
@@ -35,20 +49,29 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
                     && !path.ends_with(".env")
                     && !not_server.iter().any(|other| other == path)
             };
-            source_digest =
-                git_state(&source, &is_server)?.map(|state| (committed_tree(&source), state.changes_sha256));
+            source_digest = git_state(&source, &is_server)?
+                .map(|state| (committed_tree(&source), state.changes_sha256));
         }
         let programs = program_files(round, contestant)
             .into_iter()
             .chain(contestant.predictions.iter().map(|path| round.path(path)));
         let programs: Vec<_> = programs
-            .map(|path| known.entry(path).or_insert_with_key(|path| digest::of_file(path).ok()).clone())
+            .map(|path| {
+                known
+                    .entry(path)
+                    .or_insert_with_key(|path| digest::of_file(path).ok())
+                    .clone()
+            })
             .collect();
         let whole = digest::of_value(&(digest::of_settings(contestant), programs, source_digest));
         contestant_sha256.insert(contestant.name.clone(), whole);
     }
     // The demo's manifest is in the binary, and has nothing to do with the folder that it is run in.
-    let git = if round.source.path.is_file() { git_state(&round.folder, &is_input)? } else { None };
+    let git = if round.source.path.is_file() {
+        git_state(&round.folder, &is_input)?
+    } else {
+        None
+    };
     Ok(Provenance {
         git,
         sources,
@@ -62,21 +85,42 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
 fn committed_tree(folder: &Path) -> Option<String> {
     let repository = Repository::discover(folder).ok()?;
     let below = folder.strip_prefix(repository.workdir()?).ok()?;
-    Some(repository.revparse_single(&format!("HEAD:{}", below.display())).ok()?.id().to_string())
+    Some(
+        repository
+            .revparse_single(&format!("HEAD:{}", below.display()))
+            .ok()?
+            .id()
+            .to_string(),
+    )
 }
 
 /// None outside a git work tree. Only changes to the files that `include` accepts count.
 fn git_state(folder: &Path, include: &dyn Fn(&Path) -> bool) -> Result<Option<GitState>> {
-    let Ok(repository) = Repository::discover(folder) else { return Ok(None) };
-    let Some(work_tree) = repository.workdir() else { return Ok(None) };
-    let head = repository.head().and_then(|head| head.peel_to_commit()).ok();
+    let Ok(repository) = Repository::discover(folder) else {
+        return Ok(None);
+    };
+    let Some(work_tree) = repository.workdir() else {
+        return Ok(None);
+    };
+    let head = repository
+        .head()
+        .and_then(|head| head.peel_to_commit())
+        .ok();
     let tree = head.as_ref().map(|commit| commit.tree()).transpose()?;
     let mut options = DiffOptions::new();
-    options.include_untracked(true).recurse_untracked_dirs(true).show_binary(true);
+    options
+        .include_untracked(true)
+        .recurse_untracked_dirs(true)
+        .show_binary(true);
     let diff = repository.diff_tree_to_workdir_with_index(tree.as_ref(), Some(&mut options));
-    let diff = diff.with_context(|| format!("can't read the git state of {}", work_tree.display()))?;
+    let diff =
+        diff.with_context(|| format!("can't read the git state of {}", work_tree.display()))?;
     let counts = |delta: &git2::DiffDelta<'_>| {
-        delta.new_file().path().map(|path| work_tree.join(path)).filter(|path| include(path))
+        delta
+            .new_file()
+            .path()
+            .map(|path| work_tree.join(path))
+            .filter(|path| include(path))
     };
     let mut changes = Vec::new();
     diff.print(DiffFormat::Patch, |delta, _, line| {
@@ -86,17 +130,32 @@ fn git_state(folder: &Path, include: &dyn Fn(&Path) -> bool) -> Result<Option<Gi
         }
         true
     })?;
-    for path in
-        diff.deltas().filter(|delta| delta.status() == Delta::Untracked).filter_map(|delta| counts(&delta))
+    for path in diff
+        .deltas()
+        .filter(|delta| delta.status() == Delta::Untracked)
+        .filter_map(|delta| counts(&delta))
     {
         let content = std::fs::read_link(&path)
             .map(|target| target.display().to_string())
             .ok()
             .or_else(|| digest::of_file(&path).ok());
         changes.extend(
-            format!("\0{}\0{}", path.strip_prefix(work_tree)?.display(), content.unwrap_or_default()).bytes(),
+            format!(
+                "\0{}\0{}",
+                path.strip_prefix(work_tree)?.display(),
+                content.unwrap_or_default()
+            )
+            .bytes(),
         );
     }
-    let (head, tree) = (head.map(|commit| commit.id().to_string()), tree.map(|tree| tree.id().to_string()));
-    Ok(Some(GitState { head, tree, dirty: !changes.is_empty(), changes_sha256: digest::of(changes) }))
+    let (head, tree) = (
+        head.map(|commit| commit.id().to_string()),
+        tree.map(|tree| tree.id().to_string()),
+    );
+    Ok(Some(GitState {
+        head,
+        tree,
+        dirty: !changes.is_empty(),
+        changes_sha256: digest::of(changes),
+    }))
 }

@@ -36,7 +36,11 @@ impl PreparedRow {
         let root = yard.unused_path();
         let prepared = async {
             if row.gold_files.is_empty() {
-                return Err(Unavailable::new("its fix changes no source file that counts as gold", "").into());
+                return Err(Unavailable::new(
+                    "its fix changes no source file that counts as gold",
+                    "",
+                )
+                .into());
             }
             let (snapshot, row) = (repositories.snapshot(row, &root).await?, row.clone());
             blocking(move || PreparedRow::read(row, snapshot, strict)).await
@@ -45,8 +49,11 @@ impl PreparedRow {
     }
 
     fn read(row: Row, snapshot: Snapshot, strict: bool) -> Result<PreparedRow> {
-        let (gold_files, mut gold_dropped): (Vec<String>, Vec<String>) =
-            row.gold_files.iter().cloned().partition(|path| snapshot.files.contains_key(path));
+        let (gold_files, mut gold_dropped): (Vec<String>, Vec<String>) = row
+            .gold_files
+            .iter()
+            .cloned()
+            .partition(|path| snapshot.files.contains_key(path));
         if gold_files.is_empty() {
             return Err(Unavailable::new("none of its gold files exists at base_sha", "").into());
         }
@@ -57,8 +64,14 @@ impl PreparedRow {
             .map(|(path, blob)| (&**path, *blob))
             .collect();
         let graph = Graph::build(&snapshot.folder.path, &regular);
-        let is_whole = |path: &str| graph.id(path).is_some_and(|file| graph.file(file).facts.clean);
-        if let Some(path) = gold_files.iter().find(|path| strict && paths::is_source(path) && !is_whole(path))
+        let is_whole = |path: &str| {
+            graph
+                .id(path)
+                .is_some_and(|file| graph.file(file).facts.clean)
+        };
+        if let Some(path) = gold_files
+            .iter()
+            .find(|path| strict && paths::is_source(path) && !is_whole(path))
         {
             return Err(Exit::CheckFailed.because(format!("strict: the gold file {path} of row `{}` doesn't parse, or is in a language outside the graph", row.id)));
         }
@@ -69,20 +82,37 @@ impl PreparedRow {
         let symbols = gold_symbols(&row, &gold_files, &snapshot, &graph);
         let gold = Gold::new(gold_files, symbols, graph);
         let finder = PathFinder::new(snapshot.files.keys().cloned().collect())?;
-        let names_gold =
-            finder.find(&row.issue, "\0").iter().any(|named| gold.files.iter().any(|gold| gold == named));
-        let issue_hop = if names_gold { Some(0) } else { gold.hops_from_nearest(&anchors) };
-        let by_distance =
-            issue_hop.map_or("no anchor", |hops| ["named", "near", "far"][usize::from(hops.min(2))]);
+        let names_gold = finder
+            .find(&row.issue, "\0")
+            .iter()
+            .any(|named| gold.files.iter().any(|gold| gold == named));
+        let issue_hop = if names_gold {
+            Some(0)
+        } else {
+            gold.hops_from_nearest(&anchors)
+        };
+        let by_distance = issue_hop.map_or("no anchor", |hops| {
+            ["named", "near", "far"][usize::from(hops.min(2))]
+        });
         gold_dropped.retain(|path| !path.starts_with('/'));
         let record = RowRecord {
             language: main_language(&gold.files).to_string(),
-            category: row
-                .category
-                .map_or_else(|| by_distance.to_string(), |given| text::head(&given, MAX_LISTED).to_string()),
-            source_files: snapshot.files.keys().filter(|path| paths::is_source(path)).count(),
+            category: row.category.map_or_else(
+                || by_distance.to_string(),
+                |given| text::head(&given, MAX_LISTED).to_string(),
+            ),
+            source_files: snapshot
+                .files
+                .keys()
+                .filter(|path| paths::is_source(path))
+                .count(),
             random_proximity: gold.random_proximity(),
-            files_left_out: snapshot.missing.into_iter().chain(snapshot.left_out).take(MAX_LISTED).collect(),
+            files_left_out: snapshot
+                .missing
+                .into_iter()
+                .chain(snapshot.left_out)
+                .take(MAX_LISTED)
+                .collect(),
             id: row.id,
             repo: row.repo,
             base_sha: row.base_sha,
@@ -106,7 +136,11 @@ impl PreparedRow {
 
     /// The name of a server's copy of the snapshot.
     pub fn folder_name(&self) -> String {
-        format!("{}-{}", text::slug(paths::file_name(&self.record.repo)), &self.record.commit[..8])
+        format!(
+            "{}-{}",
+            text::slug(paths::file_name(&self.record.repo)),
+            &self.record.commit[..8]
+        )
     }
 }
 
@@ -116,14 +150,25 @@ fn main_language(gold_files: &[String]) -> &'static str {
         .iter()
         .filter_map(|path| paths::language(path))
         .for_each(|language| *counts.entry(language).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|(_, count)| *count).map_or("other", |(language, _)| language)
+    counts
+        .into_iter()
+        .max_by_key(|(_, count)| *count)
+        .map_or("other", |(language, _)| language)
 }
 
 /// None without a patch, with one that doesn't fit the snapshot, or with no gold file in the graph.
-fn gold_symbols(row: &Row, gold_files: &[String], snapshot: &Snapshot, graph: &Graph) -> Option<Vec<String>> {
+fn gold_symbols(
+    row: &Row,
+    gold_files: &[String],
+    snapshot: &Snapshot,
+    graph: &Graph,
+) -> Option<Vec<String>> {
     let changes = patch::parse(row.patch.as_deref()?);
     let in_graph = changes.iter().filter_map(|change| {
-        let path = change.old_path.as_ref().filter(|path| gold_files.contains(path))?;
+        let path = change
+            .old_path
+            .as_ref()
+            .filter(|path| gold_files.contains(path))?;
         Some((change, graph.file(graph.id(path)?)))
     });
     let mut symbols = None;
@@ -133,9 +178,11 @@ fn gold_symbols(row: &Row, gold_files: &[String], snapshot: &Snapshot, graph: &G
             &graph::read_source(&snapshot.folder.path.join(&file.path))?,
             &file.facts.definitions,
         )?;
-        symbols
-            .get_or_insert_with(Vec::new)
-            .extend(names.into_iter().map(|name| format!("{}:{name}", file.path)));
+        symbols.get_or_insert_with(Vec::new).extend(
+            names
+                .into_iter()
+                .map(|name| format!("{}:{name}", file.path)),
+        );
     }
     symbols
 }

@@ -60,25 +60,52 @@ fn fingerprint(plan: &Plan, provenance: &Provenance, parent: &str) -> BTreeMap<S
         ];
         let mut settings = json!(model);
         settings.as_object_mut().into_iter().for_each(|all| {
-            all.retain(|key, _| !free.contains(&&**key) && !key.starts_with("prompt") && key != "examples")
+            all.retain(|key, _| {
+                !free.contains(&&**key) && !key.starts_with("prompt") && key != "examples"
+            })
         });
         digest::of_settings(&settings)
     };
     let limits = &manifest.limits;
     let parts = [
         ("the dataset", json!([plan.dataset.digest, parent])),
-        ("the model or its limits", plan.models().iter().map(model).collect()),
+        (
+            "the model or its limits",
+            plan.models().iter().map(model).collect(),
+        ),
         (
             "the prompt",
             json!([
                 plan.prompt_digest(),
-                plan.models().iter().map(|model| &model.prompt).collect::<Vec<_>>()
+                plan.models()
+                    .iter()
+                    .map(|model| &model.prompt)
+                    .collect::<Vec<_>>()
             ]),
         ),
-        ("the time limits", json!([limits.tool_timeout_s, limits.start_timeout_s, limits.setup_timeout_s])),
-        ("the attempts or the seed", json!([manifest.attempts, manifest.seed])),
-        ("the decision's terms", json!([manifest.objective, manifest.decision, crate::score::VERSION])),
-        ("the contestants", plan.contestants.iter().map(|contestant| &*contestant.name).collect()),
+        (
+            "the time limits",
+            json!([
+                limits.tool_timeout_s,
+                limits.start_timeout_s,
+                limits.setup_timeout_s
+            ]),
+        ),
+        (
+            "the attempts or the seed",
+            json!([manifest.attempts, manifest.seed]),
+        ),
+        (
+            "the decision's terms",
+            json!([manifest.objective, manifest.decision, crate::score::VERSION]),
+        ),
+        (
+            "the contestants",
+            plan.contestants
+                .iter()
+                .map(|contestant| &*contestant.name)
+                .collect(),
+        ),
     ];
     let servers = provenance
         .contestant_sha256
@@ -109,7 +136,12 @@ pub fn all_runs(evidence: &Path) -> Vec<(PathBuf, Identity)> {
     folders.sort_by_key(|folder| files::name_of(folder).len());
     folders
         .into_iter()
-        .filter_map(|folder| Some((folder.clone(), files::read_json(&folder.join("run.json")).ok()?)))
+        .filter_map(|folder| {
+            Some((
+                folder.clone(),
+                files::read_json(&folder.join("run.json")).ok()?,
+            ))
+        })
         .collect()
 }
 
@@ -139,7 +171,9 @@ impl Run {
         unfinished.retain(|(folder, earlier)| {
             !is_sealed(folder) && (earlier.mode, earlier.shard) == (plan.mode, plan.shard)
         });
-        let same = unfinished.iter().rfind(|(_, earlier)| identity.changes_from(earlier).is_empty());
+        let same = unfinished
+            .iter()
+            .rfind(|(_, earlier)| identity.changes_from(earlier).is_empty());
         let folder = match (same, unfinished.last()) {
             (Some((folder, earlier)), _) => {
                 ensure!(
@@ -147,7 +181,10 @@ impl Run {
                     "{} was begun by a newer locarena; go on with that one",
                     folder.display()
                 );
-                identity = Identity { approval: approval.max(earlier.approval), ..earlier.clone() };
+                identity = Identity {
+                    approval: approval.max(earlier.approval),
+                    ..earlier.clone()
+                };
                 folder.clone()
             }
             (None, last) => {
@@ -161,7 +198,10 @@ impl Run {
                 let numbers = files::children(&evidence.join("runs"))
                     .into_iter()
                     .filter_map(|run| files::name_of(&run).parse::<u32>().ok());
-                evidence.join(format!("runs/{:03}", numbers.max().unwrap_or(0).saturating_add(1)))
+                evidence.join(format!(
+                    "runs/{:03}",
+                    numbers.max().unwrap_or(0).saturating_add(1)
+                ))
             }
         };
         let lock = files::lock_file(&folder.join("lock"))?;
@@ -176,9 +216,17 @@ impl Run {
             .map_err(|error| Exit::Incomplete.unless_known(error))?;
         let (journal, state) = Journal::open(&folder.join("journal.jsonl"))?;
         if same.is_some() {
-            note(format!("Resuming {}: {} cells are done.", folder.display(), state.cells.len()));
+            note(format!(
+                "Resuming {}: {} cells are done.",
+                folder.display(),
+                state.cells.len()
+            ));
         }
-        let progress = Progress::new(plan.own_rows().len(), plan.cells_per_row(), state.cells.len());
+        let progress = Progress::new(
+            plan.own_rows().len(),
+            plan.cells_per_row(),
+            state.cells.len(),
+        );
         Ok(Run {
             folder,
             identity,
@@ -204,9 +252,11 @@ impl Run {
     /// A meter that starts from all that this run may have spent so far.
     pub fn meter(self: &Arc<Self>, plan: &Plan) -> Arc<Meter> {
         let (run, state) = (self.clone(), self.state());
-        Arc::new(Meter::new(plan.own_cap(), state.spent_usd + state.unanswered_usd, move |charge| {
-            run.emit(Event::Charge(charge))
-        }))
+        Arc::new(Meter::new(
+            plan.own_cap(),
+            state.spent_usd + state.unanswered_usd,
+            move |charge| run.emit(Event::Charge(charge)),
+        ))
     }
 
     /// Says how to go on, where going on is what helps.

@@ -50,7 +50,9 @@ impl Frontier {
         let (mut taken, mut stopped) = *self.taken.borrow();
         while let Some(row) = plan.rows.get(taken).filter(|_| !stopped) {
             if !state.unevaluable.contains_key(&row.id) {
-                let Some(mut cells) = cells_of(plan, state, &row.id) else { break };
+                let Some(mut cells) = cells_of(plan, state, &row.id) else {
+                    break;
+                };
                 score::score_row(&mut cells, &self.settings.scoring());
                 stopped = locked(test).stops_after(&cells);
             }
@@ -64,7 +66,9 @@ impl Frontier {
         let _ = self
             .taken
             .subscribe()
-            .wait_for(|(taken, stopped)| self.test.is_none() || !stopped && row < taken + self.window)
+            .wait_for(|(taken, stopped)| {
+                self.test.is_none() || !stopped && row < taken + self.window
+            })
             .await;
     }
 }

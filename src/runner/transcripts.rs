@@ -33,7 +33,11 @@ pub struct Found {
 /// Ids and names are any text, so they name files only through a slug and a digest.
 fn path_of(run: &Path, cell: &Cell) -> PathBuf {
     let name = |text: &str| format!("{}-{}", text::slug(text), digest::short(text));
-    run.join("cells").join(name(&cell.row)).join(format!("{}-{}.json", name(&cell.contestant), cell.attempt))
+    run.join("cells").join(name(&cell.row)).join(format!(
+        "{}-{}.json",
+        name(&cell.contestant),
+        cell.attempt
+    ))
 }
 
 /// Returns the digest of what was written.
@@ -59,12 +63,24 @@ pub struct Transcripts(Vec<PathBuf>);
 
 impl Transcripts {
     pub fn under(evidence: &Path) -> Transcripts {
-        Transcripts(all_runs(evidence).into_iter().rev().map(|(folder, _)| folder).collect())
+        Transcripts(
+            all_runs(evidence)
+                .into_iter()
+                .rev()
+                .map(|(folder, _)| folder)
+                .collect(),
+        )
     }
 
     /// Only a file with the cell's own digest counts, so another run's can't stand in for it.
     pub fn of(&self, cell: &Cell) -> Option<Found> {
-        let mut contents = self.0.iter().filter_map(|run| std::fs::read(path_of(run, cell)).ok());
-        serde_json::from_slice(&contents.find(|content| digest::of(content) == cell.transcript_sha256)?).ok()
+        let mut contents = self
+            .0
+            .iter()
+            .filter_map(|run| std::fs::read(path_of(run, cell)).ok());
+        serde_json::from_slice(
+            &contents.find(|content| digest::of(content) == cell.transcript_sha256)?,
+        )
+        .ok()
     }
 }

@@ -77,13 +77,24 @@ impl Usage {
 
 impl std::iter::Sum for Usage {
     fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
-        parts.fold(Usage { cost_usd: Some(0.0), ..Usage::default() }, |all, part| Usage {
-            input_tokens: all.input_tokens.saturating_add(part.input_tokens),
-            output_tokens: all.output_tokens.saturating_add(part.output_tokens),
-            cost_usd: all.cost_usd.zip(part.cost_usd).map(|(all, part)| all + part),
-            requests: all.requests.saturating_add(part.requests),
-            estimated_requests: all.estimated_requests.saturating_add(part.estimated_requests),
-        })
+        parts.fold(
+            Usage {
+                cost_usd: Some(0.0),
+                ..Usage::default()
+            },
+            |all, part| Usage {
+                input_tokens: all.input_tokens.saturating_add(part.input_tokens),
+                output_tokens: all.output_tokens.saturating_add(part.output_tokens),
+                cost_usd: all
+                    .cost_usd
+                    .zip(part.cost_usd)
+                    .map(|(all, part)| all + part),
+                requests: all.requests.saturating_add(part.requests),
+                estimated_requests: all
+                    .estimated_requests
+                    .saturating_add(part.estimated_requests),
+            },
+        )
     }
 }
 
@@ -142,14 +153,20 @@ impl Cell {
     }
 
     pub fn misses(&self) -> impl Iterator<Item = (&str, Miss)> {
-        let missed =
-            self.placed.gold_files.iter().enumerate().filter(|(_, gold)| !self.placed.files.contains(gold));
-        missed.map(|(at, gold)| match self.gold_seen.as_ref().and_then(|seen| seen.get(at)) {
-            _ if self.outcome != Outcome::Answered => (&**gold, Miss::CutShort),
-            Some(true) => (&**gold, Miss::PassedOver),
-            Some(false) => (&**gold, Miss::NeverShown),
-            None => (&**gold, Miss::Unknown),
-        })
+        let missed = self
+            .placed
+            .gold_files
+            .iter()
+            .enumerate()
+            .filter(|(_, gold)| !self.placed.files.contains(gold));
+        missed.map(
+            |(at, gold)| match self.gold_seen.as_ref().and_then(|seen| seen.get(at)) {
+                _ if self.outcome != Outcome::Answered => (&**gold, Miss::CutShort),
+                Some(true) => (&**gold, Miss::PassedOver),
+                Some(false) => (&**gold, Miss::NeverShown),
+                None => (&**gold, Miss::Unknown),
+            },
+        )
     }
 }
 

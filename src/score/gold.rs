@@ -18,9 +18,20 @@ impl Gold {
     pub fn new(files: Vec<String>, symbols: Option<Vec<String>>, mut graph: Graph) -> Gold {
         // A row waits in memory for its cells, which need only the neighbours.
         graph.edges = Vec::new();
-        graph.files.iter_mut().for_each(|file| file.facts = Default::default());
-        let hops = files.iter().map(|gold| Some(graph.hops_from(&[graph.id(gold)?]))).collect();
-        Gold { files, symbols, graph, hops }
+        graph
+            .files
+            .iter_mut()
+            .for_each(|file| file.facts = Default::default());
+        let hops = files
+            .iter()
+            .map(|gold| Some(graph.hops_from(&[graph.id(gold)?])))
+            .collect();
+        Gold {
+            files,
+            symbols,
+            graph,
+            hops,
+        }
     }
 
     pub fn is_in_graph(&self) -> bool {
@@ -28,12 +39,19 @@ impl Gold {
     }
 
     pub fn hops_from_nearest(&self, anchors: &[FileId]) -> Option<u8> {
-        self.hops.iter().flatten().flat_map(|hops| anchors.iter().map(|anchor| hops[*anchor as usize])).min()
+        self.hops
+            .iter()
+            .flatten()
+            .flat_map(|hops| anchors.iter().map(|anchor| hops[*anchor as usize]))
+            .min()
     }
 
     /// The expected `proximity` of files drawn at random from the graph.
     pub fn random_proximity(&self) -> Option<f64> {
-        let (all, drawn) = (self.graph.files.len(), self.files.len().min(self.graph.files.len()));
+        let (all, drawn) = (
+            self.graph.files.len(),
+            self.files.len().min(self.graph.files.len()),
+        );
         let expected = |hops: &Vec<u8>| {
             let none_within = |reach: u8| {
                 let farther = hops.iter().filter(|hops| **hops > reach).count();
@@ -45,27 +63,47 @@ impl Gold {
                 .map(|reach| (1.0 - none_within(reach)) * (closeness(reach) - closeness(reach + 1)))
                 .sum::<f64>()
         };
-        mean(self.hops.iter().map(|hops| hops.as_ref().map_or(0.0, expected))).filter(|_| self.is_in_graph())
+        mean(
+            self.hops
+                .iter()
+                .map(|hops| hops.as_ref().map_or(0.0, expected)),
+        )
+        .filter(|_| self.is_in_graph())
     }
 
     /// `answer` must be normalized.
     pub fn place(&self, answer: Answer, exists: impl Fn(&str) -> bool) -> Placed {
         let to_each_gold = |file: &String| {
-            let hops = |(gold, hops): (&String, &Option<Vec<u8>>)| match (self.graph.id(file), hops) {
+            let hops = |(gold, hops): (&String, &Option<Vec<u8>>)| match (self.graph.id(file), hops)
+            {
                 _ if gold == file => 0,
                 (Some(id), Some(hops)) => hops[id as usize],
                 _ => HOP_CAP,
             };
             self.files.iter().zip(&self.hops).map(hops).collect()
         };
-        let way = answer.files.first().and_then(|first| self.graph.id(first)).and_then(|first| {
-            let nearest = self.hops.iter().flatten().min_by_key(|hops| hops[first as usize])?;
-            Some(self.graph.path_down(first, nearest))
-        });
+        let way = answer
+            .files
+            .first()
+            .and_then(|first| self.graph.id(first))
+            .and_then(|first| {
+                let nearest = self
+                    .hops
+                    .iter()
+                    .flatten()
+                    .min_by_key(|hops| hops[first as usize])?;
+                Some(self.graph.path_down(first, nearest))
+            });
         Placed {
-            hops: self.is_in_graph().then(|| answer.files.iter().map(to_each_gold).collect()),
+            hops: self
+                .is_in_graph()
+                .then(|| answer.files.iter().map(to_each_gold).collect()),
             exists: answer.files.iter().map(|file| exists(file)).collect(),
-            graph_path: way.into_iter().flatten().map(|id| self.graph.file(id).path.clone()).collect(),
+            graph_path: way
+                .into_iter()
+                .flatten()
+                .map(|id| self.graph.file(id).path.clone())
+                .collect(),
             files: answer.files,
             symbols: answer.symbols,
             gold_files: self.files.clone(),
@@ -81,21 +119,37 @@ pub fn changed_symbols<'d>(
     definitions: &'d [Definition],
 ) -> Option<Vec<&'d str>> {
     let lines: Vec<&str> = source.lines().collect();
-    let is_blank = |line: usize| line > 0 && lines.get(line - 1).is_some_and(|text| text.trim().is_empty());
+    let is_blank = |line: usize| {
+        line > 0
+            && lines
+                .get(line - 1)
+                .is_some_and(|text| text.trim().is_empty())
+    };
     let touches = |edit: &Edit, definition: &Definition| match *edit {
         Edit::Removed { line } => definition.holds(line as u32),
         Edit::Inserted { after, indent } => {
             let above = (0..=after).rev().find(|line| !is_blank(*line)).unwrap_or(0);
-            let own_indent = lines.get(definition.first_line as usize - 1).map_or(0, |line| indent_of(line));
+            let own_indent = lines
+                .get(definition.first_line as usize - 1)
+                .map_or(0, |line| indent_of(line));
             // Without braces, lines added at a body's end belong to it if they are indented under it.
-            definition.holds(above as u32) && (definition.holds(after as u32 + 1) || indent > own_indent)
+            definition.holds(above as u32)
+                && (definition.holds(after as u32 + 1) || indent > own_indent)
         }
     };
     let edits = change.place(&lines)?;
-    let innermost =
-        edits.iter().filter_map(|edit| definitions.iter().rfind(|d| d.is_symbol() && touches(edit, d)));
+    let innermost = edits.iter().filter_map(|edit| {
+        definitions
+            .iter()
+            .rfind(|d| d.is_symbol() && touches(edit, d))
+    });
     let mut seen = std::collections::HashSet::new();
-    Some(innermost.map(|definition| &*definition.name).filter(|name| seen.insert(*name)).collect())
+    Some(
+        innermost
+            .map(|definition| &*definition.name)
+            .filter(|name| seen.insert(*name))
+            .collect(),
+    )
 }
 
 #[cfg(test)]
@@ -111,13 +165,23 @@ mod tests {
         for (hunk, expected) in [
             ("@@ -1 +1 @@\n-import os\n+import sys", &[][..]),
             ("@@ -3 +3 @@\n-    x = 1\n+    x = 2", &["A"]),
-            ("@@ -6 +6 @@\n-            pass\n+            return", &["A.f"]),
-            ("@@ -6 +6,2 @@\n             pass\n+    def new(self): pass", &["A"]),
+            (
+                "@@ -6 +6 @@\n-            pass\n+            return",
+                &["A.f"],
+            ),
+            (
+                "@@ -6 +6,2 @@\n             pass\n+    def new(self): pass",
+                &["A"],
+            ),
             ("@@ -9 +9,2 @@\n     pass\n+    return 1", &["g"]),
             ("@@ -9 +9,2 @@\n     pass\n+def h(): pass", &[]),
         ] {
             let change = &patch::parse(&format!("--- a/f\n+++ b/f\n{hunk}"))[0];
-            assert_eq!(changed_symbols(change, source, &facts.definitions).unwrap(), expected, "{hunk}");
+            assert_eq!(
+                changed_symbols(change, source, &facts.definitions).unwrap(),
+                expected,
+                "{hunk}"
+            );
         }
     }
 }

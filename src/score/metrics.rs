@@ -48,25 +48,43 @@ pub struct Scoring<'a> {
 /// of them leaves the objective of all.
 pub fn score_row(cells: &mut [Cell], scoring: &Scoring<'_>) {
     for cell in cells.iter_mut() {
-        let unused = cell
-            .has_model
-            .then(|| (1.0 - cell.usage.tokens() as f64 / scoring.max_cell_tokens.max(1) as f64).max(0.0));
-        cell.metrics =
-            METRICS.iter().map(|(name, _)| (name.to_string(), measure(name, &cell.placed, unused))).collect();
+        let unused = cell.has_model.then(|| {
+            (1.0 - cell.usage.tokens() as f64 / scoring.max_cell_tokens.max(1) as f64).max(0.0)
+        });
+        cell.metrics = METRICS
+            .iter()
+            .map(|(name, _)| (name.to_string(), measure(name, &cell.placed, unused)))
+            .collect();
     }
     let shared = |name: &str| cells.iter().all(|cell| cell.metric(name).is_some());
-    let weights: Vec<(&String, &f64)> = scoring.objective.iter().filter(|(name, _)| shared(name)).collect();
+    let weights: Vec<(&String, &f64)> = scoring
+        .objective
+        .iter()
+        .filter(|(name, _)| shared(name))
+        .collect();
     let total: f64 = weights.iter().map(|(_, weight)| **weight).sum();
     for cell in cells {
-        let weighted: f64 =
-            weights.iter().filter_map(|(name, weight)| Some(cell.metric(name)? * **weight)).sum();
-        cell.metrics.insert("objective".into(), (total > 0.0).then(|| weighted / total));
+        let weighted: f64 = weights
+            .iter()
+            .filter_map(|(name, weight)| Some(cell.metric(name)? * **weight))
+            .sum();
+        cell.metrics
+            .insert("objective".into(), (total > 0.0).then(|| weighted / total));
     }
 }
 
 /// The ranks, from 1, at which gold stands among the first `k`.
-fn gold_ranks<'a>(answer: &'a [String], gold: &'a [String], k: usize) -> impl Iterator<Item = f64> + 'a {
-    answer.iter().take(k).zip(1..).filter(|(item, _)| gold.contains(item)).map(|(_, rank)| f64::from(rank))
+fn gold_ranks<'a>(
+    answer: &'a [String],
+    gold: &'a [String],
+    k: usize,
+) -> impl Iterator<Item = f64> + 'a {
+    answer
+        .iter()
+        .take(k)
+        .zip(1..)
+        .filter(|(item, _)| gold.contains(item))
+        .map(|(_, rank)| f64::from(rank))
 }
 
 /// LocAgent's Acc@k.
@@ -78,36 +96,54 @@ fn accuracy(answer: &[String], gold: &[String], k: usize) -> f64 {
 fn nearest_hops(placed: &Placed) -> Option<impl Iterator<Item = u8>> {
     let (hops, count) = (placed.hops.as_ref()?, placed.gold_files.len());
     Some((0..count).map(move |gold| {
-        hops.iter().take(count).filter_map(|to| to.get(gold).copied()).min().unwrap_or(HOP_CAP)
+        hops.iter()
+            .take(count)
+            .filter_map(|to| to.get(gold).copied())
+            .min()
+            .unwrap_or(HOP_CAP)
     }))
 }
 
 pub fn closeness(hops: u8) -> f64 {
-    if hops >= HOP_CAP { 0.0 } else { 0.5f64.powi(hops.into()) }
+    if hops >= HOP_CAP {
+        0.0
+    } else {
+        0.5f64.powi(hops.into())
+    }
 }
 
 fn measure(name: &str, placed: &Placed, unused_tokens: Option<f64>) -> Option<f64> {
-    let (name, k) =
-        name.split_once('@').map_or((name, MAX_RANK), |(name, k)| (name, k.parse().unwrap_or(MAX_RANK)));
+    let (name, k) = name.split_once('@').map_or((name, MAX_RANK), |(name, k)| {
+        (name, k.parse().unwrap_or(MAX_RANK))
+    });
     let (files, gold) = (&placed.files, &placed.gold_files);
     let ranks = || gold_ranks(files, gold, k);
     let (hits, reachable) = (|| ranks().count() as f64, gold.len().min(MAX_RANK));
     let gain = |rank: f64| 1.0 / (rank + 1.0).log2();
     // An empty sum of floats is minus zero, which would be written as such.
     let sum = |terms: &mut dyn Iterator<Item = f64>| terms.fold(0.0, |sum, term| sum + term);
-    let average_precision =
-        || sum(&mut ranks().zip(1..).map(|(rank, found)| f64::from(found) / rank)) / reachable as f64;
+    let average_precision = || {
+        sum(&mut ranks()
+            .zip(1..)
+            .map(|(rank, found)| f64::from(found) / rank))
+            / reachable as f64
+    };
     Some(match name {
         "file_acc" => accuracy(files, gold, k),
         "symbol_acc" => accuracy(
             placed.symbols.as_ref()?,
-            placed.gold_symbols.as_ref().filter(|gold| !gold.is_empty())?,
+            placed
+                .gold_symbols
+                .as_ref()
+                .filter(|gold| !gold.is_empty())?,
             k,
         ),
         "file_hit" => f64::from(hits() > 0.0),
         "file_recall" | "recall" => hits() / gold.len() as f64,
         "mrr" => ranks().next().map_or(0.0, |rank| 1.0 / rank),
-        "ndcg" => sum(&mut ranks().map(gain)) / sum(&mut (1..=reachable).map(|rank| gain(rank as f64))),
+        "ndcg" => {
+            sum(&mut ranks().map(gain)) / sum(&mut (1..=reachable).map(|rank| gain(rank as f64)))
+        }
         "precision" => hits() / files.len().max(1) as f64,
         "f1" => 2.0 * hits() / (files.len() + gold.len()) as f64,
         "average_precision" => average_precision(),
@@ -126,7 +162,12 @@ mod tests {
 
     #[test]
     fn a_worked_example() {
-        let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
+        let names = |names: &[&str]| {
+            names
+                .iter()
+                .map(|name| name.to_string())
+                .collect::<Vec<_>>()
+        };
         let placed = Placed {
             files: names(&["x", "a", "ghost", "b"]),
             gold_files: names(&["a", "b"]),
@@ -153,7 +194,10 @@ mod tests {
             ("gold_hop", 1.0),
             ("proximity", 0.625),
         ] {
-            assert!((measure(name, &placed, Some(0.75)).unwrap() - expected).abs() < 1e-12, "{name}");
+            assert!(
+                (measure(name, &placed, Some(0.75)).unwrap() - expected).abs() < 1e-12,
+                "{name}"
+            );
         }
         assert_eq!(measure("symbol_acc@1", &placed, None), None);
         assert_eq!(measure("efficiency", &placed, None), None);

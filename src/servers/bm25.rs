@@ -10,16 +10,24 @@ pub struct Bag(Vec<(Term, u32)>);
 impl Bag {
     pub fn of(mut terms: Vec<Term>) -> Bag {
         terms.sort_unstable();
-        Bag(terms.chunk_by(PartialEq::eq).map(|same| (same[0], same.len() as u32)).collect())
+        Bag(terms
+            .chunk_by(PartialEq::eq)
+            .map(|same| (same[0], same.len() as u32))
+            .collect())
     }
 
     /// As a query, with `weight` of each term's count.
     pub fn weighted(&self, weight: fn(f32) -> f32) -> Vec<(Term, f32)> {
-        self.0.iter().map(|(term, count)| (*term, weight(*count as f32))).collect()
+        self.0
+            .iter()
+            .map(|(term, count)| (*term, weight(*count as f32)))
+            .collect()
     }
 
     pub fn has(&self, term: Term) -> bool {
-        self.0.binary_search_by_key(&term, |(term, _)| *term).is_ok()
+        self.0
+            .binary_search_by_key(&term, |(term, _)| *term)
+            .is_ok()
     }
 }
 
@@ -41,15 +49,24 @@ pub struct Field {
 
 impl Field {
     pub fn of(documents: Vec<Bag>) -> Field {
-        let (mut postings, mut lengths) =
-            (Vec::with_capacity(documents.iter().map(|bag| bag.0.len()).sum()), Vec::new());
+        let (mut postings, mut lengths) = (
+            Vec::with_capacity(documents.iter().map(|bag| bag.0.len()).sum()),
+            Vec::new(),
+        );
         for (Bag(terms), document) in documents.into_iter().zip(0..) {
             lengths.push(terms.iter().map(|(_, count)| *count as f32).sum::<f32>());
-            postings.extend(terms.into_iter().map(|(term, count)| (term, document, count)));
+            postings.extend(
+                terms
+                    .into_iter()
+                    .map(|(term, count)| (term, document, count)),
+            );
         }
         postings.par_sort_unstable_by_key(|(term, ..)| *term);
         let mean = (lengths.iter().sum::<f32>() / lengths.len().max(1) as f32).max(1.0);
-        Field { postings, lengths: lengths.into_iter().map(|length| length / mean).collect() }
+        Field {
+            postings,
+            lengths: lengths.into_iter().map(|length| length / mean).collect(),
+        }
     }
 
     fn having(&self, term: Term) -> &[(Term, u32, u32)] {
@@ -68,7 +85,8 @@ impl Field {
             let weight = weight * self.rarity(term) * (k1 + 1.0);
             for &(_, document, count) in self.having(term) {
                 let (document, count) = (document as usize, count as f32);
-                scores[document] += weight * count / (count + k1 * (1.0 - b + b * self.lengths[document]));
+                scores[document] +=
+                    weight * count / (count + k1 * (1.0 - b + b * self.lengths[document]));
             }
         }
         scores

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -37,19 +37,35 @@ fn offer<S: 'static, A: JsonSchema + DeserializeOwned + 'static>(
     description: &'static str,
     run: fn(&mut S, A) -> Result<String>,
 ) -> Offer<S> {
-    let mut schema = schemars::schema_for!(A).as_object().cloned().unwrap_or_default();
+    let mut schema = schemars::schema_for!(A)
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title"));
     // A zero stands for "not given", and each description has the real default.
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    let properties = schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten();
     properties
         .filter_map(|(_, property)| property.as_object_mut())
         .for_each(|property| property.retain(|key, _| key != "default"));
     let run = move |state: &mut S, mut arguments: Value| {
         // Models send null for what they mean to leave out.
-        arguments.as_object_mut().into_iter().for_each(|given| given.retain(|_, value| !value.is_null()));
-        run(state, serde_json::from_value(arguments).context("bad arguments")?)
+        arguments
+            .as_object_mut()
+            .into_iter()
+            .for_each(|given| given.retain(|_, value| !value.is_null()));
+        run(
+            state,
+            serde_json::from_value(arguments).context("bad arguments")?,
+        )
     };
-    Offer { tool: Tool::new(name, description, schema), run: Box::new(run) }
+    Offer {
+        tool: Tool::new(name, description, schema),
+        run: Box::new(run),
+    }
 }
 
 struct Server<S> {
@@ -71,7 +87,9 @@ impl<S: Send + 'static> ServerHandler for Server<S> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.offers.iter().map(|offer| offer.tool.clone()).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.offers.iter().map(|offer| offer.tool.clone()).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -83,7 +101,10 @@ impl<S: Send + 'static> ServerHandler for Server<S> {
         let reply = blocking(move || {
             let offer = offers.iter().find(|offer| offer.tool.name == call.name);
             let offer = offer.with_context(|| format!("there is no tool `{}`", call.name))?;
-            (offer.run)(&mut locked(&state), call.arguments.unwrap_or_default().into())
+            (offer.run)(
+                &mut locked(&state),
+                call.arguments.unwrap_or_default().into(),
+            )
         });
         Ok(match reply.await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
@@ -94,13 +115,26 @@ impl<S: Send + 'static> ServerHandler for Server<S> {
 }
 
 impl<S: Send + 'static> Server<S> {
-    fn new(name: &'static str, instructions: &'static str, offers: Vec<Offer<S>>, state: S) -> Self {
-        Server { name, instructions, offers: Arc::new(offers), state: Arc::new(Mutex::new(state)) }
+    fn new(
+        name: &'static str,
+        instructions: &'static str,
+        offers: Vec<Offer<S>>,
+        state: S,
+    ) -> Self {
+        Server {
+            name,
+            instructions,
+            offers: Arc::new(offers),
+            state: Arc::new(Mutex::new(state)),
+        }
     }
 
     async fn serve_on_stdio(self) -> Result<()> {
         let running = self.serve(rmcp::transport::stdio()).await;
-        running.context("no MCP client spoke on stdin; `serve` is for an agent to start")?.waiting().await?;
+        running
+            .context("no MCP client spoke on stdin; `serve` is for an agent to start")?
+            .waiting()
+            .await?;
         Ok(())
     }
 }
@@ -110,7 +144,9 @@ pub async fn serve_text(root: &Path) -> Result<()> {
 }
 
 pub async fn serve_graph(root: &Path, policy: Policy) -> Result<()> {
-    challenger::server(Workspace::open(root)?, policy).serve_on_stdio().await
+    challenger::server(Workspace::open(root)?, policy)
+        .serve_on_stdio()
+        .await
 }
 
 /// Joins lines while they fit in `max_chars`, and says how many did not.

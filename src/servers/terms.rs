@@ -19,7 +19,8 @@ fn is_word_char(c: char) -> bool {
 }
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_char(c)).filter(|word| (2..=MAX_IDENTIFIER_BYTES).contains(&word.len()))
+    text.split(|c| !is_word_char(c))
+        .filter(|word| (2..=MAX_IDENTIFIER_BYTES).contains(&word.len()))
 }
 
 /// `parseHTTPDate_v2` gives `parse`, `http`, `date` and `v2`.
@@ -49,7 +50,11 @@ pub fn plain(text: &str) -> Vec<Term> {
     let of_identifier = |identifier: &str| {
         let parts = parts(identifier);
         let whole = (parts.len() > 1).then(|| identifier.to_lowercase());
-        parts.into_iter().chain(whole).filter(|word| word.len() > 1).map(|word| term(&word))
+        parts
+            .into_iter()
+            .chain(whole)
+            .filter(|word| word.len() > 1)
+            .map(|word| term(&word))
     };
     identifiers(text).flat_map(of_identifier).collect()
 }
@@ -65,7 +70,9 @@ fn joined(parts: &[String]) -> Option<Term> {
 
 /// Each `long-option` of `text` as one name.
 pub fn options(text: &str) -> impl Iterator<Item = Term> {
-    pattern!(r"[A-Za-z0-9]+(?:-[A-Za-z0-9]+)+").find_iter(text).filter_map(|option| compound(option.as_str()))
+    pattern!(r"[A-Za-z0-9]+(?:-[A-Za-z0-9]+)+")
+        .find_iter(text)
+        .filter_map(|option| compound(option.as_str()))
 }
 
 /// The stems of each identifier's parts, and the identifier whole.
@@ -88,7 +95,11 @@ pub fn stemmed(text: &str) -> Vec<Term> {
                     stems.clear();
                 }
                 let words = parts.into_iter().filter(|part| part.len() > 1);
-                terms.extend(words.map(|part| *stems.entry(part).or_insert_with_key(stem)).chain(whole));
+                terms.extend(
+                    words
+                        .map(|part| *stems.entry(part).or_insert_with_key(stem))
+                        .chain(whole),
+                );
             });
             if known.len() < MAX_REMEMBERED {
                 known.insert(identifier.into(), terms[start..].into());
@@ -101,20 +112,30 @@ pub fn stemmed(text: &str) -> Vec<Term> {
 /// Each two words in a row, so that "collect only" prefers `collect_only` to the two words apart.
 pub fn pairs(stemmed: &[Term]) -> impl Iterator<Item = Term> {
     let words = || stemmed.iter().filter(|term| *term & COMPOUND == 0);
-    words().zip(words().skip(1)).map(|pair| FxBuildHasher.hash_one(pair))
+    words()
+        .zip(words().skip(1))
+        .map(|pair| FxBuildHasher.hash_one(pair))
 }
 
 /// Every run of three words, so that a quoted message finds the string that it came from.
 pub fn phrases(text: &str) -> Vec<Term> {
     let words: Vec<Term> = identifiers(text).map(term).collect();
-    words.windows(3).map(|run| FxBuildHasher.hash_one(run)).collect()
+    words
+        .windows(3)
+        .map(|run| FxBuildHasher.hash_one(run))
+        .collect()
 }
 
 /// The text between quotes on each line.
 pub fn quoted(source: &str) -> impl Iterator<Item = &str> {
     source.lines().flat_map(|line| {
-        let quote = line.bytes().find(|byte| matches!(byte, b'"' | b'\'')).map(char::from);
-        quote.into_iter().flat_map(|quote| line.split(quote).skip(1).step_by(2))
+        let quote = line
+            .bytes()
+            .find(|byte| matches!(byte, b'"' | b'\''))
+            .map(char::from);
+        quote
+            .into_iter()
+            .flat_map(|quote| line.split(quote).skip(1).step_by(2))
     })
 }
 

@@ -49,20 +49,41 @@ struct ListArguments {
 
 pub fn server(workspace: Workspace) -> Server<Text> {
     let offers = vec![
-        offer("search", "Rank source files, tests aside, by how well their words match a query.", search),
-        offer("grep", "Find the lines that match a regular expression.", grep),
+        offer(
+            "search",
+            "Rank source files, tests aside, by how well their words match a query.",
+            search,
+        ),
+        offer(
+            "grep",
+            "Find the lines that match a regular expression.",
+            grep,
+        ),
         offer("list", "List a folder.", list),
-        offer("read", "Read lines of a file.", |text: &mut Text, wanted: ReadArguments| {
-            text.workspace.read(&wanted)
-        }),
+        offer(
+            "read",
+            "Read lines of a file.",
+            |text: &mut Text, wanted: ReadArguments| text.workspace.read(&wanted),
+        ),
     ];
     let instructions = "Text search over the repository. Paths are relative to its root.";
-    Server::new("locarena-text", instructions, offers, Text { workspace, index: Fresh::new() })
+    Server::new(
+        "locarena-text",
+        instructions,
+        offers,
+        Text {
+            workspace,
+            index: Fresh::new(),
+        },
+    )
 }
 
 fn index(root: &Path, listed: &[String]) -> (Vec<String>, Field) {
-    let sources: Vec<String> =
-        listed.iter().filter(|path| paths::is_source(path) && !paths::is_test(path)).cloned().collect();
+    let sources: Vec<String> = listed
+        .iter()
+        .filter(|path| paths::is_source(path) && !paths::is_test(path))
+        .cloned()
+        .collect();
     let bag = |path: &String| {
         Bag::of(terms::plain(&format!(
             "{path}\n{}",
@@ -75,17 +96,30 @@ fn index(root: &Path, listed: &[String]) -> (Vec<String>, Field) {
 
 fn search(text: &mut Text, arguments: SearchArguments) -> Result<String> {
     let (sources, field) = text.index.get(&text.workspace, index);
-    let scores = field.scores(&Bag::of(terms::plain(&arguments.query)).weighted(|count| count), bm25::USUAL);
-    let limit = if arguments.limit == 0 { 10 } else { arguments.limit };
+    let scores = field.scores(
+        &Bag::of(terms::plain(&arguments.query)).weighted(|count| count),
+        bm25::USUAL,
+    );
+    let limit = if arguments.limit == 0 {
+        10
+    } else {
+        arguments.limit
+    };
     let hits = bm25::best_first(&scores)
         .into_iter()
         .take(limit)
         .map(|at| format!("{} ({:.1})", sources[at], scores[at]));
-    Ok(or_else_say(within_budget(hits, MAX_REPLY_CHARS), "No file matches."))
+    Ok(or_else_say(
+        within_budget(hits, MAX_REPLY_CHARS),
+        "No file matches.",
+    ))
 }
 
 fn grep(text: &mut Text, arguments: GrepArguments) -> Result<String> {
-    let (root, below) = (&text.workspace.root, text.workspace.inside(&arguments.path)?);
+    let (root, below) = (
+        &text.workspace.root,
+        text.workspace.inside(&arguments.path)?,
+    );
     let matcher = grep_regex::RegexMatcherBuilder::new()
         .case_smart(true)
         .line_terminator(Some(b'\n'))
@@ -101,26 +135,48 @@ fn grep(text: &mut Text, arguments: GrepArguments) -> Result<String> {
             let more = lines.len() < MAX_MATCHES_PER_FILE;
             lines.push(format!(
                 "{path}:{number}: {}",
-                if more { text::head(line.trim(), 200) } else { "[cut: more here]" }
+                if more {
+                    text::head(line.trim(), 200)
+                } else {
+                    "[cut: more here]"
+                }
             ));
             Ok(more)
         });
-        let mut searcher = SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).build();
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .build();
         // A file that can't be read has no matches.
         let _ = searcher.search_path(&matcher, root.join(path), keep);
         lines
     });
-    Ok(or_else_say(within_budget(matches.collect::<Vec<_>>(), MAX_REPLY_CHARS), "No line matches."))
+    Ok(or_else_say(
+        within_budget(matches.collect::<Vec<_>>(), MAX_REPLY_CHARS),
+        "No line matches.",
+    ))
 }
 
 fn list(text: &mut Text, arguments: ListArguments) -> Result<String> {
     let folder = text.workspace.inside(&arguments.path)?;
-    let entries = files::children(&text.workspace.root.join(&folder)).into_iter().map(|entry| {
-        format!("{}{}", paths::join(&folder, &files::name_of(&entry)), if entry.is_dir() { "/" } else { "" })
-    });
-    Ok(or_else_say(within_budget(entries, MAX_REPLY_CHARS), "This is a file, or an empty folder."))
+    let entries = files::children(&text.workspace.root.join(&folder))
+        .into_iter()
+        .map(|entry| {
+            format!(
+                "{}{}",
+                paths::join(&folder, &files::name_of(&entry)),
+                if entry.is_dir() { "/" } else { "" }
+            )
+        });
+    Ok(or_else_say(
+        within_budget(entries, MAX_REPLY_CHARS),
+        "This is a file, or an empty folder.",
+    ))
 }
 
 fn or_else_say(reply: String, nothing: &str) -> String {
-    if reply.is_empty() { nothing.to_string() } else { reply }
+    if reply.is_empty() {
+        nothing.to_string()
+    } else {
+        reply
+    }
 }

@@ -45,7 +45,9 @@ impl Workspace {
     /// The real place of `path` relative to the root, wherever links and `..` lead, if that is inside it.
     pub fn inside(&self, path: &str) -> Result<String> {
         let real = self.root.join(paths::tidy(path)).canonicalize().ok();
-        let relative = real.as_ref().and_then(|real| real.strip_prefix(&self.root).ok()?.to_str());
+        let relative = real
+            .as_ref()
+            .and_then(|real| real.strip_prefix(&self.root).ok()?.to_str());
         Ok(relative
             .with_context(|| format!("`{}` is not in the repository", text::head(path, 200)))?
             .to_string())
@@ -54,13 +56,20 @@ impl Workspace {
     pub fn read(&self, wanted: &ReadArguments) -> Result<String> {
         let path = self.inside(&wanted.path)?;
         // What git ignores is where a project keeps its keys.
-        ensure!(graph::list_files(&self.root).contains(&path), "`{path}` is not a file, or git ignores it");
-        let source =
-            graph::read_source(&self.root.join(&path)).context("the file is unreadable, or over 4 MiB")?;
+        ensure!(
+            graph::list_files(&self.root).contains(&path),
+            "`{path}` is not a file, or git ignores it"
+        );
+        let source = graph::read_source(&self.root.join(&path))
+            .context("the file is unreadable, or over 4 MiB")?;
         ensure!(!source.contains('\0'), "`{path}` is a binary file");
         let (first, total) = (wanted.start_line.max(1), source.lines().count());
         ensure!(first <= total.max(1), "`{path}` has {total} lines");
-        let last = if wanted.end_line >= first { wanted.end_line.min(total) } else { total };
+        let last = if wanted.end_line >= first {
+            wanted.end_line.min(total)
+        } else {
+            total
+        };
         let mut reply = format!("{path} ({total} lines)\n");
         for (line, number) in source.lines().zip(1..=last).skip(first - 1) {
             if number >= first + MAX_LINES_READ || reply.len() > MAX_REPLY_CHARS {
@@ -86,20 +95,33 @@ fn modified(path: &Path) -> Option<SystemTime> {
 
 impl<T> Fresh<T> {
     pub fn new() -> Self {
-        Fresh { built: None, watched: Vec::new(), checked: Instant::now() }
+        Fresh {
+            built: None,
+            watched: Vec::new(),
+            checked: Instant::now(),
+        }
     }
 
     pub fn get(&mut self, workspace: &Workspace, build: impl FnOnce(&Path, &[String]) -> T) -> &T {
         if self.checked.elapsed() > RECHECK_AFTER {
-            self.built.take_if(|_| self.watched.iter().any(|(path, then)| modified(path) != *then));
+            self.built.take_if(|_| {
+                self.watched
+                    .iter()
+                    .any(|(path, then)| modified(path) != *then)
+            });
             self.checked = Instant::now();
         }
         self.built.get_or_insert_with(|| {
             let listed = graph::list_files(&workspace.root);
-            let sources = listed.iter().map(String::as_str).filter(|path| paths::is_source(path));
+            let sources = listed
+                .iter()
+                .map(String::as_str)
+                .filter(|path| paths::is_source(path));
             // A folder's time changes when a file is added to it.
-            let watched: std::collections::BTreeSet<&str> =
-                sources.flat_map(|path| paths::ancestors(path).chain([path])).chain([""]).collect();
+            let watched: std::collections::BTreeSet<&str> = sources
+                .flat_map(|path| paths::ancestors(path).chain([path]))
+                .chain([""])
+                .collect();
             self.watched = watched
                 .into_iter()
                 .map(|path| workspace.root.join(path))

@@ -58,7 +58,10 @@ pub struct Unavailable {
 
 impl Unavailable {
     pub fn new(reason: impl Into<String>, detail: impl ToString) -> Self {
-        Unavailable { reason: reason.into(), detail: detail.to_string() }
+        Unavailable {
+            reason: reason.into(),
+            detail: detail.to_string(),
+        }
     }
 }
 
@@ -89,8 +92,15 @@ impl Repositories {
         for (name, path) in &repos.mirrors {
             let path = round.path(path);
             if let Err(error) = Repository::open(&path) {
-                let message = format!("the mirror of {name} is not a git repository: {}", error.message());
-                return Err(anyhow!(round.source.complaint(&format!("repos.mirrors.{name}"), &message)));
+                let message = format!(
+                    "the mirror of {name} is not a git repository: {}",
+                    error.message()
+                );
+                return Err(anyhow!(
+                    round
+                        .source
+                        .complaint(&format!("repos.mirrors.{name}"), &message)
+                ));
             }
             mirrors.insert(name.to_lowercase(), path);
         }
@@ -100,28 +110,50 @@ impl Repositories {
         } else {
             repos.url.clone()
         };
-        Ok(Repositories { url, mirrors, hub: Hub::of(&round.manifest.dataset), last_opened: Arc::default() })
+        Ok(Repositories {
+            url,
+            mirrors,
+            hub: Hub::of(&round.manifest.dataset),
+            last_opened: Arc::default(),
+        })
     }
 
     /// Whether the row's commit is in its mirror or in the binary; none if it is to be fetched.
     pub fn has_locally(&self, row: &Row) -> Option<bool> {
-        let mirror = self.mirrors.get(&row.repo.to_lowercase()).and_then(|path| Repository::open(path).ok());
-        Some(mirror.or_else(|| demo::repository(row).ok()?)?.find_commit_by_prefix(&row.base_sha).is_ok())
+        let mirror = self
+            .mirrors
+            .get(&row.repo.to_lowercase())
+            .and_then(|path| Repository::open(path).ok());
+        Some(
+            mirror
+                .or_else(|| demo::repository(row).ok()?)?
+                .find_commit_by_prefix(&row.base_sha)
+                .is_ok(),
+        )
     }
 
     /// The row's snapshot, for which `root` is free to use. An [`Unavailable`] error makes the row unevaluable.
     pub async fn snapshot(&self, row: &Row, root: &Path) -> Result<Snapshot> {
         let (repositories, own_row, own_root) = (self.clone(), row.clone(), root.to_path_buf());
         let taken = blocking(move || repositories.take(&own_row, &own_root)).await;
-        let (Some(hub), Err(error)) = (&self.hub, &taken) else { return taken };
+        let (Some(hub), Err(error)) = (&self.hub, &taken) else {
+            return taken;
+        };
         if !error.is::<Unavailable>() || self.mirrors.contains_key(&row.repo.to_lowercase()) {
             return taken;
         }
-        let Some(archive) = hub.repository_archive(&row.repo).await? else { return taken };
+        let Some(archive) = hub.repository_archive(&row.repo).await? else {
+            return taken;
+        };
         let (row, root) = (row.clone(), root.to_path_buf());
         blocking(move || {
-            let from_archive =
-                || export_whole(&Repository::open(remote::unpack_archive(&archive)?)?, &row, &root);
+            let from_archive = || {
+                export_whole(
+                    &Repository::open(remote::unpack_archive(&archive)?)?,
+                    &row,
+                    &root,
+                )
+            };
             from_archive().or_else(|_| {
                 files::remove_tree(&remote::unpack_archive(&archive)?);
                 from_archive()
@@ -133,9 +165,13 @@ impl Repositories {
     fn take(&self, row: &Row, root: &Path) -> Result<Snapshot> {
         if let Some(mirror) = self.mirrors.get(&row.repo.to_lowercase()) {
             // Opening a repository costs more than reading a small tree, and the next row is often from the same one.
-            let last = support::locked(&self.last_opened).take().filter(|(path, _)| path == mirror);
-            let repository =
-                last.map_or_else(|| Repository::open(mirror), |(_, repository)| Ok(repository))?;
+            let last = support::locked(&self.last_opened)
+                .take()
+                .filter(|(path, _)| path == mirror);
+            let repository = last.map_or_else(
+                || Repository::open(mirror),
+                |(_, repository)| Ok(repository),
+            )?;
             let snapshot = export_whole(&repository, row, root);
             *support::locked(&self.last_opened) = Some((mirror.clone(), repository));
             return snapshot;
@@ -143,11 +179,21 @@ impl Repositories {
         if let Some(embedded) = demo::repository(row)? {
             return export_whole(&embedded, row, root);
         }
-        let (owner, name) = row.repo.split_once('/').context("a repository is named owner/name")?;
-        let clone = CachedClone::of(&row.repo, self.url.replace("{owner}", owner).replace("{name}", name));
+        let (owner, name) = row
+            .repo
+            .split_once('/')
+            .context("a repository is named owner/name")?;
+        let clone = CachedClone::of(
+            &row.repo,
+            self.url.replace("{owner}", owner).replace("{name}", name),
+        );
         let _lock = clone.lock()?;
         let read = || export::export(&Repository::open_bare(&clone.folder)?, &row.base_sha, root);
-        let was_fetched = clone.folder.join("refs/locarena").join(&row.base_sha).exists()
+        let was_fetched = clone
+            .folder
+            .join("refs/locarena")
+            .join(&row.base_sha)
+            .exists()
             || Repository::open_bare(&clone.folder)
                 .is_ok_and(|cached| cached.find_commit_by_prefix(&row.base_sha).is_ok());
         if was_fetched {
@@ -183,10 +229,16 @@ impl Repositories {
 /// Exports the row's commit, unless a file that matters is missing from a partial clone.
 fn export_whole(repository: &Repository, row: &Row, root: &Path) -> Result<Snapshot> {
     let snapshot = export::export(repository, &row.base_sha, root)?;
-    match snapshot.missing.iter().find(|path| paths::is_source(path) || row.gold_files.contains(path)) {
-        Some(path) => {
-            Err(Unavailable::new(format!("the clone lacks the content of {path}"), "use a full clone").into())
-        }
+    match snapshot
+        .missing
+        .iter()
+        .find(|path| paths::is_source(path) || row.gold_files.contains(path))
+    {
+        Some(path) => Err(Unavailable::new(
+            format!("the clone lacks the content of {path}"),
+            "use a full clone",
+        )
+        .into()),
         None => Ok(snapshot),
     }
 }

@@ -18,8 +18,15 @@ pub struct CachedClone {
 
 impl CachedClone {
     pub fn of(repo: &str, url: String) -> Self {
-        let name = format!("{}-{}", text::slug(&repo.to_lowercase()), digest::short(url.to_lowercase()));
-        CachedClone { url, folder: files::cache_dir().join("repos").join(name) }
+        let name = format!(
+            "{}-{}",
+            text::slug(&repo.to_lowercase()),
+            digest::short(url.to_lowercase())
+        );
+        CachedClone {
+            url,
+            folder: files::cache_dir().join("repos").join(name),
+        }
     }
 
     /// Held while fetching or reading, since a repair replaces the whole folder.
@@ -47,7 +54,11 @@ impl CachedClone {
             || refusal.contains("not our ref")
             || refusal.contains("dumb http")
         {
-            let deepen: &[&str] = if self.folder.join("shallow").exists() { &["--unshallow"] } else { &[] };
+            let deepen: &[&str] = if self.folder.join("shallow").exists() {
+                &["--unshallow"]
+            } else {
+                &[]
+            };
             match self.git_fetch(deepen, "+refs/heads/*:refs/heads/*")? {
                 Ok(()) => return Ok(()),
                 Err(said) => refusal = said,
@@ -57,7 +68,9 @@ impl CachedClone {
             r"(?i)not our ref|couldn't find remote ref|not found|not appear to be a git repo|could not read username|authentication failed|error: (40[134]|410|451)|not exported"
         );
         if gone.is_match(&refusal) {
-            return Err(Unavailable::new("the remote has no such repository or commit", refusal).into());
+            return Err(
+                Unavailable::new("the remote has no such repository or commit", refusal).into(),
+            );
         }
         // A network fault says nothing about the row, and must not quietly shrink the sample.
         Err(Exit::Incomplete.because(format!(
@@ -68,31 +81,61 @@ impl CachedClone {
 
     pub fn is_sound(&self) -> bool {
         let mut git = Command::new("git");
-        git.arg("--git-dir").arg(&self.folder).args(["fsck", "--no-dangling", "--no-progress"]);
-        git.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+        git.arg("--git-dir")
+            .arg(&self.folder)
+            .args(["fsck", "--no-dangling", "--no-progress"]);
+        git.stdin(Stdio::null())
+            .output()
+            .is_ok_and(|output| output.status.success())
     }
 
     /// The inner error is what git said.
     fn git_fetch(&self, flags: &[&str], refspec: &str) -> Result<Result<(), String>> {
         let mut git = Command::new("git");
         git.arg("--git-dir").arg(&self.folder);
-        git.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1"]);
-        git.args(["-c", "http.lowSpeedLimit=100", "-c", "http.lowSpeedTime=120"]);
-        git.args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-head-ok"]).args(flags);
-        git.args(["--", &self.url, refspec]).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        git.args([
+            "-c",
+            "gc.auto=0",
+            "-c",
+            "maintenance.auto=false",
+            "-c",
+            "fetch.unpackLimit=1",
+        ]);
+        git.args([
+            "-c",
+            "http.lowSpeedLimit=100",
+            "-c",
+            "http.lowSpeedTime=120",
+        ]);
+        git.args([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--update-head-ok",
+        ])
+        .args(flags);
+        git.args(["--", &self.url, refspec])
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("LC_ALL", "C");
         let output = git
             .stdin(Stdio::null())
             .output()
             .context("can't run `git`, which fetches repositories; install it")?;
         let said = secrets::scrub(String::from_utf8_lossy(&output.stderr).trim());
-        Ok(if output.status.success() { Ok(()) } else { Err(said) })
+        Ok(if output.status.success() {
+            Ok(())
+        } else {
+            Err(said)
+        })
     }
 }
 
 /// Unpacks the git objects of a zipped clone, and nothing else: its hooks and settings are a stranger's.
 pub fn unpack_archive(archive: &Path) -> Result<PathBuf> {
-    let folder =
-        files::cache_dir().join("repos").join(format!("archive-{}", &digest::of_file(archive)?[..16]));
+    let folder = files::cache_dir()
+        .join("repos")
+        .join(format!("archive-{}", &digest::of_file(archive)?[..16]));
     let _lock = files::wait_for_lock(&folder.with_extension("lock"))?;
     if git2::Repository::open_bare(&folder).is_ok() {
         return Ok(folder);
@@ -100,8 +143,8 @@ pub fn unpack_archive(archive: &Path) -> Result<PathBuf> {
     let aside = folder.with_extension("part");
     files::remove_tree(&aside);
     git2::Repository::init_bare(&aside)?;
-    let mut zip =
-        zip::ZipArchive::new(std::fs::File::open(archive)?).context("the repository archive is damaged")?;
+    let mut zip = zip::ZipArchive::new(std::fs::File::open(archive)?)
+        .context("the repository archive is damaged")?;
     let object = text::pattern!(
         r"^(?:[^/]+/)?\.git/(objects/(?:[0-9a-f]{2}/[0-9a-f]+|pack/pack-[0-9a-f]+\.(?:pack|idx)))$"
     );

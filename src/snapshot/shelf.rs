@@ -41,17 +41,24 @@ fn stamp(entry: &Entry, found: &fs::Metadata) -> [u8; 32] {
 impl Slot {
     /// A free slot that last held `repository`, or else a new one. None if the cache can't be written.
     pub fn take(repository: &Path) -> Option<Slot> {
-        let (shelf, key) =
-            (files::cache_dir().join("trees"), digest::short(repository.as_os_str().as_encoded_bytes()));
+        let (shelf, key) = (
+            files::cache_dir().join("trees"),
+            digest::short(repository.as_os_str().as_encoded_bytes()),
+        );
         let claim = |folder: PathBuf| {
             let lock = files::lock_file(&folder.with_extension("lock")).ok()?;
-            Some(lock.try_lock().is_ok().then_some(Slot { folder, _lock: lock }))
+            Some(lock.try_lock().is_ok().then_some(Slot {
+                folder,
+                _lock: lock,
+            }))
         };
         let slot = (0..2048)
             .map(|number| claim(shelf.join(format!("{key}-{number}"))))
             .find(|claimed| !matches!(claimed, Some(None)))???;
-        let mut others: Vec<PathBuf> =
-            files::children(&shelf).into_iter().filter(|path| path.is_dir()).collect();
+        let mut others: Vec<PathBuf> = files::children(&shelf)
+            .into_iter()
+            .filter(|path| path.is_dir())
+            .collect();
         others.sort_by_cached_key(|folder| {
             std::cmp::Reverse(folder.metadata().and_then(|found| found.modified()).ok())
         });
@@ -73,16 +80,24 @@ impl Slot {
             .ok()
             .and_then(|bytes| postcard::from_bytes(&bytes).ok())
             .unwrap_or_default();
-        let (folders, entries): (HashSet<_>, HashMap<_, _>) =
-            (folders.iter().collect(), entries.iter().map(|entry| (&entry.path, *entry)).collect());
+        let (folders, entries): (HashSet<_>, HashMap<_, _>) = (
+            folders.iter().collect(),
+            entries.iter().map(|entry| (&entry.path, *entry)).collect(),
+        );
         let (root, mut kept, mut pending) = (self.root(), HashSet::new(), vec![String::new()]);
         while let Some(folder) = pending.pop() {
             for found in fs::read_dir(root.join(&folder))? {
                 let found = found?;
-                let (path, kind) =
-                    (paths::join(&folder, &found.file_name().to_string_lossy()), found.file_type()?);
-                let is_current =
-                    || Some(stamp(entries.get(&path)?, &found.metadata().ok()?) == *stamps.get(&path)?);
+                let (path, kind) = (
+                    paths::join(&folder, &found.file_name().to_string_lossy()),
+                    found.file_type()?,
+                );
+                let is_current = || {
+                    Some(
+                        stamp(entries.get(&path)?, &found.metadata().ok()?)
+                            == *stamps.get(&path)?,
+                    )
+                };
                 match () {
                     () if kind.is_dir() && folders.contains(&path) => pending.push(path.clone()),
                     () if kind.is_file() && is_current() == Some(true) => {}
@@ -104,7 +119,10 @@ impl Slot {
     pub fn note(&self, entries: &[&Entry]) -> Result<()> {
         let root = self.root();
         let stamped = |entry: &&Entry| {
-            Some((entry.path.clone(), stamp(entry, &root.join(&entry.path).symlink_metadata().ok()?)))
+            Some((
+                entry.path.clone(),
+                stamp(entry, &root.join(&entry.path).symlink_metadata().ok()?),
+            ))
         };
         files::write(
             &self.folder.join("stamps"),

@@ -18,11 +18,19 @@ pub const MIB: u64 = 1 << 20;
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     use std::io::Read;
     let cant_read = || format!("can't read {}", path.display());
-    let too_large = || format!("{} is over the limit of {} MiB; split it", path.display(), limit / MIB);
+    let too_large = || {
+        format!(
+            "{} is over the limit of {} MiB; split it",
+            path.display(),
+            limit / MIB
+        )
+    };
     let file = File::open(path).with_context(cant_read)?;
     ensure!(file.metadata()?.len() <= limit, too_large());
     let mut bytes = Vec::new();
-    file.take(limit + 1).read_to_end(&mut bytes).with_context(cant_read)?;
+    file.take(limit + 1)
+        .read_to_end(&mut bytes)
+        .with_context(cant_read)?;
     ensure!(bytes.len() as u64 <= limit, too_large());
     Ok(bytes)
 }
@@ -30,8 +38,17 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
     if damaged {
-        let line = text.split('\u{FFFD}').next().unwrap_or_default().matches('\n').count() + 1;
-        bail!("{}:{line}: this is not UTF-8 text; save the file as UTF-8", path.display());
+        let line = text
+            .split('\u{FFFD}')
+            .next()
+            .unwrap_or_default()
+            .matches('\n')
+            .count()
+            + 1;
+        bail!(
+            "{}:{line}: this is not UTF-8 text; save the file as UTF-8",
+            path.display()
+        );
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
@@ -59,8 +76,9 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         }
         let folder = parent(path);
         fs::create_dir_all(folder)?;
-        let mut aside =
-            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut aside = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
         aside.write_all(bytes.as_ref())?;
         aside.persist(path)?;
         Ok(())
@@ -77,27 +95,44 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn json_lines<T: Serialize>(values: impl IntoIterator<Item = T>) -> Result<String> {
-    values.into_iter().map(|value| Ok(serde_json::to_string(&value)? + "\n")).collect()
+    values
+        .into_iter()
+        .map(|value| Ok(serde_json::to_string(&value)? + "\n"))
+        .collect()
 }
 
 pub fn parent(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 pub fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The entries of a folder in name order; none if it doesn't exist.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|e| e.path())
+        .collect();
     paths.sort();
     paths
 }
 
 /// Every entry at or below `root`, whatever ignore files say. Links are not followed.
 pub fn walk(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
-    ignore::WalkBuilder::new(root).standard_filters(false).sort_by_file_name(Ord::cmp).build().flatten()
+    ignore::WalkBuilder::new(root)
+        .standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .build()
+        .flatten()
 }
 
 /// Copies a tree, sharing blocks where the file system can. Sockets and pipes are left behind.
@@ -106,14 +141,18 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
         fs::create_dir(to)?;
         for entry in fs::read_dir(from)? {
             let entry = entry?;
-            let (kind, source, target) = (entry.file_type()?, entry.path(), to.join(entry.file_name()));
+            let (kind, source, target) =
+                (entry.file_type()?, entry.path(), to.join(entry.file_name()));
             if kind.is_dir() {
                 copy(&source, &target, may_share)?;
             } else if kind.is_symlink() {
                 std::os::unix::fs::symlink(fs::read_link(&source)?, &target)?;
             } else if kind.is_file() && may_share.load(Relaxed) {
                 // A refused attempt creates and deletes a file, which would double the cost of a copy.
-                may_share.store(reflink_copy::reflink_or_copy(&source, &target)?.is_none(), Relaxed);
+                may_share.store(
+                    reflink_copy::reflink_or_copy(&source, &target)?.is_none(),
+                    Relaxed,
+                );
             } else if kind.is_file() {
                 fs::copy(&source, &target)?;
             }
@@ -128,7 +167,10 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
 pub fn remove_tree(root: &Path) {
     fn unlock(folder: &Path) {
         let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
-        children(folder).iter().filter(|path| !path.is_symlink() && path.is_dir()).for_each(|p| unlock(p));
+        children(folder)
+            .iter()
+            .filter(|path| !path.is_symlink() && path.is_dir())
+            .for_each(|p| unlock(p));
     }
     if fs::remove_dir_all(root).is_err_and(|error| error.kind() != std::io::ErrorKind::NotFound) {
         unlock(root);
@@ -145,13 +187,17 @@ pub fn lock_file(path: &Path) -> Result<File> {
 
 pub fn wait_for_lock(path: &Path) -> Result<File> {
     let file = lock_file(path)?;
-    file.lock().with_context(|| format!("can't lock {}", path.display()))?;
+    file.lock()
+        .with_context(|| format!("can't lock {}", path.display()))?;
     Ok(file)
 }
 
 pub fn cache_dir() -> PathBuf {
     let chosen = secrets::var("LOCARENA_CACHE").map(PathBuf::from);
-    let folder =
-        chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("locarena"));
+    let folder = chosen.unwrap_or_else(|| {
+        dirs::cache_dir()
+            .unwrap_or_else(std::env::temp_dir)
+            .join("locarena")
+    });
     std::path::absolute(&folder).unwrap_or(folder)
 }

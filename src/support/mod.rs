@@ -9,7 +9,11 @@ pub mod text;
 pub fn note(message: impl AsRef<str>) {
     use std::io::Write;
     // A closed stderr is no reason to stop a run.
-    let _ = writeln!(std::io::stderr(), "{}", text::printable(&secrets::scrub(message.as_ref())));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{}",
+        text::printable(&secrets::scrub(message.as_ref()))
+    );
 }
 
 pub fn cores() -> usize {
@@ -27,7 +31,9 @@ pub async fn blocking<T: Send + 'static>(
 
 /// Locks a mutex whose data stays sound even if another holder panicked.
 pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 pub fn millis_since(start: std::time::Instant) -> u64 {
@@ -48,7 +54,10 @@ pub fn http_client(url: &str) -> reqwest::ClientBuilder {
 }
 
 pub fn is_loopback(url: &str) -> bool {
-    let Some(host) = reqwest::Url::parse(url).ok().and_then(|url| url.host_str().map(String::from)) else {
+    let Some(host) = reqwest::Url::parse(url)
+        .ok()
+        .and_then(|url| url.host_str().map(String::from))
+    else {
         return false;
     };
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();

@@ -35,10 +35,16 @@ pub fn load_dotenv(folder: &Path) -> Result<()> {
             // The library's own message quotes the line, which may hold a key.
             Err(error) => {
                 let quoted = match &error {
-                    dotenvy::Error::LineParse(quoted, _) => quoted.lines().next().unwrap_or_default().trim(),
+                    dotenvy::Error::LineParse(quoted, _) => {
+                        quoted.lines().next().unwrap_or_default().trim()
+                    }
                     _ => "",
                 };
-                let line = content.lines().position(|line| line.contains(quoted)).unwrap_or(0) + 1;
+                let line = content
+                    .lines()
+                    .position(|line| line.contains(quoted))
+                    .unwrap_or(0)
+                    + 1;
                 bail!(
                     "{}:{line}: expected NAME=value; put quotes around a value with spaces",
                     path.display()
@@ -66,7 +72,10 @@ pub fn provide(name: &str, value: &str) {
 /// A variable that is set and not blank.
 pub fn var(name: &str) -> Option<String> {
     let filled = |value: &String| !value.trim().is_empty();
-    std::env::var(name).ok().filter(filled).or_else(|| locked(&DOTENV).get(name).cloned().filter(filled))
+    std::env::var(name)
+        .ok()
+        .filter(filled)
+        .or_else(|| locked(&DOTENV).get(name).cloned().filter(filled))
 }
 
 /// A variable whose value is hidden from now on.
@@ -96,7 +105,10 @@ pub fn hide_if_secret(name: &str, value: &str) {
 
 pub fn hide(value: &str) {
     // A header's value is "Bearer KEY", and the key may be echoed alone.
-    let value = value.trim().trim_start_matches("Bearer ").trim_start_matches("Basic ");
+    let value = value
+        .trim()
+        .trim_start_matches("Bearer ")
+        .trim_start_matches("Basic ");
     let mut secrets = locked(&SECRETS);
     // A server that echoes its environment as JSON writes the escaped form.
     let escaped = Value::from(value).to_string();
@@ -130,12 +142,18 @@ pub fn in_command(command: &[String]) -> Vec<String> {
     let values = shapes
         .captures_iter(&line)
         .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str().to_string()));
-    values.filter(|value| value.len() > 3 && !["bearer", "basic"].contains(&&*value.to_lowercase())).collect()
+    values
+        .filter(|value| value.len() > 3 && !["bearer", "basic"].contains(&&*value.to_lowercase()))
+        .collect()
 }
 
 pub fn scrub(text: &str) -> String {
     let hide_one = |text: String, secret: &String| {
-        if text.contains(secret) { text.replace(secret, "[secret]") } else { text }
+        if text.contains(secret) {
+            text.replace(secret, "[secret]")
+        } else {
+            text
+        }
     };
     locked(&SECRETS).iter().fold(text.to_string(), hide_one)
 }

@@ -18,19 +18,27 @@ pub fn head(text: &str, limit: usize) -> &str {
     if text.len() <= limit {
         return text;
     }
-    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+    text.char_indices()
+        .nth(limit)
+        .map_or(text, |(end, _)| &text[..end])
 }
 
 /// The first `limit` characters, saying so if there were more.
 pub fn cut(text: &str, limit: usize) -> String {
     match head(text, limit) {
         kept if kept.len() == text.len() => text.to_string(),
-        kept => format!("{kept}\n[cut: {limit} of {} characters shown]", text.chars().count()),
+        kept => format!(
+            "{kept}\n[cut: {limit} of {} characters shown]",
+            text.chars().count()
+        ),
     }
 }
 
 pub fn first_line(text: &str) -> &str {
-    text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+    text.lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty())
+        .unwrap_or_default()
 }
 
 /// Text that can't move a terminal's cursor or reorder what is shown.
@@ -48,8 +56,19 @@ pub fn one_line(text: &str) -> String {
 
 /// Text that is safe as one part of a path.
 pub fn slug(text: &str) -> String {
-    let keep = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
-    head(text, 48).chars().map(keep).collect::<String>().trim_matches('-').to_string()
+    let keep = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '_' {
+            c
+        } else {
+            '-'
+        }
+    };
+    head(text, 48)
+        .chars()
+        .map(keep)
+        .collect::<String>()
+        .trim_matches('-')
+        .to_string()
 }
 
 pub fn count(number: usize, noun: &str) -> String {
@@ -58,7 +77,10 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The word that JSON has for a plain enum's value, so that text and JSON never disagree on it.
 pub fn word(value: &impl serde::Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_string()
+    serde_json::json!(value)
+        .as_str()
+        .unwrap_or_default()
+        .to_string()
 }
 
 /// Where a provider doesn't say, a token is taken to be four bytes.
@@ -69,14 +91,19 @@ pub fn tokens_in(bytes: usize) -> u64 {
 pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
     let likeness = |name: &&str| strsim::jaro_winkler(&wrong, name);
-    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    known
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 /// "did you mean `x`? Known: ..." for a name that isn't among `known`.
 pub fn suggest(wrong: &str, known: &[impl AsRef<str>]) -> String {
     let names: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
     match nearest(wrong, names.iter().copied()) {
-        Some(best) => format!("did you mean `{best}`? Known: {}", head(&names.join(", "), 600)),
+        Some(best) => format!(
+            "did you mean `{best}`? Known: {}",
+            head(&names.join(", "), 600)
+        ),
         None => "there are none".to_string(),
     }
 }
@@ -86,7 +113,9 @@ pub fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = rewrite(text),
         Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, rewrite)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| map_strings(field, rewrite)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| map_strings(field, rewrite)),
         _ => {}
     }
 }
@@ -94,7 +123,14 @@ pub fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
 /// The first JSON object inside `text` that `accept` takes, whatever prose or fences surround it.
 pub fn embedded_json<T>(text: &str, accept: impl Fn(&Value) -> Option<T>) -> Option<T> {
     const MAX_TRIES: usize = 200;
-    text.match_indices('{').take(MAX_TRIES).find_map(|(start, _)| {
-        accept(&serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok()?)
-    })
+    text.match_indices('{')
+        .take(MAX_TRIES)
+        .find_map(|(start, _)| {
+            accept(
+                &serde_json::Deserializer::from_str(&text[start..])
+                    .into_iter()
+                    .next()?
+                    .ok()?,
+            )
+        })
 }

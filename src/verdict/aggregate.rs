@@ -64,15 +64,26 @@ pub struct Standing {
     pub all_attempts_pass: Fraction,
 }
 
-fn tally<K: Ord>(keys: impl Iterator<Item = K>, mut counts: BTreeMap<K, usize>) -> BTreeMap<K, usize> {
+fn tally<K: Ord>(
+    keys: impl Iterator<Item = K>,
+    mut counts: BTreeMap<K, usize>,
+) -> BTreeMap<K, usize> {
     keys.for_each(|key| *counts.entry(key).or_default() += 1);
     counts
 }
 
 fn summary(rows: &[&[Cell]], metric: &str, scale: Scale) -> Summary {
-    let means: Vec<f64> = rows.iter().filter_map(|attempts| row_mean(attempts, metric)).collect();
+    let means: Vec<f64> = rows
+        .iter()
+        .filter_map(|attempts| row_mean(attempts, metric))
+        .collect();
     let spread = |attempts: &&[Cell]| {
-        variance(&attempts.iter().filter_map(|cell| cell.metric(metric)).collect::<Vec<_>>())
+        variance(
+            &attempts
+                .iter()
+                .filter_map(|cell| cell.metric(metric))
+                .collect::<Vec<_>>(),
+        )
     };
     let fraction = Fraction::of(&means);
     let interval = match scale {
@@ -80,8 +91,17 @@ fn summary(rows: &[&[Cell]], metric: &str, scale: Scale) -> Summary {
         Scale::Share => student(&means, 1.0),
         Scale::Distance | Scale::Count => student(&means, f64::MAX),
     };
-    let attempt_variance = mean(rows.iter().filter(|attempts| attempts.len() > 1).filter_map(spread));
-    Summary { fraction, coverage: means.len() as f64 / rows.len() as f64, interval, attempt_variance }
+    let attempt_variance = mean(
+        rows.iter()
+            .filter(|attempts| attempts.len() > 1)
+            .filter_map(spread),
+    );
+    Summary {
+        fraction,
+        coverage: means.len() as f64 / rows.len() as f64,
+        interval,
+        attempt_variance,
+    }
 }
 
 impl Standing {
@@ -91,10 +111,19 @@ impl Standing {
         let total = |part: fn(&Cell) -> u64| cells().map(part).fold(0, u64::saturating_add);
         let failures: Vec<usize> = rows
             .iter()
-            .map(|row| row.iter().filter(|cell| cell.metric(PASS_METRIC) != Some(1.0)).count())
+            .map(|row| {
+                row.iter()
+                    .filter(|cell| cell.metric(PASS_METRIC) != Some(1.0))
+                    .count()
+            })
             .collect();
         let over_rows = |value: &dyn Fn(usize) -> f64| {
-            Fraction::of(&failures.iter().map(|failed| value(*failed)).collect::<Vec<_>>())
+            Fraction::of(
+                &failures
+                    .iter()
+                    .map(|failed| value(*failed))
+                    .collect::<Vec<_>>(),
+            )
         };
         let all_fail = |failed: usize, k: usize| {
             (0..k)
@@ -108,12 +137,20 @@ impl Standing {
         Standing {
             name: grid.contestants[at].clone(),
             cells: cells().count(),
-            metrics: METRICS.iter().map(|(name, scale)| (*name, summary(&rows, name, *scale))).collect(),
+            metrics: METRICS
+                .iter()
+                .map(|(name, scale)| (*name, summary(&rows, name, *scale)))
+                .collect(),
             outcomes: tally(
                 cells().map(|cell| cell.outcome),
-                [Outcome::Answered, Outcome::NoAnswer, Outcome::ServerFailed].map(|o| (o, 0)).into(),
+                [Outcome::Answered, Outcome::NoAnswer, Outcome::ServerFailed]
+                    .map(|o| (o, 0))
+                    .into(),
             ),
-            causes: tally(cells().filter_map(|cell| cell.cause.clone()), BTreeMap::new()),
+            causes: tally(
+                cells().filter_map(|cell| cell.cause.clone()),
+                BTreeMap::new(),
+            ),
             usage: cells().map(|cell| cell.usage).sum(),
             tool_calls: total(|cell| cell.tool_calls),
             tool_errors: total(|cell| cell.tool_errors),
@@ -125,10 +162,22 @@ impl Standing {
             },
             misses: tally(
                 cells().flat_map(Cell::misses).map(|(_, miss)| miss),
-                [Miss::NeverShown, Miss::PassedOver, Miss::CutShort, Miss::Unknown].map(|m| (m, 0)).into(),
+                [
+                    Miss::NeverShown,
+                    Miss::PassedOver,
+                    Miss::CutShort,
+                    Miss::Unknown,
+                ]
+                .map(|m| (m, 0))
+                .into(),
             ),
             attempt_means: (0..grid.attempts)
-                .map(|attempt| mean(rows.iter().filter_map(|row| row[attempt].metric("objective"))))
+                .map(|attempt| {
+                    mean(
+                        rows.iter()
+                            .filter_map(|row| row[attempt].metric("objective")),
+                    )
+                })
                 .collect(),
             pass_at_k: (1..=grid.attempts)
                 .filter(|k| *k <= 10 || *k == grid.attempts)
@@ -156,10 +205,15 @@ pub struct Rank {
 
 pub fn rankings(standings: &[Standing]) -> BTreeMap<&'static str, Vec<Rank>> {
     let ranking = |metric: &str, sign: f64| {
-        let leads =
-            |own: f64| standings.iter().filter_map(move |other| Some(sign * (other.mean(metric)? - own)));
+        let leads = |own: f64| {
+            standings
+                .iter()
+                .filter_map(move |other| Some(sign * (other.mean(metric)? - own)))
+        };
         let rank = |standing: &Standing| Rank {
-            rank: standing.mean(metric).map(|own| 1 + leads(own).filter(|lead| *lead > TIE).count()),
+            rank: standing
+                .mean(metric)
+                .map(|own| 1 + leads(own).filter(|lead| *lead > TIE).count()),
             contestant: standing.name.clone(),
             mean: standing.mean(metric),
             tied: standing
@@ -174,7 +228,12 @@ pub fn rankings(standings: &[Standing]) -> BTreeMap<&'static str, Vec<Rank>> {
     };
     let ranked = METRICS.iter().filter(|(_, scale)| *scale != Scale::Count);
     ranked
-        .map(|(metric, scale)| (*metric, ranking(metric, if *scale == Scale::Distance { -1.0 } else { 1.0 })))
+        .map(|(metric, scale)| {
+            (
+                *metric,
+                ranking(metric, if *scale == Scale::Distance { -1.0 } else { 1.0 }),
+            )
+        })
         .collect()
 }
 
@@ -196,11 +255,21 @@ pub fn groups(grid: Grid<'_>) -> BTreeMap<&'static str, BTreeMap<String, Group>>
             )
         };
         let of_contestant = |(at, name): (usize, &String)| {
-            (name.clone(), GROUP_METRICS.map(|metric| (metric, fraction(at, metric))).into())
+            (
+                name.clone(),
+                GROUP_METRICS
+                    .map(|metric| (metric, fraction(at, metric)))
+                    .into(),
+            )
         };
         Group {
             rows: rows.len(),
-            contestants: grid.contestants.iter().enumerate().map(of_contestant).collect(),
+            contestants: grid
+                .contestants
+                .iter()
+                .enumerate()
+                .map(of_contestant)
+                .collect(),
         }
     };
     let by = |key: fn(&RowRecord) -> String| {
@@ -209,7 +278,10 @@ pub fn groups(grid: Grid<'_>) -> BTreeMap<&'static str, BTreeMap<String, Group>>
             .iter()
             .enumerate()
             .for_each(|(row, record)| members.entry(key(record)).or_default().push(row));
-        members.into_iter().map(|(name, rows)| (name, group(&rows))).collect()
+        members
+            .into_iter()
+            .map(|(name, rows)| (name, group(&rows)))
+            .collect()
     };
     [
         ("category", by(|row| row.category.clone())),

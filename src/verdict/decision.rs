@@ -75,14 +75,29 @@ struct Tested {
 fn fixed_size(mut differences: Vec<(&str, f64)>, alpha: f64, terms: &Terms<'_>) -> Tested {
     differences.sort_by_key(|(id, _)| *id);
     let flips = SignFlips::new(
-        &differences.iter().map(|(_, difference)| *difference).collect::<Vec<_>>(),
+        &differences
+            .iter()
+            .map(|(_, difference)| *difference)
+            .collect::<Vec<_>>(),
         terms.seed,
         DRAWS,
     );
-    let (method, p_value) =
-        (if flips.exact { "sign_flip_exact" } else { "sign_flip_sampled" }, flips.p_value());
+    let (method, p_value) = (
+        if flips.exact {
+            "sign_flip_exact"
+        } else {
+            "sign_flip_sampled"
+        },
+        flips.p_value(),
+    );
     let interval = flips.interval(alpha);
-    Tested { method, interval, p_value, is_better: is_better(interval, terms.rules.margin), path: None }
+    Tested {
+        method,
+        interval,
+        p_value,
+        is_better: is_better(interval, terms.rules.margin),
+        path: None,
+    }
 }
 
 pub fn is_better([low, high]: [f64; 2], margin: f64) -> Option<bool> {
@@ -91,7 +106,9 @@ pub fn is_better([low, high]: [f64; 2], margin: f64) -> Option<bool> {
 
 fn anytime(differences: &[f64], alpha: f64, margin: f64) -> Tested {
     let mut test = sequential::Test::new(alpha, margin);
-    differences.iter().for_each(|difference| test.add(*difference));
+    differences
+        .iter()
+        .for_each(|difference| test.add(*difference));
     let (interval, is_better) = (test.interval(), test.is_better());
     let p_value = 2.0 / test.path.iter().flatten().copied().fold(2.0, f64::max);
     let path = SequentialPath {
@@ -99,7 +116,13 @@ fn anytime(differences: &[f64], alpha: f64, margin: f64) -> Tested {
         stopped_at: is_better.map(|_| test.path.len()),
         wealth: test.path,
     };
-    Tested { method: "betting_martingale", interval, p_value, is_better, path: Some(path) }
+    Tested {
+        method: "betting_martingale",
+        interval,
+        p_value,
+        is_better,
+        path: Some(path),
+    }
 }
 
 impl Comparison {
@@ -119,7 +142,12 @@ impl Comparison {
             fixed_size(by_row, alpha, terms)
         };
         // A run goes on for the other challengers, but this one's verdict stands on the rows that decided it.
-        differences.truncate(tested.path.as_ref().map_or(usize::MAX, |path| path.wealth.len()));
+        differences.truncate(
+            tested
+                .path
+                .as_ref()
+                .map_or(usize::MAX, |path| path.wealth.len()),
+        );
         let cost_ratio = cost_ratio(incumbent, challenger);
         let failed_gates = failed_gates(incumbent, challenger, cost_ratio, terms);
         let rows_to_settle = rows_to_settle(&differences, alpha, terms)
@@ -128,23 +156,38 @@ impl Comparison {
             _ if !terms.may_decide => (Decision::Withheld, "this mode never decides".into()),
             _ if !failed_gates.is_empty() => (
                 Decision::Review,
-                failed_gates.iter().map(|gate| &*gate.reason).collect::<Vec<_>>().join("; "),
+                failed_gates
+                    .iter()
+                    .map(|gate| &*gate.reason)
+                    .collect::<Vec<_>>()
+                    .join("; "),
             ),
             (Some(true), _) => (
                 Decision::PromoteChallenger,
                 format!("the paired test puts the difference above the margin of {margin}"),
             ),
-            (Some(false), _) => (Decision::Reject, "the paired test puts the difference below zero".into()),
+            (Some(false), _) => (
+                Decision::Reject,
+                "the paired test puts the difference below zero".into(),
+            ),
             (None, Some(rows)) => (
                 Decision::Review,
-                format!("the test can't tell yet; about {rows} rows would settle a difference of this size"),
+                format!(
+                    "the test can't tell yet; about {rows} rows would settle a difference of this size"
+                ),
             ),
             (None, None) => (
                 Decision::Review,
-                "the difference is from zero to the margin, which no number of rows would settle".into(),
+                "the difference is from zero to the margin, which no number of rows would settle"
+                    .into(),
             ),
         };
-        let count = |sign: f64| differences.iter().filter(|difference| sign * **difference > 0.0).count();
+        let count = |sign: f64| {
+            differences
+                .iter()
+                .filter(|difference| sign * **difference > 0.0)
+                .count()
+        };
         Comparison {
             incumbent: incumbent.name.clone(),
             challenger: challenger.name.clone(),
@@ -193,22 +236,33 @@ fn failed_gates(
     terms: &Terms<'_>,
 ) -> Vec<Gate> {
     let crashed = [incumbent, challenger].into_iter().filter_map(|standing| {
-        let (name, failed, cells) =
-            (&standing.name, standing.outcomes[&Outcome::ServerFailed], standing.cells);
-        let reason = format!("{name}'s server failed in {failed} of {cells} cells, which is over 10%");
+        let (name, failed, cells) = (
+            &standing.name,
+            standing.outcomes[&Outcome::ServerFailed],
+            standing.cells,
+        );
+        let reason =
+            format!("{name}'s server failed in {failed} of {cells} cells, which is over 10%");
         (failed as f64 > MAX_FAILED_SHARE * cells as f64 + TIE).then(|| Gate {
             gate: "server_failures",
             contestant: name.clone(),
             reason,
         })
     });
-    let dear = cost_ratio.zip(terms.rules.max_cost_ratio).filter(|(ratio, most)| *ratio > most + TIE).map(
-        |(ratio, most)| {
-            let reason =
-                format!("{} costs {ratio:.2} times as much, and max_cost_ratio is {most}", challenger.name);
-            Gate { gate: "cost_ratio", contestant: challenger.name.clone(), reason }
-        },
-    );
+    let dear = cost_ratio
+        .zip(terms.rules.max_cost_ratio)
+        .filter(|(ratio, most)| *ratio > most + TIE)
+        .map(|(ratio, most)| {
+            let reason = format!(
+                "{} costs {ratio:.2} times as much, and max_cost_ratio is {most}",
+                challenger.name
+            );
+            Gate {
+                gate: "cost_ratio",
+                contestant: challenger.name.clone(),
+                reason,
+            }
+        });
     crashed.chain(dear).collect()
 }
 
@@ -223,5 +277,9 @@ fn rows_to_settle(differences: &[f64], alpha: f64, terms: &Terms<'_>) -> Option<
         // Looking at every row costs rows, and no stake gains more than the gap in one.
         rows = (1.5 * rows).max(1.5 * (2.0 / alpha).ln() / gap);
     }
-    Some(((rows - TIE).ceil() as usize).max(fewest_rows(alpha)).max(differences.len() + 1))
+    Some(
+        ((rows - TIE).ceil() as usize)
+            .max(fewest_rows(alpha))
+            .max(differences.len() + 1),
+    )
 }

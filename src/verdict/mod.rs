@@ -54,7 +54,11 @@ pub fn row_mean(attempts: &[Cell], metric: &str) -> Option<f64> {
 
 fn difference(incumbent: &[Cell], challenger: &[Cell]) -> Option<f64> {
     let difference = row_mean(challenger, "objective")? - row_mean(incumbent, "objective")?;
-    Some(if difference.abs() < TIE { 0.0 } else { difference })
+    Some(if difference.abs() < TIE {
+        0.0
+    } else {
+        difference
+    })
 }
 
 /// How a run is to be judged.
@@ -79,22 +83,35 @@ pub struct Findings {
 
 impl Findings {
     pub fn of(grid: Grid<'_>, terms: &Terms<'_>) -> Findings {
-        let standings: Vec<Standing> = (0..grid.contestants.len()).map(|at| Standing::of(grid, at)).collect();
+        let standings: Vec<Standing> = (0..grid.contestants.len())
+            .map(|at| Standing::of(grid, at))
+            .collect();
         let probed = |(at, name): (usize, &String)| {
-            (name.clone(), Stability::of(&grid.by_row(at).flatten().collect::<Vec<_>>()))
+            (
+                name.clone(),
+                Stability::of(&grid.by_row(at).flatten().collect::<Vec<_>>()),
+            )
         };
         Findings {
-            comparisons: (1..standings.len()).map(|at| Comparison::of(grid, at, &standings, terms)).collect(),
+            comparisons: (1..standings.len())
+                .map(|at| Comparison::of(grid, at, &standings, terms))
+                .collect(),
             rankings: aggregate::rankings(&standings),
             groups: aggregate::groups(grid),
-            rows: (0..grid.rows.len()).map(|row| RowResult::of(grid, row)).collect(),
-            stability: terms.is_probe.then(|| grid.contestants.iter().enumerate().map(probed).collect()),
+            rows: (0..grid.rows.len())
+                .map(|row| RowResult::of(grid, row))
+                .collect(),
+            stability: terms
+                .is_probe
+                .then(|| grid.contestants.iter().enumerate().map(probed).collect()),
             standings,
         }
     }
 
     /// That of `[challenger]`.
     pub fn decision(&self) -> Decision {
-        self.comparisons.first().map_or(Decision::Withheld, |comparison| comparison.decision)
+        self.comparisons
+            .first()
+            .map_or(Decision::Withheld, |comparison| comparison.decision)
     }
 }

@@ -27,37 +27,71 @@ impl SignFlips {
         // One byte picks among eight rows, so each subset costs an eighth of the additions.
         let tables: Vec<[(f64, u32); 256]> = differences.chunks(8).map(subset_sums).collect();
         let mean_of = |picks: &[u8]| {
-            let parts = tables.iter().zip(picks).map(|(table, pick)| table[usize::from(*pick)]);
-            let (sum, count) = parts.fold((0.0, 0), |(sum, count), (part, rows)| (sum + part, count + rows));
+            let parts = tables
+                .iter()
+                .zip(picks)
+                .map(|(table, pick)| table[usize::from(*pick)]);
+            let (sum, count) = parts.fold((0.0, 0), |(sum, count), (part, rows)| {
+                (sum + part, count + rows)
+            });
             (count > 0).then(|| sum / f64::from(count))
         };
         if differences.len() <= MAX_EXACT_ROWS {
             let patterns = 1usize << differences.len();
-            let subset_means = (0..patterns).filter_map(|picks| mean_of(&picks.to_le_bytes())).collect();
-            return SignFlips { subset_means, patterns, exact: true };
+            let subset_means = (0..patterns)
+                .filter_map(|picks| mean_of(&picks.to_le_bytes()))
+                .collect();
+            return SignFlips {
+                subset_means,
+                patterns,
+                exact: true,
+            };
         }
         // ChaCha8 with a spelled-out key is a fixed stream, which later releases must draw again.
         let mut key = [0; 32];
         key[..8].copy_from_slice(&seed.to_le_bytes());
-        let (mut stream, mut picks) = (ChaCha8Rng::from_seed(key), vec![0; tables.len().next_multiple_of(4)]);
+        let (mut stream, mut picks) = (
+            ChaCha8Rng::from_seed(key),
+            vec![0; tables.len().next_multiple_of(4)],
+        );
         let subset_means = (0..draws).filter_map(|_| {
             stream.fill_bytes(&mut picks);
             mean_of(&picks)
         });
-        SignFlips { subset_means: subset_means.collect(), patterns: draws + 1, exact: false }
+        SignFlips {
+            subset_means: subset_means.collect(),
+            patterns: draws + 1,
+            exact: false,
+        }
     }
 
     /// The two-sided p-value of "no difference".
     pub fn p_value(&self) -> f64 {
-        let beyond = |side: f64| self.subset_means.iter().filter(|mean| side * **mean > TIE).count();
-        (2.0 * (self.patterns - beyond(1.0).max(beyond(-1.0))) as f64 / self.patterns as f64).min(1.0)
+        let beyond = |side: f64| {
+            self.subset_means
+                .iter()
+                .filter(|mean| side * **mean > TIE)
+                .count()
+        };
+        (2.0 * (self.patterns - beyond(1.0).max(beyond(-1.0))) as f64 / self.patterns as f64)
+            .min(1.0)
     }
 
     /// The shifts that a two-sided test at `alpha` can't refute. On very few rows that is all of them.
     pub fn interval(mut self, alpha: f64) -> [f64; 2] {
-        let (tail, means) = ((alpha / 2.0 * self.patterns as f64 + TIE) as usize, self.subset_means.len());
-        let Some(rank) = tail.checked_sub(self.patterns - means) else { return [-1.0, 1.0] };
-        [rank, means - 1 - rank].map(|rank| *self.subset_means.select_nth_unstable_by(rank, f64::total_cmp).1)
+        let (tail, means) = (
+            (alpha / 2.0 * self.patterns as f64 + TIE) as usize,
+            self.subset_means.len(),
+        );
+        let Some(rank) = tail.checked_sub(self.patterns - means) else {
+            return [-1.0, 1.0];
+        };
+        [rank, means - 1 - rank].map(|rank| {
+            *self
+                .subset_means
+                .select_nth_unstable_by(rank, f64::total_cmp)
+                .1
+        })
     }
 }
 
@@ -65,8 +99,9 @@ fn subset_sums(rows: &[f64]) -> [(f64, u32); 256] {
     let mut sums = [(0.0, 0); 256];
     for picks in 1..256usize {
         let (sum, count) = sums[picks & (picks - 1)];
-        sums[picks] =
-            rows.get(picks.trailing_zeros() as usize).map_or((sum, count), |row| (sum + row, count + 1));
+        sums[picks] = rows
+            .get(picks.trailing_zeros() as usize)
+            .map_or((sum, count), |row| (sum + row, count + 1));
     }
     sums
 }
@@ -83,10 +118,19 @@ mod tests {
                 differences
                     .iter()
                     .zip(0..)
-                    .map(|(d, at)| if signs >> at & 1 == 1 { shift - d } else { d - shift })
+                    .map(|(d, at)| {
+                        if signs >> at & 1 == 1 {
+                            shift - d
+                        } else {
+                            d - shift
+                        }
+                    })
                     .sum::<f64>()
             };
-            (0..1024).filter(|signs| sum(*signs) >= sum(0) - 1e-12).count() as f64 / 1024.0
+            (0..1024)
+                .filter(|signs| sum(*signs) >= sum(0) - 1e-12)
+                .count() as f64
+                / 1024.0
         };
         let flips = SignFlips::new(&differences, 1, DRAWS);
         assert_eq!(flips.p_value(), 2.0 * one_sided(0.0));
@@ -96,7 +140,13 @@ mod tests {
 
     #[test]
     fn five_rows_can_never_decide_and_six_can() {
-        assert_eq!(SignFlips::new(&[1.0; 5], 1, DRAWS).interval(0.05), [-1.0, 1.0]);
-        assert_eq!(SignFlips::new(&[1.0; 6], 1, DRAWS).interval(0.05), [1.0, 1.0]);
+        assert_eq!(
+            SignFlips::new(&[1.0; 5], 1, DRAWS).interval(0.05),
+            [-1.0, 1.0]
+        );
+        assert_eq!(
+            SignFlips::new(&[1.0; 6], 1, DRAWS).interval(0.05),
+            [1.0, 1.0]
+        );
     }
 }

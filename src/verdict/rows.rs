@@ -31,16 +31,26 @@ impl RowResult {
             let score = RowScore {
                 objective: row_mean(attempts, "objective"),
                 difference: grid.difference(row, at).filter(|_| at > 0),
-                attempts_passed: attempts.iter().filter(|cell| cell.metric(PASS_METRIC) == Some(1.0)).count(),
-                server_failures: attempts.iter().filter(|cell| cell.outcome == Outcome::ServerFailed).count(),
+                attempts_passed: attempts
+                    .iter()
+                    .filter(|cell| cell.metric(PASS_METRIC) == Some(1.0))
+                    .count(),
+                server_failures: attempts
+                    .iter()
+                    .filter(|cell| cell.outcome == Outcome::ServerFailed)
+                    .count(),
             };
             (name.clone(), score)
         };
         let contestants: BTreeMap<String, RowScore> =
             grid.contestants.iter().enumerate().map(score).collect();
-        let best = contestants.values().filter_map(|score| score.objective).fold(0.0, f64::max);
-        let winners =
-            contestants.iter().filter(|(_, score)| score.objective.is_some_and(|own| own > best - TIE));
+        let best = contestants
+            .values()
+            .filter_map(|score| score.objective)
+            .fold(0.0, f64::max);
+        let winners = contestants
+            .iter()
+            .filter(|(_, score)| score.objective.is_some_and(|own| own > best - TIE));
         RowResult {
             row: grid.rows[row].id.clone(),
             winners: winners.map(|(name, _)| name.clone()).collect(),
@@ -49,6 +59,8 @@ impl RowResult {
     }
 
     pub fn regressed(&self, challenger: &str) -> bool {
-        self.contestants[challenger].difference.is_some_and(|difference| difference < 0.0)
+        self.contestants[challenger]
+            .difference
+            .is_some_and(|difference| difference < 0.0)
     }
 }

@@ -19,12 +19,18 @@ struct Gambler {
 
 impl Gambler {
     fn against(null: f64) -> Gambler {
-        Gambler { null, purses: [1.0; STAKES.len()] }
+        Gambler {
+            null,
+            purses: [1.0; STAKES.len()],
+        }
     }
 
     fn bet(&mut self, value: f64) -> f64 {
         let gain = (value - self.null) / (1.0 + self.null);
-        self.purses.iter_mut().zip(STAKES).for_each(|(purse, stake)| *purse *= 1.0 + stake * gain);
+        self.purses
+            .iter_mut()
+            .zip(STAKES)
+            .for_each(|(purse, stake)| *purse *= 1.0 + stake * gain);
         self.purses.iter().sum::<f64>() / STAKES.len() as f64
     }
 }
@@ -53,13 +59,18 @@ impl Test {
 
     pub fn add(&mut self, difference: f64) {
         if self.is_better().is_none() {
-            self.path.push([self.better.bet(difference), self.worse.bet(-difference)]);
+            self.path
+                .push([self.better.bet(difference), self.worse.bet(-difference)]);
             self.differences.push(difference);
         }
     }
 
     pub fn is_better(&self) -> Option<bool> {
-        self.path.last()?.iter().position(|wealth| *wealth >= self.threshold).map(|side| side == 0)
+        self.path
+            .last()?
+            .iter()
+            .position(|wealth| *wealth >= self.threshold)
+            .map(|side| side == 0)
     }
 
     /// The means that no gambler has refuted at any row so far.
@@ -67,7 +78,9 @@ impl Test {
         let lowest = |sign: f64| {
             let refuted = |null: f64| {
                 let mut gambler = Gambler::against(null);
-                self.differences.iter().any(|difference| gambler.bet(sign * difference) >= self.threshold)
+                self.differences
+                    .iter()
+                    .any(|difference| gambler.bet(sign * difference) >= self.threshold)
             };
             let halve = |(low, high): (f64, f64), _| {
                 if refuted((low + high) / 2.0) {
@@ -88,7 +101,13 @@ pub struct Stopping(Vec<Test>);
 impl Stopping {
     pub fn new(rules: &DecisionRules, contestants: usize) -> Stopping {
         let challengers = contestants.saturating_sub(1);
-        Stopping(vec![Test::new(rules.alpha / challengers as f64, rules.margin); challengers])
+        Stopping(vec![
+            Test::new(
+                rules.alpha / challengers as f64,
+                rules.margin
+            );
+            challengers
+        ])
     }
 
     /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
@@ -96,7 +115,9 @@ impl Stopping {
         let mut contestants = cells.chunks(cells.len() / (self.0.len() + 1));
         let incumbent = contestants.next().unwrap_or_default();
         for (test, challenger) in self.0.iter_mut().zip(contestants) {
-            difference(incumbent, challenger).into_iter().for_each(|difference| test.add(difference));
+            difference(incumbent, challenger)
+                .into_iter()
+                .for_each(|difference| test.add(difference));
         }
         !self.0.is_empty() && self.0.iter().all(|test| test.is_better().is_some())
     }

@@ -15,7 +15,8 @@ const CONTINUOUS: Difference = |rng| rng.random::<f64>() - rng.random::<f64>();
 const SKEWED: Difference = |rng| if rng.random_bool(0.1) { -0.9 } else { 0.1 };
 /// Better by exactly the margin of 0.1.
 const AT_MARGIN: Difference = |rng| 0.1 + 0.9 * (rng.random::<f64>() - rng.random::<f64>());
-const BINARY_AT_MARGIN: Difference = |rng| f64::from(rng.random_bool(0.7)) - f64::from(rng.random_bool(0.6));
+const BINARY_AT_MARGIN: Difference =
+    |rng| f64::from(rng.random_bool(0.7)) - f64::from(rng.random_bool(0.6));
 /// The challenger alone is right on 35% of rows, and the incumbent alone on 5%.
 const BETTER: Difference = |rng| match rng.random_range(0..100) {
     0..35 => 1.0,
@@ -25,7 +26,9 @@ const BETTER: Difference = |rng| match rng.random_range(0..100) {
 
 fn sequential(differences: &[f64], margin: f64) -> Test {
     let mut test = Test::new(0.05, margin);
-    differences.iter().for_each(|difference| test.add(*difference));
+    differences
+        .iter()
+        .for_each(|difference| test.add(*difference));
     test
 }
 
@@ -40,9 +43,13 @@ fn rounds(draw: Difference, rows: usize, count: u64) -> impl Iterator<Item = (u6
 fn promoted(draw: Difference, rows: usize, margin: f64, count: u64, draws: usize) -> [f64; 2] {
     let mut promotions = [0.0; 2];
     for (seed, differences) in rounds(draw, rows, count) {
-        let fixed = is_better(SignFlips::new(&differences, seed, draws).interval(0.05), margin);
-        for (total, verdict) in
-            promotions.iter_mut().zip([fixed, sequential(&differences, margin).is_better()])
+        let fixed = is_better(
+            SignFlips::new(&differences, seed, draws).interval(0.05),
+            margin,
+        );
+        for (total, verdict) in promotions
+            .iter_mut()
+            .zip([fixed, sequential(&differences, margin).is_better()])
         {
             *total += f64::from(verdict == Some(true)) / count as f64;
         }
@@ -51,8 +58,9 @@ fn promoted(draw: Difference, rows: usize, margin: f64, count: u64, draws: usize
 }
 
 fn median_stop(count: u64) -> usize {
-    let mut stops: Vec<usize> =
-        rounds(BETTER, 300, count).map(|(_, differences)| sequential(&differences, 0.0).path.len()).collect();
+    let mut stops: Vec<usize> = rounds(BETTER, 300, count)
+        .map(|(_, differences)| sequential(&differences, 0.0).path.len())
+        .collect();
     stops.sort_unstable();
     stops[stops.len() / 2]
 }
@@ -64,14 +72,21 @@ fn equal_contestants_are_rarely_promoted() {
     for draw in [BINARY, CONTINUOUS] {
         for rows in [5, 50, 300] {
             let rates = promoted(draw, rows, 0.0, count, 199);
-            assert!(rates.iter().all(|rate| *rate <= 0.025 + three_errors), "{rows} rows: {rates:?}");
+            assert!(
+                rates.iter().all(|rate| *rate <= 0.025 + three_errors),
+                "{rows} rows: {rates:?}"
+            );
         }
     }
 }
 
 #[test]
 fn a_better_challenger_is_promoted_and_soon() {
-    assert!(promoted(BETTER, 100, 0.0, 200, 199).iter().all(|rate| *rate > 0.9));
+    assert!(
+        promoted(BETTER, 100, 0.0, 200, 199)
+            .iter()
+            .all(|rate| *rate > 0.9)
+    );
     assert!(median_stop(500) <= 45);
 }
 
@@ -93,8 +108,9 @@ fn print_promotion_rates() {
         ("Better: 35% against 5%", BETTER, 0.0),
     ] {
         let rates = [5, 50, 300].map(|rows| promoted(draw, rows, margin, 4000, DRAWS));
-        let cells =
-            rates.map(|[fixed, sequential]| format!("{:.1}% / {:.1}%", 100.0 * fixed, 100.0 * sequential));
+        let cells = rates.map(|[fixed, sequential]| {
+            format!("{:.1}% / {:.1}%", 100.0 * fixed, 100.0 * sequential)
+        });
         println!("| {name} | {} |", cells.join(" | "));
     }
     println!("median rows to decide: {}", median_stop(4000));

@@ -31,19 +31,30 @@ pub struct Stability {
 impl Stability {
     pub fn of(cells: &[&Cell]) -> Stability {
         let pairs = || {
+            cells.iter().enumerate().flat_map(|(at, a)| {
+                cells[..at]
+                    .iter()
+                    .map(|b| (&a.placed.files, &b.placed.files))
+            })
+        };
+        let distinct_answers = cells
+            .iter()
+            .map(|cell| &cell.placed.files)
+            .collect::<std::collections::BTreeSet<_>>()
+            .len();
+        let replay =
             cells
                 .iter()
-                .enumerate()
-                .flat_map(|(at, a)| cells[..at].iter().map(|b| (&a.placed.files, &b.placed.files)))
-        };
-        let distinct_answers =
-            cells.iter().map(|cell| &cell.placed.files).collect::<std::collections::BTreeSet<_>>().len();
-        let replay = cells.iter().filter_map(|cell| cell.replay).fold(Replay::default(), |all, one| Replay {
-            calls: all.calls + one.calls,
-            different_text: all.different_text + one.different_text,
-            different_paths: all.different_paths + one.different_paths,
-        });
-        let (answers_vary, has_model) = (distinct_answers > 1, cells.iter().any(|cell| cell.has_model));
+                .filter_map(|cell| cell.replay)
+                .fold(Replay::default(), |all, one| Replay {
+                    calls: all.calls + one.calls,
+                    different_text: all.different_text + one.different_text,
+                    different_paths: all.different_paths + one.different_paths,
+                });
+        let (answers_vary, has_model) = (
+            distinct_answers > 1,
+            cells.iter().any(|cell| cell.has_model),
+        );
         let variation_source = match (replay.different_paths > 0, answers_vary) {
             (_, true) if !has_model => "server",
             (true, true) => "server_and_maybe_model",
@@ -52,7 +63,8 @@ impl Stability {
             (false, false) => "none",
         };
         let objective = Spread::of(cells.iter().filter_map(|cell| cell.metric("objective")));
-        let enough = ((objective.deviation.unwrap_or(0.0) / TOLERABLE_NOISE).powi(2) - TIE).ceil() as usize;
+        let enough =
+            ((objective.deviation.unwrap_or(0.0) / TOLERABLE_NOISE).powi(2) - TIE).ceil() as usize;
         Stability {
             attempts: cells.len(),
             distinct_answers,
@@ -61,7 +73,9 @@ impl Stability {
             objective,
             tokens: Spread::of(cells.iter().map(|cell| cell.usage.tokens() as f64)),
             millis: Spread::of(
-                cells.iter().map(|cell| cell.timings.tool_ms as f64 + cell.timings.model_ms as f64),
+                cells
+                    .iter()
+                    .map(|cell| cell.timings.tool_ms as f64 + cell.timings.model_ms as f64),
             ),
             replay,
             server_deterministic: (replay.calls > 0).then_some(replay.different_text == 0),

@@ -9,27 +9,42 @@ const Z_95: f64 = 1.959_963_984_540_054;
 /// The sample variance; none of fewer than two values.
 pub fn variance(values: &[f64]) -> Option<f64> {
     let centre = mean(values.iter().copied()).filter(|_| values.len() > 1)?;
-    Some(values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (values.len() - 1) as f64)
+    Some(
+        values
+            .iter()
+            .map(|value| (value - centre).powi(2))
+            .sum::<f64>()
+            / (values.len() - 1) as f64,
+    )
 }
 
 /// Wilson's 95% interval for a rate over `rows`.
 pub fn wilson(rate: f64, rows: usize) -> [f64; 2] {
     let (n, z2) = (rows as f64, Z_95 * Z_95);
-    let (centre, half) =
-        (rate + z2 / (2.0 * n), Z_95 * (rate * (1.0 - rate) / n + z2 / (4.0 * n * n)).sqrt());
+    let (centre, half) = (
+        rate + z2 / (2.0 * n),
+        Z_95 * (rate * (1.0 - rate) / n + z2 / (4.0 * n * n)).sqrt(),
+    );
     [centre - half, centre + half].map(|end| (end / (1.0 + z2 / n)).clamp(0.0, 1.0))
 }
 
 /// Student's 95% interval for a mean, kept from 0 to `most`.
 pub fn student(values: &[f64], most: f64) -> Option<[f64; 2]> {
-    let (centre, spread, freedom) = (mean(values.iter().copied())?, variance(values)?, values.len() - 1);
+    let (centre, spread, freedom) = (
+        mean(values.iter().copied())?,
+        variance(values)?,
+        values.len() - 1,
+    );
     let (z, f) = (Z_95, freedom as f64);
     // The series is within 0.01 of the quantile from five degrees of freedom on.
     let series = z
         + (z.powi(3) + z) / (4.0 * f)
         + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * f * f)
         + 2.56 / f.powi(3);
-    let quantile = [12.706, 4.303, 3.182, 2.776].get(freedom - 1).copied().unwrap_or(series);
+    let quantile = [12.706, 4.303, 3.182, 2.776]
+        .get(freedom - 1)
+        .copied()
+        .unwrap_or(series);
     let half = quantile * (spread / values.len() as f64).sqrt();
     Some([centre - half, centre + half].map(|end| end.clamp(0.0, most)))
 }
@@ -67,10 +82,14 @@ mod tests {
 
     #[test]
     fn intervals_match_known_values() {
-        let near =
-            |found: [f64; 2], known: [f64; 2]| found.iter().zip(known).all(|(a, b)| (a - b).abs() < 2e-3);
+        let near = |found: [f64; 2], known: [f64; 2]| {
+            found.iter().zip(known).all(|(a, b)| (a - b).abs() < 2e-3)
+        };
         assert!(near(wilson(0.8, 10), [0.4902, 0.9433]));
-        assert!(near(student(&[0.2, 0.4, 0.4, 0.5, 0.6, 0.9], 1.0).unwrap(), [0.2517, 0.7483]));
+        assert!(near(
+            student(&[0.2, 0.4, 0.4, 0.5, 0.6, 0.9], 1.0).unwrap(),
+            [0.2517, 0.7483]
+        ));
         assert!((normal_quantile(0.025) - Z_95).abs() < 3e-3);
     }
 }

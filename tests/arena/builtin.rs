@@ -44,7 +44,11 @@ impl Session {
         let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
         format!(
             "{}{}",
-            if result["isError"] == true { "ERROR " } else { "" },
+            if result["isError"] == true {
+                "ERROR "
+            } else {
+                ""
+            },
             result["content"][0]["text"].as_str().unwrap()
         )
     }
@@ -87,40 +91,65 @@ fn both_servers_stay_inside_their_root() {
     world.write("secret.py", "OUTSIDE");
     std::os::unix::fs::symlink(world.path("secret.py"), world.path("repo/link.py")).unwrap();
     let [mut text, mut graph] = ["text", "graph"].map(|server| Session::open(&world, server));
-    for path in [json!("../secret.py"), json!("link.py"), json!(world.path("secret.py")), json!("..")] {
+    for path in [
+        json!("../secret.py"),
+        json!("link.py"),
+        json!(world.path("secret.py")),
+        json!(".."),
+    ] {
         let replies = [
             graph.call("read", json!({"path": path})),
             text.call("read", json!({"path": path})),
             text.call("list", json!({"path": path})),
         ];
-        assert!(replies.iter().all(|reply| reply.starts_with("ERROR")), "{replies:?}");
+        assert!(
+            replies.iter().all(|reply| reply.starts_with("ERROR")),
+            "{replies:?}"
+        );
     }
     [("repo/.gitignore", ".env"), ("repo/.env", "OUTSIDE")]
         .iter()
         .for_each(|(path, text)| world.write(path, text));
-    assert!(
-        [".env", ".git/config"]
-            .iter()
-            .all(|path| text.call("read", json!({"path": path})).starts_with("ERROR"))
+    assert!([".env", ".git/config"].iter().all(|path| {
+        text.call("read", json!({"path": path}))
+            .starts_with("ERROR")
+    }));
+    assert_eq!(
+        text.call("grep", json!({"pattern": "OUTSIDE"})),
+        "No line matches."
     );
-    assert_eq!(text.call("grep", json!({"pattern": "OUTSIDE"})), "No line matches.");
 }
 
 #[test]
 fn text_searches_greps_lists_and_reads() {
     let world = project();
     let mut text = Session::open(&world, "text");
-    let found = text.call("search", json!({"query": "the month is out of range", "limit": null}));
+    let found = text.call(
+        "search",
+        json!({"query": "the month is out of range", "limit": null}),
+    );
     assert!(found.starts_with("src/dates.py") && !found.contains("tests/"));
-    assert_eq!(text.call("search", json!({"query": "?! ..."})), "No file matches.");
+    assert_eq!(
+        text.call("search", json!({"query": "?! ..."})),
+        "No file matches."
+    );
     assert_eq!(
         text.call("grep", json!({"pattern": "class form", "path": "src"})),
         "src/forms.py:3: class Form:\n"
     );
-    assert!(text.call("grep", json!({"pattern": "("})).starts_with("ERROR"));
-    assert_eq!(text.call("list", json!({"path": "tests"})), "tests/test_dates.py\n");
+    assert!(
+        text.call("grep", json!({"pattern": "("}))
+            .starts_with("ERROR")
+    );
     assert_eq!(
-        text.call("read", json!({"path": "./src/forms.py", "start_line": 3, "end_line": 3})),
+        text.call("list", json!({"path": "tests"})),
+        "tests/test_dates.py\n"
+    );
+    assert_eq!(
+        text.call(
+            "read",
+            json!({"path": "./src/forms.py", "start_line": 3, "end_line": 3})
+        ),
         "src/forms.py (5 lines)\n3 class Form:\n"
     );
 }
@@ -131,17 +160,30 @@ fn graph_resolves_expands_and_says_how_sure_it_is() {
     let mut graph = Session::open(&world, "graph");
     let traceback = "Crash\nFile \"/x/src/forms.py\", line 5, in clean\nFile \"/x/src/dates.py\", line 3, in parse_date\nValueError: the month is out of range";
     assert!(
-        graph.call("resolve", json!({"query": traceback})).contains("\n1. src/dates.py  parse_date L1-3\n")
+        graph
+            .call("resolve", json!({"query": traceback}))
+            .contains("\n1. src/dates.py  parse_date L1-3\n")
     );
-    assert!(graph.call("resolve", json!({"query": "parse_date"})).starts_with("sure"));
     assert!(
-        ["", "?!", "zebra"]
-            .iter()
-            .all(|query| graph.call("resolve", json!({"query": query})).starts_with("not_found"))
+        graph
+            .call("resolve", json!({"query": "parse_date"}))
+            .starts_with("sure")
     );
-    assert!(graph.call("resolve", json!({"query": "month", "max_chars": 90})).contains("[cut: "));
+    assert!(["", "?!", "zebra"].iter().all(|query| {
+        graph
+            .call("resolve", json!({"query": query}))
+            .starts_with("not_found")
+    }));
+    assert!(
+        graph
+            .call("resolve", json!({"query": "month", "max_chars": 90}))
+            .contains("[cut: ")
+    );
     let neighbours = graph.call("expand", json!({"anchor": "parse_date"}));
-    assert_eq!(neighbours.lines().nth(1), Some("- src/forms.py (caller)  Form.clean L4-5"));
+    assert_eq!(
+        neighbours.lines().nth(1),
+        Some("- src/forms.py (caller)  Form.clean L4-5")
+    );
     assert!(
         graph
             .call("resolve_and_expand", json!({"query": "Form.clean"}))
@@ -153,22 +195,37 @@ fn graph_resolves_expands_and_says_how_sure_it_is() {
             .starts_with("src/forms.py (5 lines)\n4 ")
     );
     world.write("repo/src/twin.py", "def parse_date(text):\n    pass\n");
-    eventually(|| graph.call("resolve", json!({"query": "parse_date"})).starts_with("ambiguous"));
+    eventually(|| {
+        graph
+            .call("resolve", json!({"query": "parse_date"}))
+            .starts_with("ambiguous")
+    });
 }
 
 #[test]
 fn a_policy_file_makes_a_flavour() {
     let world = project();
     world.write("tests-first.toml", "[weights]\ntest = 50");
-    assert_eq!(Session::open(&world, "graph").first_file("month out of range"), "src/dates.py");
+    assert_eq!(
+        Session::open(&world, "graph").first_file("month out of range"),
+        "src/dates.py"
+    );
     assert_eq!(
         Session::open(&world, "graph --policy tests-first.toml").first_file("month out of range"),
         "tests/test_dates.py"
     );
     world.write("typo.toml", "[weights]\nframs = 1");
-    world.run("serve graph --policy typo.toml").exits(2).says("typo.toml:2").says("did you mean `frames`");
+    world
+        .run("serve graph --policy typo.toml")
+        .exits(2)
+        .says("typo.toml:2")
+        .says("did you mean `frames`");
     let report = world
-        .round("", "use = \"grep\"", "use = \"graph\"\nargs = [\"--policy\", \"tests-first.toml\"]")
+        .round(
+            "",
+            "use = \"grep\"",
+            "use = \"graph\"\nargs = [\"--policy\", \"tests-first.toml\"]",
+        )
         .play();
     assert_eq!(
         json!([
@@ -189,7 +246,10 @@ fn the_graph_command_prints_edges_and_parses_each_blob_once() {
     let cached = world.files_under("cache/graph").len();
     world.write("repo/src/b.py", "def broken(:\n");
     assert_eq!(
-        (&world.json("graph repo")["coverage"], world.files_under("cache/graph").len()),
+        (
+            &world.json("graph repo")["coverage"],
+            world.files_under("cache/graph").len()
+        ),
         (&json!(0.75), cached + 1)
     );
 }
@@ -201,7 +261,10 @@ fn a_name_that_thousands_of_files_define_makes_no_hub() {
         world.write(&format!("many/m{at}.py"), "def run():\n    other.run()\n");
         world.write(
             &format!("many/m{at}.kt"),
-            format!("package p\n{}\n", ["fun run() {}", "fun go() = run()"][at % 2]),
+            format!(
+                "package p\n{}\n",
+                ["fun run() {}", "fun go() = run()"][at % 2]
+            ),
         );
     }
     assert_eq!(world.run("graph many --edges").exits(0).stdout, "");

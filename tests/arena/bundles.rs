@@ -36,18 +36,34 @@ fn a_bundle_holds_no_report_code_or_place_and_is_never_overwritten() {
         )
         .play();
     let held = world.text_under("bundles");
-    for private in
-        ["REPORT-TEXT", "PROMPT-TEXT", "ENV-VALUE", "ARG-VALUE", "return 1", "/etc", "/tmp", CHECKOUT]
-    {
+    for private in [
+        "REPORT-TEXT",
+        "PROMPT-TEXT",
+        "ENV-VALUE",
+        "ARG-VALUE",
+        "return 1",
+        "/etc",
+        "/tmp",
+        CHECKOUT,
+    ] {
         assert!(!held.contains(private), "{private}");
     }
     assert_eq!(
-        (world.play()["bundle"].as_str(), world.text_under("bundles/round-001")),
+        (
+            world.play()["bundle"].as_str(),
+            world.text_under("bundles/round-001")
+        ),
         (Some("bundles/round-002"), held)
     );
     let sums = world.read("bundles/round-001/SHA256SUMS");
     reseal(&world, "bundles/round-001");
-    assert_eq!((sums.lines().count(), world.read("bundles/round-001/SHA256SUMS")), (9, sums.clone()));
+    assert_eq!(
+        (
+            sums.lines().count(),
+            world.read("bundles/round-001/SHA256SUMS")
+        ),
+        (9, sums.clone())
+    );
 }
 
 #[test]
@@ -57,11 +73,26 @@ fn validation_recomputes_what_resealing_would_hide() {
     world.plain_round("").play();
     let (bundle, first_line) = (
         "bundles/round-001",
-        world.read("bundles/round-001/evidence.jsonl").split_inclusive('\n').next().unwrap().to_string(),
+        world
+            .read("bundles/round-001/evidence.jsonl")
+            .split_inclusive('\n')
+            .next()
+            .unwrap()
+            .to_string(),
     );
     for (file, from, to, expected) in [
-        ("evidence.jsonl", "\"mrr\":0.5", "\"mrr\":1.0", "states mrr as 1.0"),
-        ("evidence.jsonl", "\"contestant\":\"a\"", "\"contestant\":\"b\"", "repeated or unknown"),
+        (
+            "evidence.jsonl",
+            "\"mrr\":0.5",
+            "\"mrr\":1.0",
+            "states mrr as 1.0",
+        ),
+        (
+            "evidence.jsonl",
+            "\"contestant\":\"a\"",
+            "\"contestant\":\"b\"",
+            "repeated or unknown",
+        ),
         ("evidence.jsonl", &first_line, "", "13 cells"),
         (
             "evidence.jsonl",
@@ -69,46 +100,119 @@ fn validation_recomputes_what_resealing_would_hide() {
             "[\"src/a.py\",\"src/b.py\"]",
             "contradicts itself",
         ),
-        ("decision.json", "PROMOTE_CHALLENGER", "REJECT", "decision.json: /decision"),
-        ("report.json", "\"mean\": 0.5", "\"mean\": 0.6", "report.json: /contestants/a"),
-        ("aggregate-report.json", "\"rank\": 2", "\"rank\": 1", "/rankings"),
-        ("report.txt", "PROMOTE_CHALLENGER", "REJECT", "another decision"),
-        ("resolved-round.json", "\"alpha\": 0.05", "\"alpha\": 0.4", "not the configuration"),
-        ("metadata.json", "fresh_local_run", "fresh_live_run", "freshness"),
-        ("metadata.json", "\"rows_selected\": 7", "\"rows_selected\": 9", "7 of its 9 rows"),
-        ("metadata.json", "\"format_version\": 1", "\"format_version\": 99", "a newer locarena"),
+        (
+            "decision.json",
+            "PROMOTE_CHALLENGER",
+            "REJECT",
+            "decision.json: /decision",
+        ),
+        (
+            "report.json",
+            "\"mean\": 0.5",
+            "\"mean\": 0.6",
+            "report.json: /contestants/a",
+        ),
+        (
+            "aggregate-report.json",
+            "\"rank\": 2",
+            "\"rank\": 1",
+            "/rankings",
+        ),
+        (
+            "report.txt",
+            "PROMOTE_CHALLENGER",
+            "REJECT",
+            "another decision",
+        ),
+        (
+            "resolved-round.json",
+            "\"alpha\": 0.05",
+            "\"alpha\": 0.4",
+            "not the configuration",
+        ),
+        (
+            "metadata.json",
+            "fresh_local_run",
+            "fresh_live_run",
+            "freshness",
+        ),
+        (
+            "metadata.json",
+            "\"rows_selected\": 7",
+            "\"rows_selected\": 9",
+            "7 of its 9 rows",
+        ),
+        (
+            "metadata.json",
+            "\"format_version\": 1",
+            "\"format_version\": 99",
+            "a newer locarena",
+        ),
     ] {
-        let (path, sound) = (format!("{bundle}/{file}"), world.read(format!("{bundle}/{file}")));
+        let (path, sound) = (
+            format!("{bundle}/{file}"),
+            world.read(format!("{bundle}/{file}")),
+        );
         world.write(&path, sound.replacen(from, to, 1));
-        world.run("validate-bundle bundles").exits(1).says("doesn't match its digest");
+        world
+            .run("validate-bundle bundles")
+            .exits(1)
+            .says("doesn't match its digest");
         reseal(&world, bundle);
         world.run("validate-bundle bundles").exits(1).says(expected);
         world.write(&path, sound);
         reseal(&world, bundle);
     }
-    assert_eq!(world.json("validate-bundle bundles")["freshness"], "archive");
+    assert_eq!(
+        world.json("validate-bundle bundles")["freshness"],
+        "archive"
+    );
     world.write("bundles/round-001/notes.txt", "");
-    world.run("report bundles/round-001").exits(1).says("notes.txt is not listed");
+    world
+        .run("report bundles/round-001")
+        .exits(1)
+        .says("notes.txt is not listed");
     std::fs::remove_file(world.path("bundles/round-001/COMPLETE")).unwrap();
-    world.run("validate-bundle bundles/round-001").exits(1).says("no COMPLETE");
+    world
+        .run("validate-bundle bundles/round-001")
+        .exits(1)
+        .says("no COMPLETE");
 }
 
 #[test]
 fn every_committed_bundle_is_valid() {
-    for folder in ["bundles", "tests/fixtures/v1/bundles"].map(|folder| Path::new(CHECKOUT).join(folder)) {
+    for folder in
+        ["bundles", "tests/fixtures/v1/bundles"].map(|folder| Path::new(CHECKOUT).join(folder))
+    {
         let checked = World::new().json(&format!("validate-bundle '{}'", folder.display()));
-        assert_eq!(checked["bundles"].as_array().unwrap().len(), std::fs::read_dir(folder).unwrap().count());
+        assert_eq!(
+            checked["bundles"].as_array().unwrap().len(),
+            std::fs::read_dir(folder).unwrap().count()
+        );
     }
 }
 
 #[test]
 fn a_stored_approval_and_journal_still_open() {
-    let (mut world, fixture) = (World::new(), Path::new(CHECKOUT).join("tests/fixtures/v1/stored"));
+    let (mut world, fixture) = (
+        World::new(),
+        Path::new(CHECKOUT).join("tests/fixtures/v1/stored"),
+    );
     for path in world.files_under(fixture.to_str().unwrap()) {
-        world.write(path.strip_prefix(&fixture).unwrap().to_str().unwrap(), world.read(&path));
+        world.write(
+            path.strip_prefix(&fixture).unwrap().to_str().unwrap(),
+            world.read(&path),
+        );
     }
     // The journal holds every reply of its one row, so no request is sent.
     world.env = vec![("FIXTURE_KEY", "unused".into())];
-    let report = world.run("run round.toml --json").exits(0).says("Resuming").json();
-    assert_eq!((&report["cost_approval"], &report["usage"]["requests"]), (&"approved".into(), &2.into()));
+    let report = world
+        .run("run round.toml --json")
+        .exits(0)
+        .says("Resuming")
+        .json();
+    assert_eq!(
+        (&report["cost_approval"], &report["usage"]["requests"]),
+        (&"approved".into(), &2.into())
+    );
 }

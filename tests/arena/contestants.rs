@@ -9,64 +9,116 @@ use crate::support::{World, fake, fake_server, mean};
 fn cell_with(settings: &str, limits: &str, searches: usize) -> Value {
     let (world, model) = (World::new(), Model::diligent(searches));
     world.rows(&[""]);
-    let report = world.round(&format!("{}{limits}", model.free("")), &fake(""), &fake(settings)).play();
+    let report = world
+        .round(
+            &format!("{}{limits}", model.free("")),
+            &fake(""),
+            &fake(settings),
+        )
+        .play();
     world.cells(&report, "b").remove(0)
 }
 
 fn brief(cell: &Value) -> Value {
-    json!([cell["outcome"], cell["cause"], cell["tool_calls"], cell["tool_errors"], cell["metrics"]["mrr"]])
+    json!([
+        cell["outcome"],
+        cell["cause"],
+        cell["tool_calls"],
+        cell["tool_errors"],
+        cell["metrics"]["mrr"]
+    ])
 }
 
 #[test]
 fn a_server_sees_no_future_no_key_and_no_other_cells_damage() {
     let mut world = World::new();
-    world.env = vec![("PROVIDER_KEY", "provider-secret".into()), ("WANTED", "yes".into())];
+    world.env = vec![
+        ("PROVIDER_KEY", "provider-secret".into()),
+        ("WANTED", "yes".into()),
+    ];
     let spy = fake(&format!("spy log={}", world.path("log").display()))
         + "pass_env = [\"WANTED\"]\nenv = { STATE = \"{scratch}/s\" }";
     world.round("attempts = 2", &spy, &spy).play();
     let log = world.read("log");
-    let seen: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let seen: Vec<Value> = log
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(
-        seen.iter().map(|cell| cell["cwd"].to_string()).collect::<std::collections::HashSet<_>>().len(),
+        seen.iter()
+            .map(|cell| cell["cwd"].to_string())
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
         8
     );
     assert!(
-        ["THE-FIX", "spoiled", "provider-secret", "/.git"].iter().all(|hidden| !log.contains(hidden)),
+        ["THE-FIX", "spoiled", "provider-secret", "/.git"]
+            .iter()
+            .all(|hidden| !log.contains(hidden)),
         "{log}"
     );
     for cell in seen {
         let folder = cell["cwd"].as_str().unwrap();
         assert!(
-            folder.ends_with(&format!("/app-{}", &world.base[..8])) && !std::path::Path::new(folder).exists()
+            folder.ends_with(&format!("/app-{}", &world.base[..8]))
+                && !std::path::Path::new(folder).exists()
         );
-        assert_eq!(json!([cell["history"], cell["env"]["WANTED"]]), json!(["", "yes"]));
-        assert_eq!(cell["env"]["STATE"], format!("{}/s", cell["env"]["HOME"].as_str().unwrap()));
+        assert_eq!(
+            json!([cell["history"], cell["env"]["WANTED"]]),
+            json!(["", "yes"])
+        );
+        assert_eq!(
+            cell["env"]["STATE"],
+            format!("{}/s", cell["env"]["HOME"].as_str().unwrap())
+        );
     }
 }
 
 #[test]
 fn setup_is_hidden_and_its_capture_is_bound() {
-    let model =
-        Model::saying(|turn| if turn.step() == 1 { call("wipe", json!({})) } else { turn.diligent(1) });
+    let model = Model::saying(|turn| {
+        if turn.step() == 1 {
+            call("wipe", json!({}))
+        } else {
+            turn.diligent(1)
+        }
+    });
     let indexed = fake("indexed")
         + "setup = [{ tool = \"index\", arguments = { path = \"{repo}\" }, capture = { id = \"/id\" } }]\nbind = { index = \"{id}\" }\ntools = [\"search\"]";
     let world = World::new();
     let report = world.round(&model.free(""), &indexed, &indexed).play();
     let cell = &world.cells(&report, "b")[0];
-    assert_eq!((brief(cell), &cell["invalid_calls"]), (json!(["answered", null, 2, 1, 1.0]), &json!(1)));
+    assert_eq!(
+        (brief(cell), &cell["invalid_calls"]),
+        (json!(["answered", null, 2, 1, 1.0]), &json!(1))
+    );
     let first = &model.requests()[0];
     assert_eq!(first["tools"].as_array().unwrap().len(), 2);
-    assert_eq!(first["tools"][0]["function"]["parameters"]["required"], json!(["query"]));
-    assert!(first["messages"][0]["content"].as_str().unwrap().ends_with("Search twice."));
-    assert_eq!(world.bundle_file(&report, "metadata.json")["servers"]["b"]["version"], "1.2");
+    assert_eq!(
+        first["tools"][0]["function"]["parameters"]["required"],
+        json!(["query"])
+    );
+    assert!(
+        first["messages"][0]["content"]
+            .as_str()
+            .unwrap()
+            .ends_with("Search twice.")
+    );
+    assert_eq!(
+        world.bundle_file(&report, "metadata.json")["servers"]["b"]["version"],
+        "1.2"
+    );
 }
 
 #[test]
 fn attempts_share_one_preparation_and_nothing_else() {
     let world = World::new();
     let log = format!("log={}", world.path("log").display());
-    let prepared =
-        format!("{}prepare = [{}]", fake(&format!("spy {log}")), json!([fake_server(), "prepare", log]));
+    let prepared = format!(
+        "{}prepare = [{}]",
+        fake(&format!("spy {log}")),
+        json!([fake_server(), "prepare", log])
+    );
     world.round("attempts = 3", &fake(""), &prepared).play();
     let log = world.read("log");
     assert_eq!(
@@ -82,7 +134,10 @@ fn attempts_share_one_preparation_and_nothing_else() {
 #[test]
 fn tool_errors_count_alike_in_any_sdk() {
     for settings in ["fail-every=2", "fail-every=2 protocol-errors"] {
-        assert_eq!(brief(&cell_with(settings, "", 4)), json!(["answered", null, 4, 2, 1.0]));
+        assert_eq!(
+            brief(&cell_with(settings, "", 4)),
+            json!(["answered", null, 4, 2, 1.0])
+        );
     }
     assert_eq!(
         brief(&cell_with("fail-every=1", "", 2)),
@@ -97,13 +152,22 @@ fn a_hung_or_huge_reply_is_one_error_and_the_loop_goes_on() {
         (brief(&hung), &hung["usage"]["input_tokens"]),
         (json!(["answered", null, 5, 1, 1.0]), &json!(600))
     );
-    assert_eq!(brief(&cell_with("huge", "", 2)), json!(["answered", null, 2, 1, 1.0]));
+    assert_eq!(
+        brief(&cell_with("huge", "", 2)),
+        json!(["answered", null, 2, 1, 1.0])
+    );
 }
 
 #[test]
 fn a_slow_tool_fails_only_under_a_tighter_limit() {
-    assert_eq!(cell_with("sleep=1500", "limits.tool_timeout_s = 0.5", 1)["tool_errors"], 1);
-    assert_eq!(cell_with("sleep=1500", "limits.tool_timeout_s = 30", 1)["tool_errors"], 0);
+    assert_eq!(
+        cell_with("sleep=1500", "limits.tool_timeout_s = 0.5", 1)["tool_errors"],
+        1
+    );
+    assert_eq!(
+        cell_with("sleep=1500", "limits.tool_timeout_s = 30", 1)["tool_errors"],
+        0
+    );
 }
 
 #[test]
@@ -117,7 +181,10 @@ fn slow_work_elsewhere_counts_against_no_deadline() {
             &slow,
         )
         .play();
-    assert_eq!([mean(&report, "a", "mrr"), mean(&report, "b", "mrr")], [1.0, 1.0]);
+    assert_eq!(
+        [mean(&report, "a", "mrr"), mean(&report, "b", "mrr")],
+        [1.0, 1.0]
+    );
 }
 
 #[test]
@@ -125,7 +192,10 @@ fn a_dead_server_keeps_its_calls_and_tokens() {
     let cell = cell_with("die-at=3 grandchild", "", 5);
     assert_eq!(
         (brief(&cell), &cell["usage"]["requests"]),
-        (json!(["server_failed", "server_died", 3, 1, 0.0]), &json!(3))
+        (
+            json!(["server_failed", "server_died", 3, 1, 0.0]),
+            &json!(3)
+        )
     );
 }
 
@@ -141,10 +211,20 @@ fn start_up_trouble_is_named_and_fails_the_gate() {
         .says("failed in 2 of 2 cells");
     world.run("run round.toml --fail-on-regression").exits(1);
     world.run("live-smoke round.toml").exits(1);
-    assert_eq!(cell_with("mute", "limits.start_timeout_s = 2", 1)["cause"], "start_timeout");
-    assert_eq!(cell_with("endless-pages", "", 1)["cause"], "tool_list_failed");
+    assert_eq!(
+        cell_with("mute", "limits.start_timeout_s = 2", 1)["cause"],
+        "start_timeout"
+    );
+    assert_eq!(
+        cell_with("endless-pages", "", 1)["cause"],
+        "tool_list_failed"
+    );
     world
-        .round("", &fake(""), "command = [\"no-such-server\"]\nretrieve.tool = \"x\"")
+        .round(
+            "",
+            &fake(""),
+            "command = [\"no-such-server\"]\nretrieve.tool = \"x\"",
+        )
         .run("run round.toml")
         .exits(2)
         .says("is not on PATH");
@@ -152,10 +232,29 @@ fn start_up_trouble_is_named_and_fails_the_gate() {
 
 #[test]
 fn every_way_of_answering_reaches_both_evaluators() {
-    for settings in ["structured", "counted", "roots", "flood", "discover-only", "odd-schemas"] {
-        assert_eq!(brief(&cell_with(settings, "", 1)), json!(["answered", null, 1, 0, 1.0]), "{settings}");
+    for settings in [
+        "structured",
+        "counted",
+        "roots",
+        "flood",
+        "discover-only",
+        "odd-schemas",
+    ] {
+        assert_eq!(
+            brief(&cell_with(settings, "", 1)),
+            json!(["answered", null, 1, 0, 1.0]),
+            "{settings}"
+        );
         let world = World::new();
-        assert_eq!(mean(&world.round("", &fake(""), &fake(settings)).play(), "b", "mrr"), 1.0, "{settings}");
+        assert_eq!(
+            mean(
+                &world.round("", &fake(""), &fake(settings)).play(),
+                "b",
+                "mrr"
+            ),
+            1.0,
+            "{settings}"
+        );
     }
 }
 
@@ -165,16 +264,23 @@ fn retrieval_ignores_an_echo_and_follows_a_pattern() {
     world.rows(&["It is in src/a.py, I think.\na:src/c.py src/b.py\nb:src/c.py src/b.py"]);
     let patterned = fake("tag=b").replace(" } }", " }, pattern = 'src/b\\S+' }");
     let report = world.round("", &fake("echo"), &patterned).play();
-    assert_eq!(world.cells(&report, "a")[0]["files"], json!(["src/c.py", "src/b.py"]));
+    assert_eq!(
+        world.cells(&report, "a")[0]["files"],
+        json!(["src/c.py", "src/b.py"])
+    );
     assert_eq!(world.cells(&report, "b")[0]["files"], json!(["src/b.py"]));
 }
 
 #[test]
 fn a_stateless_http_server_is_started_for_each_cell() {
     let mut world = World::new();
-    let http =
-        fake("port={port}") + "url = \"http://127.0.0.1:{port}/mcp\"\nheaders_env = { x-key = \"MCP_KEY\" }";
-    world.round("", &fake(""), &http).run("run round.toml").exits(2).says("MCP_KEY is not set");
+    let http = fake("port={port}")
+        + "url = \"http://127.0.0.1:{port}/mcp\"\nheaders_env = { x-key = \"MCP_KEY\" }";
+    world
+        .round("", &fake(""), &http)
+        .run("run round.toml")
+        .exits(2)
+        .says("MCP_KEY is not set");
     world.env = vec![("MCP_KEY", "header-secret-123".into())];
     assert_eq!(mean(&world.play(), "b", "mrr"), 1.0);
 }

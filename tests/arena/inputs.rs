@@ -17,15 +17,24 @@ fn every_format_and_shape_gives_the_same_rows() {
     let csv = "Bugs of 2020\r\n\r\nID;Repo;Base SHA;Issue;Gold files;Created at\r\n;;;;;\r\né 1;o/n;ABCDEF0123;One, two;a b.py;16.04.2020\r\n";
     let clean = digest("clean.jsonl", row.to_string().as_bytes());
     for (name, content) in [
-        ("bom.jsonl", format!("\u{FEFF}\r\n{row}\r\n\r\n").into_bytes()),
+        (
+            "bom.jsonl",
+            format!("\u{FEFF}\r\n{row}\r\n\r\n").into_bytes(),
+        ),
         ("array.json", format!("{:#}", json!([row])).into_bytes()),
-        ("null-body.jsonl", lca.to_string().replace("\"\"", "null").into_bytes()),
+        (
+            "null-body.jsonl",
+            lca.to_string().replace("\"\"", "null").into_bytes(),
+        ),
         ("lca.parquet", http::parquet(std::slice::from_ref(&lca))),
         ("sheet.csv", csv.into()),
         ("mac.csv", csv.replace('\n', "").into_bytes()),
         (
             "unicode.txt",
-            format!("\u{FEFF}{}", csv.replace(';', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            format!("\u{FEFF}{}", csv.replace(';', "\t"))
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
         ),
     ] {
         assert_eq!(digest(name, &content), clean, "{name}");
@@ -40,7 +49,11 @@ fn a_patch_gives_only_its_source_files_as_gold() {
         .concat();
     world.save_rows(&[json!({"instance_id": "x", "repo": "o/n", "base_commit": "abcdef0", "problem_statement": "p", "patch": patch})]);
     assert_eq!(
-        world.plain_round("").run("materialize-dataset round.toml").exits(0).json()["gold_files"],
+        world
+            .plain_round("")
+            .run("materialize-dataset round.toml")
+            .exits(0)
+            .json()["gold_files"],
         json!(["src/A.kt"])
     );
 }
@@ -50,22 +63,30 @@ fn all_bad_rows_are_reported_at_once_with_their_lines() {
     let world = World::new();
     let [good, mut option, mut branch] = ["a", "b", "c"].map(|id| world.row(id, ""));
     (option["repo"], branch["base_sha"]) = ("--upload-pack=x/../y".into(), "main".into());
-    world.write("rows.jsonl", format!("{good}\n\n{option}\n{{broken\n{branch}\n{good}\n"));
+    world.write(
+        "rows.jsonl",
+        format!("{good}\n\n{option}\n{{broken\n{branch}\n{good}\n"),
+    );
     let ran = world
         .run("validate-dataset rows.jsonl")
         .exits(2)
         .says("4 bad rows")
         .says("rows.jsonl:3: the repository")
         .says("rows.jsonl:4: this is not");
-    ran.says("rows.jsonl:5: `base_sha`").says("rows.jsonl:6: the id `a` is already used at rows.jsonl:1");
+    ran.says("rows.jsonl:5: `base_sha`")
+        .says("rows.jsonl:6: the id `a` is already used at rows.jsonl:1");
     world.write("cut.parquet", &http::parquet(&[json!({"id": "x"})])[..40]);
-    world.run("validate-dataset cut.parquet").exits(2).says("damaged Parquet");
+    world
+        .run("validate-dataset cut.parquet")
+        .exits(2)
+        .says("damaged Parquet");
 }
 
 #[test]
 fn any_id_and_a_short_sha_run() {
     let world = World::new();
-    let mut rows = ["../../../escape", "--flag", "/", &"long".repeat(200)].map(|id| world.row(id, ""));
+    let mut rows =
+        ["../../../escape", "--flag", "/", &"long".repeat(200)].map(|id| world.row(id, ""));
     rows[0]["base_sha"] = world.base[..8].to_uppercase().into();
     world.save_rows(&rows);
     assert_eq!(world.plain_round("").play()["rows"], 4);
@@ -76,26 +97,44 @@ fn any_id_and_a_short_sha_run() {
 fn a_manifests_fault_shows_its_line_and_a_remedy() {
     let world = World::new();
     for (top, expected) in [
-        ("\natempts = 3", "round.toml:2: unknown key `atempts`; did you mean `attempts`?"),
+        (
+            "\natempts = 3",
+            "round.toml:2: unknown key `atempts`; did you mean `attempts`?",
+        ),
         ("attempts = 0", "round.toml:1: `attempts` must be from 1"),
         ("evaluator.use = \"cerebrus\"", "did you mean `cerebras`?"),
         ("objective.gold_hop = 1", "is no metric in [0, 1]"),
         ("id = \"../x\"", "`id` names folders"),
-        ("repos.mirrors = { \"a/b\" = \"nowhere\" }", "is not a git repository"),
+        (
+            "repos.mirrors = { \"a/b\" = \"nowhere\" }",
+            "is not a git repository",
+        ),
     ] {
-        world.plain_round(top).run("validate round.toml").exits(2).says(expected);
+        world
+            .plain_round(top)
+            .run("validate round.toml")
+            .exits(2)
+            .says(expected);
     }
     let pasted = world
         .plain_round("evaluator = { use = \"openai\", model = \"m\", api_key = \"sk-pasted\" }")
         .run("validate round.toml --json")
         .exits(2);
     assert!(pasted.json()["exit_code"] == 2 && !pasted.stderr.contains("sk-pasted"));
-    world
-        .plain_round("")
-        .write("round.toml", format!("\u{FEFF}{}", world.read("round.toml").replace('\n', "\r\n")));
+    world.plain_round("").write(
+        "round.toml",
+        format!("\u{FEFF}{}", world.read("round.toml").replace('\n', "\r\n")),
+    );
     world.run("validate round.toml").exits(0);
     world.write(".env", "A=1\nKEY=two words\n");
-    assert!(!world.run("validate round.toml").exits(2).says(".env:2").stderr.contains("two words"));
+    assert!(
+        !world
+            .run("validate round.toml")
+            .exits(2)
+            .says(".env:2")
+            .stderr
+            .contains("two words")
+    );
 }
 
 #[test]
@@ -106,10 +145,15 @@ fn the_shipped_rounds_and_schema_are_current() {
         .flatten()
         .filter(|entry| entry.path().extension().is_some_and(|kind| kind == "toml"))
     {
-        world.run(&format!("validate '{}'", entry.path().display())).exits(0);
+        world
+            .run(&format!("validate '{}'", entry.path().display()))
+            .exits(0);
     }
     let committed = world.read(format!("{CHECKOUT}/docs/manifest.schema.json"));
-    assert!(world.run("schema").stdout == committed, "run: locarena schema > docs/manifest.schema.json");
+    assert!(
+        world.run("schema").stdout == committed,
+        "run: locarena schema > docs/manifest.schema.json"
+    );
 }
 
 #[test]

@@ -12,7 +12,9 @@ use crate::support::{World, fake, mean};
 fn first_cell(model: &Model, more: &str) -> Value {
     let world = World::new();
     world.rows(&[""]);
-    let report = world.plain_round(&format!("concurrency = 1\n{}", model.free(more))).play();
+    let report = world
+        .plain_round(&format!("concurrency = 1\n{}", model.free(more)))
+        .play();
     world.cells(&report, "a").remove(0)
 }
 
@@ -21,19 +23,29 @@ fn both_contestants_get_one_prompt_and_the_models_counts() {
     let (world, model) = (World::new(), Model::saying(|turn| turn.diligent(3)));
     let example = "examples = [{ issue = \"EXAMPLE\", calls = [{ tool = \"search\", result = \"x\" }], files = [\"x\"] }]";
     let report = world
-        .plain_round(&format!("seed = 7\n{}", model.free(&format!("prompt = \"PROMPT\", {example}"))))
+        .plain_round(&format!(
+            "seed = 7\n{}",
+            model.free(&format!("prompt = \"PROMPT\", {example}"))
+        ))
         .play();
     assert_eq!(report["freshness"], "fresh_live_run");
     assert_eq!(
-        json!([report["usage"]["input_tokens"], report["usage"]["output_tokens"], model.count()]),
+        json!([
+            report["usage"]["input_tokens"],
+            report["usage"]["output_tokens"],
+            model.count()
+        ]),
         json!([800, 80, 8])
     );
     assert_eq!(mean(&report, "a", "efficiency"), 1.0 - 220.0 / 200_000.0);
     let requests = model.requests();
     assert!(requests.iter().all(
-        |request| requests.iter().filter(|other| *other == request).count() == 2 && request["seed"] == 7
+        |request| requests.iter().filter(|other| *other == request).count() == 2
+            && request["seed"] == 7
     ));
-    assert!(requests[0].to_string().contains("PROMPT") && requests[0].to_string().contains("EXAMPLE"));
+    assert!(
+        requests[0].to_string().contains("PROMPT") && requests[0].to_string().contains("EXAMPLE")
+    );
 }
 
 #[test]
@@ -41,19 +53,24 @@ fn a_server_that_the_model_never_called_is_pointed_out() {
     for (searches, expected) in [(0, 2), (1, 0)] {
         let (world, model) = (World::new(), Model::diligent(searches));
         let warnings = world.plain_round(&model.free("")).play()["warnings"].to_string();
-        assert_eq!(warnings.matches("never called a tool").count(), expected, "{warnings}");
+        assert_eq!(
+            warnings.matches("never called a tool").count(),
+            expected,
+            "{warnings}"
+        );
     }
 }
 
 #[test]
 fn sloppy_calls_are_mended_or_answered_with_an_error() {
-    let raw =
-        |name: &str, arguments: Value| json!({"id": "", "function": {"name": name, "arguments": arguments}});
+    let raw = |name: &str, arguments: Value| json!({"id": "", "function": {"name": name, "arguments": arguments}});
     let model = Model::saying(move |turn| match turn.step() {
         0 => {
             json!({"tool_calls": [raw("search<|channel|>commentary", json!({"query": "x"})), raw("search", json!("{not json")), raw("made up!", json!(""))], "reasoning_content": "hm"})
         }
-        1 => json!({"content": "<|channel|>commentary to=functions.search<|message|>{\"query\": \"y\"}"}),
+        1 => {
+            json!({"content": "<|channel|>commentary to=functions.search<|message|>{\"query\": \"y\"}"})
+        }
         2 => json!({"content": ""}),
         3 => call("submit", json!({"paths": 1})),
         _ => {
@@ -63,10 +80,19 @@ fn sloppy_calls_are_mended_or_answered_with_an_error() {
     let cell = first_cell(&model, "");
     assert_eq!(
         json!([cell["files"], cell["exists"], cell["hops"]]),
-        json!([["src/b.py", "src/a.py", "ghost.py"], [true, true, false], [[1], [0], [6]]])
+        json!([
+            ["src/b.py", "src/a.py", "ghost.py"],
+            [true, true, false],
+            [[1], [0], [6]]
+        ])
     );
     assert_eq!(
-        json!([cell["tool_calls"], cell["tool_errors"], cell["invalid_calls"], cell["usage"]["requests"]]),
+        json!([
+            cell["tool_calls"],
+            cell["tool_errors"],
+            cell["invalid_calls"],
+            cell["usage"]["requests"]
+        ]),
         json!([5, 3, 3, 5])
     );
 }
@@ -76,18 +102,38 @@ fn every_limit_is_no_answer_with_its_tokens() {
     let endless = Model::saying(|_| call("search", json!({"query": "x"})));
     let cell = first_cell(&endless, "max_steps = 3");
     assert_eq!(
-        json!([cell["outcome"], cell["cause"], cell["usage"]["requests"], cell["metrics"]["objective"]]),
+        json!([
+            cell["outcome"],
+            cell["cause"],
+            cell["usage"]["requests"],
+            cell["metrics"]["objective"]
+        ]),
         json!(["no_answer", "step_limit", 3, 0.0])
     );
-    assert!(endless.requests()[2]["messages"].to_string().contains("last step"));
-    assert_eq!(first_cell(&endless, "max_cell_tokens = 900")["cause"], "token_limit");
+    assert!(
+        endless.requests()[2]["messages"]
+            .to_string()
+            .contains("last step")
+    );
+    assert_eq!(
+        first_cell(&endless, "max_cell_tokens = 900")["cause"],
+        "token_limit"
+    );
     let small = Model::serving(|turn| match turn.step() {
         0 => completion(turn.diligent(1)),
-        _ => reply(400, r#"{"message": "too long", "code": "context_length_exceeded"}"#, &[]),
+        _ => reply(
+            400,
+            r#"{"message": "too long", "code": "context_length_exceeded"}"#,
+            &[],
+        ),
     });
     let cell = first_cell(&small, "");
     assert_eq!(
-        json!([cell["outcome"], cell["cause"], cell["usage"]["input_tokens"]]),
+        json!([
+            cell["outcome"],
+            cell["cause"],
+            cell["usage"]["input_tokens"]
+        ]),
         json!(["no_answer", "context_limit", 100])
     );
 }
@@ -95,11 +141,19 @@ fn every_limit_is_no_answer_with_its_tokens() {
 #[test]
 fn an_empty_answer_is_an_answer_and_missing_usage_is_estimated() {
     let model = Model::serving(|_| {
-        reply(200, json!({"choices": [{"message": call("submit", json!({"files": []}))}]}).to_string(), &[])
+        reply(
+            200,
+            json!({"choices": [{"message": call("submit", json!({"files": []}))}]}).to_string(),
+            &[],
+        )
     });
     let cell = first_cell(&model, "");
     assert_eq!(
-        json!([cell["outcome"], cell["metrics"]["gold_hop"], cell["usage"]["estimated_requests"]]),
+        json!([
+            cell["outcome"],
+            cell["metrics"]["gold_hop"],
+            cell["usage"]["estimated_requests"]
+        ]),
         json!(["answered", 6.0, 1])
     );
     assert!(cell["usage"]["input_tokens"].as_u64().unwrap() > 100);
@@ -109,7 +163,10 @@ fn an_empty_answer_is_an_answer_and_missing_usage_is_estimated() {
 fn tool_output_is_cut_and_says_so() {
     let model = Model::diligent(1);
     first_cell(&model, "max_tool_output_chars = 3");
-    assert_eq!(model.requests()[1]["messages"][3]["content"], "src\n[cut: 3 of 8 characters shown]");
+    assert_eq!(
+        model.requests()[1]["messages"][3]["content"],
+        "src\n[cut: 3 of 8 characters shown]"
+    );
 }
 
 #[test]
@@ -126,14 +183,21 @@ fn each_preset_speaks_its_providers_dialect() {
     ] {
         let model = Model::saying(|turn| {
             let mut message = turn.diligent(1);
-            (message["reasoning"], message["reasoning_details"], message["tool_calls"][0]["extra_content"]) =
-                (json!("r"), json!([1]), json!("signed"));
+            (
+                message["reasoning"],
+                message["reasoning_details"],
+                message["tool_calls"][0]["extra_content"],
+            ) = (json!("r"), json!([1]), json!("signed"));
             message
         });
         first_cell(&model, &format!("use = \"{preset}\", api_key_env = \"\""));
         let (request, said) = (&model.requests()[1], &model.requests()[1]["messages"][2]);
         assert_eq!(
-            (&request[cap], request.get("seed").is_some(), request.get("temperature")),
+            (
+                &request[cap],
+                request.get("seed").is_some(),
+                request.get("temperature")
+            ),
             (&json!(4096), has_seed, None),
             "{preset}"
         );
@@ -155,10 +219,16 @@ fn a_passing_failure_is_retried_after_the_wait_that_it_asks_for() {
     let model = Model::serving(|turn| {
         TIMES.lock().unwrap().push(Instant::now());
         match turn.number {
-            0 => {
-                reply(429, r#"{"message": "Requests per minute limit exceeded"}"#, &[("retry-after", "1.2")])
-            }
-            1 => reply(200, r#"{"error": {"code": 502, "message": "upstream"}}"#, &[]),
+            0 => reply(
+                429,
+                r#"{"message": "Requests per minute limit exceeded"}"#,
+                &[("retry-after", "1.2")],
+            ),
+            1 => reply(
+                200,
+                r#"{"error": {"code": 502, "message": "upstream"}}"#,
+                &[],
+            ),
             _ => completion(turn.diligent(1)),
         }
     });
@@ -170,25 +240,51 @@ fn a_passing_failure_is_retried_after_the_wait_that_it_asks_for() {
 #[test]
 fn the_request_rate_holds_at_any_concurrency() {
     let (world, model, start) = (World::new(), Model::diligent(1), Instant::now());
-    world.plain_round(&model.free("requests_per_minute = 240")).play();
+    world
+        .plain_round(&model.free("requests_per_minute = 240"))
+        .play();
     assert!(model.count() == 8 && start.elapsed().as_secs_f64() >= 7.0 * 0.25);
 }
 
 #[test]
 fn a_providers_failure_is_nobodys_loss() {
     for (status, body, cause, requests) in [
-        (401, r#"{"message": "Wrong API Key", "code": "wrong_api_key"}"#, "the key was refused", 1),
-        (404, r#"{"message": "no such model"}"#, "unknown or retired", 1),
-        (429, r#"{"message": "Tokens per day limit exceeded"}"#, "daily quota", 1),
+        (
+            401,
+            r#"{"message": "Wrong API Key", "code": "wrong_api_key"}"#,
+            "the key was refused",
+            1,
+        ),
+        (
+            404,
+            r#"{"message": "no such model"}"#,
+            "unknown or retired",
+            1,
+        ),
+        (
+            429,
+            r#"{"message": "Tokens per day limit exceeded"}"#,
+            "daily quota",
+            1,
+        ),
         (500, "", "failed 2 times", 2),
     ] {
-        let (world, model) = (World::new(), Model::serving(move |_| reply(status, body, &[])));
+        let (world, model) = (
+            World::new(),
+            Model::serving(move |_| reply(status, body, &[])),
+        );
         world
-            .plain_round(&format!("concurrency = 1\n{}", model.free("max_retries = 1")))
+            .plain_round(&format!(
+                "concurrency = 1\n{}",
+                model.free("max_retries = 1")
+            ))
             .run("run round.toml")
             .exits(3)
             .says(cause);
-        assert!(model.count() == requests && !world.path("bundles").exists(), "{cause}");
+        assert!(
+            model.count() == requests && !world.path("bundles").exists(),
+            "{cause}"
+        );
     }
 }
 
@@ -202,9 +298,10 @@ fn no_secret_is_written_even_when_echoed() {
                 .replace('/', "\\/"),
             &[],
         ),
-        _ if turn.step() == 1 => {
-            completion(call("submit", json!({"files": [turn.request["authorization"], "model-secret-1/3"]})))
-        }
+        _ if turn.step() == 1 => completion(call(
+            "submit",
+            json!({"files": [turn.request["authorization"], "model-secret-1/3"]}),
+        )),
         _ => completion(turn.diligent(1)),
     });
     let world = World::new();
@@ -212,10 +309,14 @@ fn no_secret_is_written_even_when_echoed() {
         ".env",
         "\u{FEFF}# keys\r\n\r\nexport MODEL_KEY=\"model-secret-1/3\"\r\nPASSED=passed-secret-456\r\n",
     );
-    let leaky =
-        |settings| fake(settings) + "pass_env = [\"PASSED\"]\nenv = { API_TOKEN = \"inline-secret-789\" }";
+    let leaky = |settings| {
+        fake(settings) + "pass_env = [\"PASSED\"]\nenv = { API_TOKEN = \"inline-secret-789\" }"
+    };
     world.round(
-        &format!("concurrency = 1\n{}", model.free("api_key_env = \"MODEL_KEY\"")),
+        &format!(
+            "concurrency = 1\n{}",
+            model.free("api_key_env = \"MODEL_KEY\"")
+        ),
         &leaky("leak"),
         &leaky("leak exit"),
     );
@@ -225,7 +326,12 @@ fn no_secret_is_written_even_when_echoed() {
         world.run("doctor round.toml").exits(1),
     ];
     let written = runs.map(|ran| ran.stdout + &ran.stderr).concat()
-        + &["evidence", "bundles", "cache"].map(|folder| world.text_under(folder)).concat();
-    assert_eq!(model.requests()[0]["authorization"], "Bearer model-secret-1/3");
+        + &["evidence", "bundles", "cache"]
+            .map(|folder| world.text_under(folder))
+            .concat();
+    assert_eq!(
+        model.requests()[0]["authorization"],
+        "Bearer model-secret-1/3"
+    );
     assert!(written.contains("[secret]") && !written.contains("-secret-"));
 }

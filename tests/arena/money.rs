@@ -15,7 +15,10 @@ fn nothing_is_spent_without_an_approval_of_this_very_plan() {
         .says("locarena approve-cost round.toml --mode evaluate-matrix --rows 1");
     world.run("stability-probe round.toml").exits(1);
     world.run("approve-cost round.toml").exits(0);
-    world.run("run round.toml -n 2").exits(1).says("other settings");
+    world
+        .run("run round.toml -n 2")
+        .exits(1)
+        .says("other settings");
     for changed in [
         model.at(2.0, ""),
         model.at(1.0, "prompt = \"x\""),
@@ -25,13 +28,21 @@ fn nothing_is_spent_without_an_approval_of_this_very_plan() {
         world.plain_round(&changed).run("run round.toml").exits(1);
     }
     assert_eq!(model.count(), 0);
-    let report = world.plain_round(&format!("concurrency = 2\n{}", model.at(1.0, ""))).play();
+    let report = world
+        .plain_round(&format!("concurrency = 2\n{}", model.at(1.0, "")))
+        .play();
     assert_eq!(
-        json!([report["cost_approval"], report["contestants"]["a"]["usage"]["cost_usd"]]),
+        json!([
+            report["cost_approval"],
+            report["contestants"]["a"]["usage"]["cost_usd"]
+        ]),
         json!(["approved", 0.00044])
     );
     world.run("live-smoke round.toml --rows 9").exits(2);
-    assert_eq!(world.json("live-smoke round.toml")["cost_approval"], "not_needed");
+    assert_eq!(
+        world.json("live-smoke round.toml")["cost_approval"],
+        "not_needed"
+    );
 }
 
 #[test]
@@ -45,7 +56,8 @@ fn the_estimate_warns_and_blocks_by_the_cap() {
             .json()
     };
     assert_eq!(
-        [estimate(1.0, 0), estimate(0.5, 0), estimate(0.01, 1)].map(|estimate| estimate["status"].clone()),
+        [estimate(1.0, 0), estimate(0.5, 0), estimate(0.01, 1)]
+            .map(|estimate| estimate["status"].clone()),
         ["OK", "WARN", "BLOCK"]
     );
     world.run("approve-cost round.toml").exits(1);
@@ -62,7 +74,9 @@ fn the_estimate_warns_and_blocks_by_the_cap() {
         .says("price is unknown");
     assert_eq!(unpriced.json()["expected"]["usd"], Value::Null);
     assert!(
-        world.plain_round("evaluator.use = \"cerebras\"").json("estimate-cost round.toml")["expected"]["usd"]
+        world
+            .plain_round("evaluator.use = \"cerebras\"")
+            .json("estimate-cost round.toml")["expected"]["usd"]
             .as_f64()
             .unwrap()
             > 0.0
@@ -73,18 +87,38 @@ fn the_estimate_warns_and_blocks_by_the_cap() {
 fn history_counts_each_live_run_of_the_model_once() {
     let (mut world, model) = (World::new(), Model::diligent(1));
     world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
-    assert_eq!(world.plain_round(&model.at(1.0, "")).play()["cost_approval"], "skipped");
-    world.plain_round(&model.at(1.0, "").replace("scripted", "another")).play();
+    assert_eq!(
+        world.plain_round(&model.at(1.0, "")).play()["cost_approval"],
+        "skipped"
+    );
+    world
+        .plain_round(&model.at(1.0, "").replace("scripted", "another"))
+        .play();
     world.write("answers.jsonl", r#"{"id": "row-0", "files": []}"#);
-    world.round(&model.at(1.0, ""), "predictions = \"answers.jsonl\"", "tools = []").play();
+    world
+        .round(
+            &model.at(1.0, ""),
+            "predictions = \"answers.jsonl\"",
+            "tools = []",
+        )
+        .play();
     let estimate = world
-        .plain_round(&format!("{}budget.historical_sources = [\".\", \"bundles\"]", model.at(1.0, "")))
+        .plain_round(&format!(
+            "{}budget.historical_sources = [\".\", \"bundles\"]",
+            model.at(1.0, "")
+        ))
         .json("estimate-cost round.toml -n 5");
     assert_eq!(
-        json!([estimate["basis"], estimate["historical_runs"], estimate["expected"]["input_tokens"]]),
+        json!([
+            estimate["basis"],
+            estimate["historical_runs"],
+            estimate["expected"]["input_tokens"]
+        ]),
         json!(["history", ["round-001"], 4000.0])
     );
-    let shorter = world.plain_round(&model.at(1.0, "max_steps = 1")).json("estimate-cost round.toml -n 5");
+    let shorter = world
+        .plain_round(&model.at(1.0, "max_steps = 1"))
+        .json("estimate-cost round.toml -n 5");
     assert_eq!(shorter["expected"]["input_tokens"], 2000.0);
 }
 
@@ -94,11 +128,24 @@ fn the_cap_holds_at_any_concurrency_and_raising_it_resumes() {
     world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
     world.rows(&[""; 16]);
     let capped = |usd: f64| {
-        format!("concurrency = 16\n{}budget.max_usd = {usd:?}", model.at(1000.0, "max_output_tokens = 10"))
+        format!(
+            "concurrency = 16\n{}budget.max_usd = {usd:?}",
+            model.at(1000.0, "max_output_tokens = 10")
+        )
     };
-    world.plain_round(&capped(8.0)).run("run round.toml").exits(3).says("Raise `budget.max_usd`");
+    world
+        .plain_round(&capped(8.0))
+        .run("run round.toml")
+        .exits(3)
+        .says("Raise `budget.max_usd`");
     let spent = model.count() as f64 * (INPUT_TOKENS + OUTPUT_TOKENS) as f64 / 1000.0;
-    assert!((4.0..=8.0).contains(&spent) && !world.path("bundles").exists(), "{spent}");
+    assert!(
+        (4.0..=8.0).contains(&spent) && !world.path("bundles").exists(),
+        "{spent}"
+    );
     let report = world.plain_round(&capped(20.0)).play();
-    assert_eq!(json!([model.count(), report["spend"]["total"]["requests"]]), json!([128, 128]));
+    assert_eq!(
+        json!([model.count(), report["spend"]["total"]["requests"]]),
+        json!([128, 128])
+    );
 }

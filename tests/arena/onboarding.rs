@@ -8,15 +8,30 @@ use crate::support::{World, fake, fake_server};
 fn the_demo_and_the_self_test_need_nothing() {
     let world = World::new();
     let tested = world.json("self-test");
-    assert_eq!(json!([tested["passed"], tested["failed"], tested["skipped"]]), json!([10, 0, 2]));
+    assert_eq!(
+        json!([tested["passed"], tested["failed"], tested["skipped"]]),
+        json!([10, 0, 2])
+    );
     assert!(!world.path("bundles").exists() && !world.path("evidence").exists());
     let report = world.json("demo");
     assert_eq!(
-        json!([report["decision"], report["freshness"], report["synthetic_rows"]]),
+        json!([
+            report["decision"],
+            report["freshness"],
+            report["synthetic_rows"]
+        ]),
         json!(["NO_DECISION", "fresh_local_run", 12])
     );
-    world.run("list").exits(0).says("bundles/demo-001").says("jcodemunch").says("cerebras");
-    world.run("completions bash").exits(0).says("evaluate-matrix");
+    world
+        .run("list")
+        .exits(0)
+        .says("bundles/demo-001")
+        .says("jcodemunch")
+        .says("cerebras");
+    world
+        .run("completions bash")
+        .exits(0)
+        .says("evaluate-matrix");
     world.write("cache/mine.txt", "kept");
     assert!(world.json("cache")["bytes"]["graph"].as_u64().unwrap() > 0);
     world.run("cache clear").exits(0);
@@ -26,16 +41,28 @@ fn the_demo_and_the_self_test_need_nothing() {
 #[test]
 fn init_mine_doctor_and_run_follow_each_other() {
     let world = World::new();
-    world.commit("Fix a crash when the list is empty", &[("src/a.py", "import b\n")]);
+    world.commit(
+        "Fix a crash when the list is empty",
+        &[("src/a.py", "import b\n")],
+    );
     std::fs::remove_file(world.path("rows.jsonl")).unwrap();
     let command = format!("init --repo repo -- '{}' {{repo}}", fake_server().display());
     world.run(&command).exits(0).says("has 1 tool: search");
     world.run(&command).exits(2).says("--force");
-    world.run("doctor round.toml").exits(1).says("there is no file");
+    world
+        .run("doctor round.toml")
+        .exits(1)
+        .says("there is no file");
     let lines = world.run("mine repo --output rows.jsonl").exits(0).stdout;
     assert!(world.read("round.toml").ends_with(&lines));
-    world.run("doctor round.toml").exits(0).says("tokens on every turn");
-    world.run("run round.toml").exits(0).says("a commit message is easier than a bug report");
+    world
+        .run("doctor round.toml")
+        .exits(0)
+        .says("tokens on every turn");
+    world
+        .run("run round.toml")
+        .exits(0)
+        .says("a commit message is easier than a bug report");
 }
 
 #[test]
@@ -47,14 +74,23 @@ fn init_imports_servers_and_never_their_secrets() {
     });
     for (file, content) in [
         ("claude.json", json!({"mcpServers": servers}).to_string()),
-        ("vscode.json", format!("// mine\n{{\"servers\": {servers},}}")),
+        (
+            "vscode.json",
+            format!("// mine\n{{\"servers\": {servers},}}"),
+        ),
     ] {
         world.write(file, content);
         let (ran, manifest) = (
-            world.run(&format!("init --force --from {file}")).exits(1).says("web did not start"),
+            world
+                .run(&format!("init --force --from {file}"))
+                .exits(1)
+                .says("web did not start"),
             world.read("round.toml"),
         );
-        assert!(!format!("{manifest}{}{}", ran.stdout, ran.stderr).contains("-secret-"), "{manifest}");
+        assert!(
+            !format!("{manifest}{}{}", ran.stdout, ran.stderr).contains("-secret-"),
+            "{manifest}"
+        );
         assert!(
             [
                 "pass_env = [\"TOKEN\", \"DB\"]",
@@ -67,20 +103,28 @@ fn init_imports_servers_and_never_their_secrets() {
             "{manifest}"
         );
     }
-    world.run("init --force --from claude.json --server 'code search'").exits(0);
+    world
+        .run("init --force --from claude.json --server 'code search'")
+        .exits(0);
     world.run("validate round.toml").exits(0);
 }
 
 #[test]
 fn doctor_names_each_fix() {
     let world = World::new();
-    world.round("evaluator.use = \"cerebras\"", &fake("bad-schema indexed"), &fake("exit"));
+    world.round(
+        "evaluator.use = \"cerebras\"",
+        &fake("bad-schema indexed"),
+        &fake("exit"),
+    );
     let ran = world
         .run("doctor round.toml")
         .exits(1)
         .says("CEREBRAS_API_KEY is not set")
         .says("`anyOf` at the top");
-    ran.says("cannot find the licence file").says("add a `setup` call").says("4 failed");
+    ran.says("cannot find the licence file")
+        .says("add a `setup` call")
+        .says("4 failed");
 }
 
 #[test]
@@ -89,12 +133,25 @@ fn mining_keeps_real_fixes_and_hides_their_files() {
     let before = world.git("rev-parse HEAD");
     world.commit(
         "Fix the crash in src/b.py when b.py gets no input",
-        &[("src/b.py", "b = 1\n"), ("tests/test_b.py", ""), ("README.md", "")],
+        &[
+            ("src/b.py", "b = 1\n"),
+            ("tests/test_b.py", ""),
+            ("README.md", ""),
+        ],
     );
-    let undone = world.commit("Fix the wrong default of the timeout", &[("src/c.py", "c = 1\n")]);
+    let undone = world.commit(
+        "Fix the wrong default of the timeout",
+        &[("src/c.py", "c = 1\n")],
+    );
     world.git(&format!("revert --no-edit {undone}"));
-    world.commit("Add a feature that users asked for", &[("src/c.py", "c = 2\n")]);
-    world.commit("Fix every file at once, in bulk", &[("src/far.py", &"x = 1\n".repeat(500))]);
+    world.commit(
+        "Add a feature that users asked for",
+        &[("src/c.py", "c = 2\n")],
+    );
+    world.commit(
+        "Fix every file at once, in bulk",
+        &[("src/far.py", &"x = 1\n".repeat(500))],
+    );
     world.git("checkout -q -b topic");
     world.commit("Fix the first half of the leak", &[("src/c.py", "c = 3\n")]);
     world.commit("Second half", &[("src/b.py", "b = 2\n")]);
@@ -104,18 +161,41 @@ fn mining_keeps_real_fixes_and_hides_their_files() {
     );
     world.write("rows.jsonl", "");
     world.git("clone -q --bare . ../bare.git");
-    world.run("mine bare.git --output rows.jsonl").exits(0).says("\"local/bare\" = \"./bare.git\"");
-    let rows: Vec<Value> =
-        world.read("rows.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    world
+        .run("mine bare.git --output rows.jsonl")
+        .exits(0)
+        .says("\"local/bare\" = \"./bare.git\"");
+    let rows: Vec<Value> = world
+        .read("rows.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(
-        rows.iter().map(|row| &row["gold_files"]).collect::<Vec<_>>(),
+        rows.iter()
+            .map(|row| &row["gold_files"])
+            .collect::<Vec<_>>(),
         [&json!(["src/b.py", "src/c.py"]), &json!(["src/b.py"])]
     );
-    assert!(rows[0]["issue"].as_str().unwrap().starts_with("Fix a leak of file handles"));
+    assert!(
+        rows[0]["issue"]
+            .as_str()
+            .unwrap()
+            .starts_with("Fix a leak of file handles")
+    );
     assert_eq!(
         json!([rows[1]["issue"], rows[1]["base_sha"], rows[1]["origin"]]),
-        json!(["Fix the crash in [file] when [file] gets no input", before, "mined"])
+        json!([
+            "Fix the crash in [file] when [file] gets no input",
+            before,
+            "mined"
+        ])
     );
-    world.run("mine repo --since 2099-01-01 --output rows.jsonl").exits(2).says("no bug-fix commit");
-    world.run("mine repo --output repo/src/a.py").exits(2).says("other than mined rows");
+    world
+        .run("mine repo --since 2099-01-01 --output rows.jsonl")
+        .exits(2)
+        .says("no bug-fix commit");
+    world
+        .run("mine repo --output repo/src/a.py")
+        .exits(2)
+        .says("other than mined rows");
 }

@@ -17,7 +17,12 @@ const SCRIPTS: [&str; 3] = ["a:src/b.py src/a.py", "b:src/far.py", "a:src/c.py"]
 const JOURNAL: &str = "evidence/round/runs/001/journal.jsonl";
 
 fn start(world: &World, arguments: &str) -> Child {
-    world.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    world
+        .command(arguments)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 fn outcome(world: &World, report: &Value) -> Value {
@@ -51,8 +56,11 @@ fn breaking(from: usize) -> (Model, Arc<AtomicBool>) {
 fn fifty_kills_each_resume_to_the_unbroken_result() {
     let (world, model) = (World::new(), Model::diligent(2));
     world.rows(&SCRIPTS);
-    let unbroken = world.plain_round(&format!("concurrency = 2\n{}", model.free(""))).play();
-    let (needed, mut rng, mut kills) = (model.count(), rand_chacha::ChaCha8Rng::seed_from_u64(4), 0);
+    let unbroken = world
+        .plain_round(&format!("concurrency = 2\n{}", model.free("")))
+        .play();
+    let (needed, mut rng, mut kills) =
+        (model.count(), rand_chacha::ChaCha8Rng::seed_from_u64(4), 0);
     for trial in 0.. {
         let (before, command) = (model.count(), format!("run round.toml --out out-{trial}"));
         let (mut child, after_requests) = (start(&world, &command), rng.random_range(0..=needed));
@@ -66,7 +74,11 @@ fn fifty_kills_each_resume_to_the_unbroken_result() {
             continue;
         }
         let resumed = world.json(&command);
-        assert_eq!(outcome(&world, &resumed), outcome(&world, &unbroken), "trial {trial}");
+        assert_eq!(
+            outcome(&world, &resumed),
+            outcome(&world, &unbroken),
+            "trial {trial}"
+        );
         let (repaid, unanswered) = (
             model.count() - before - needed,
             resumed["spend"]["unanswered_requests"].as_u64().unwrap() as usize,
@@ -93,7 +105,14 @@ fn a_torn_line_or_a_full_disk_loses_only_what_was_in_flight() {
     // SAFETY: `setrlimit` is async-signal-safe. Past this size a write fails, as it does on a full disk.
     unsafe {
         cramped.pre_exec(|| {
-            if libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 9000, rlim_max: 9000 }) == 0 {
+            if libc::setrlimit(
+                libc::RLIMIT_FSIZE,
+                &libc::rlimit {
+                    rlim_cur: 9000,
+                    rlim_max: 9000,
+                },
+            ) == 0
+            {
                 Ok(())
             } else {
                 Err(std::io::Error::last_os_error())
@@ -115,7 +134,11 @@ fn a_changed_server_model_prompt_or_dataset_starts_anew_and_says_why() {
     fails_saying("payment is required");
     world.round(&top(""), &fake("tag=a"), &fake("tag=c"));
     fails_saying("the server b changed");
-    world.round(&top("prompt = \"Find it.\""), &fake("tag=a"), &fake("tag=c"));
+    world.round(
+        &top("prompt = \"Find it.\""),
+        &fake("tag=a"),
+        &fake("tag=c"),
+    );
     fails_saying("the prompt changed");
     world.plain_round(&top("max_steps = 5"));
     fails_saying("the model or its limits and the prompt and the server b changed");
@@ -124,7 +147,11 @@ fn a_changed_server_model_prompt_or_dataset_starts_anew_and_says_why() {
     world.rows(&["", ""]);
     mended.store(true, Ordering::SeqCst);
     let before = model.count();
-    world.plain_round(&top("max_retries = 9")).run("run round.toml").exits(0).says("Resuming");
+    world
+        .plain_round(&top("max_retries = 9"))
+        .run("run round.toml")
+        .exits(0)
+        .says("Resuming");
     assert_eq!(model.count() - before, 12 - 4);
 }
 
@@ -132,7 +159,8 @@ fn a_changed_server_model_prompt_or_dataset_starts_anew_and_says_why() {
 #[test]
 fn no_server_outlives_its_cell_or_its_runner() {
     let is_alive = |pid: &str| {
-        std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+        std::fs::read_to_string(format!("/proc/{pid}/stat"))
+            .is_ok_and(|stat| !stat.contains(") Z "))
     };
     for (settings, signal, code) in [
         ("", None, Some(0)),
@@ -144,12 +172,18 @@ fn no_server_outlives_its_cell_or_its_runner() {
         world.round(
             "",
             &fake(""),
-            &fake(&format!("grandchild {settings} log={}", world.path("log").display())),
+            &fake(&format!(
+                "grandchild {settings} log={}",
+                world.path("log").display()
+            )),
         );
         let mut runner = start(&world, "run round.toml");
         eventually(|| world.read("log").lines().count() == 4);
         if let Some(signal) = signal {
-            world.run("run round.toml").exits(2).says("another run is using the journal");
+            world
+                .run("run round.toml")
+                .exits(2)
+                .says("another run is using the journal");
             // SAFETY: `kill` takes no pointers, and the process is our own child.
             unsafe { libc::kill(runner.id() as i32, signal) };
         }
@@ -167,7 +201,11 @@ fn a_servers_source_and_settings_count_as_the_server_and_the_manifest_doesnt() {
             "{}budget.max_usd = {cap}\ndataset.path = \"../rows.jsonl\"\nrepos.mirrors = {{ \"acme/app\" = \".\" }}",
             model.free("")
         );
-        world.round(&top, &fake("--config settings.json"), &(fake("") + "source = \".\""));
+        world.round(
+            &top,
+            &fake("--config settings.json"),
+            &(fake("") + "source = \".\""),
+        );
         world.write("repo/round.toml", world.read("round.toml"));
         world.run("run repo/round.toml").exits(3).says(expected);
     };

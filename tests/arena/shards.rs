@@ -9,8 +9,10 @@ use crate::support::{World, fake};
 fn merged_shards_equal_one_machine_under_one_approval() {
     let (mut world, model) = (World::new(), Model::diligent(1));
     let rows = (0..18).map(|at| {
-        let mut row =
-            world.row(&format!("{at}"), ["a:src/b.py src/a.py", "a:src/c.py", "b:src/b.py", ""][at % 4]);
+        let mut row = world.row(
+            &format!("{at}"),
+            ["a:src/b.py src/a.py", "a:src/c.py", "b:src/b.py", ""][at % 4],
+        );
         row["repo"] = format!("acme/r{}", at % 3).into();
         row
     });
@@ -20,7 +22,10 @@ fn merged_shards_equal_one_machine_under_one_approval() {
         model.at(1.0, "")
     ));
     world.run("approve-cost round.toml").exits(0);
-    let shard = world.json("run round.toml --shard 1/3")["shard"].as_str().unwrap().to_string();
+    let shard = world.json("run round.toml --shard 1/3")["shard"]
+        .as_str()
+        .unwrap()
+        .to_string();
     assert_eq!(
         ["r0", "r1", "r2"]
             .iter()
@@ -36,14 +41,21 @@ fn merged_shards_equal_one_machine_under_one_approval() {
         ("SLURM_ARRAY_TASK_COUNT", "3".into()),
     ];
     world.run("run round.toml --shard auto").exits(0);
-    world.run("merge round.toml").exits(1).says("shard 3/3 is missing");
+    world
+        .run("merge round.toml")
+        .exits(1)
+        .says("shard 3/3 is missing");
     world.env = vec![("JOB_COMPLETION_INDEX", "2".into())];
     world.run("run round.toml --shard auto/3").exits(0);
     world.run("run round.toml --shard 3/3").exits(0);
     assert_eq!(model.count(), 18 * 4);
     let (merged, whole) = (world.json("merge round.toml"), world.play());
     let figures = |report: &serde_json::Value| {
-        json!([report["comparisons"], report["contestants"]["a"]["metrics"], report["usage"]])
+        json!([
+            report["comparisons"],
+            report["contestants"]["a"]["metrics"],
+            report["usage"]
+        ])
     };
     assert_eq!(figures(&merged), figures(&whole));
 }
@@ -52,13 +64,29 @@ fn merged_shards_equal_one_machine_under_one_approval() {
 fn merge_names_a_repeated_or_mismatched_shard() {
     let world = World::new();
     for (out, shard) in [("one", "1/2"), ("again", "1/2"), ("two", "2/2")] {
-        world.plain_round("").run(&format!("run round.toml --shard {shard} --out {out}")).exits(0);
+        world
+            .plain_round("")
+            .run(&format!("run round.toml --shard {shard} --out {out}"))
+            .exits(0);
     }
-    world.round("", &fake("tag=a"), &fake("tag=c")).run("run round.toml --shard 2/2 --out other").exits(0);
-    world.run("merge one again two").exits(1).says("shard 1/2 is repeated");
-    world.run("merge one other").exits(1).says("shard 2/2 in other").says("the server b");
+    world
+        .round("", &fake("tag=a"), &fake("tag=c"))
+        .run("run round.toml --shard 2/2 --out other")
+        .exits(0);
+    world
+        .run("merge one again two")
+        .exits(1)
+        .says("shard 1/2 is repeated");
+    world
+        .run("merge one other")
+        .exits(1)
+        .says("shard 2/2 in other")
+        .says("the server b");
     assert_eq!(world.json("merge one two")["rows"], 2);
-    world.run("run round.toml --shard 0/2").exits(2).says("I from 1 to N");
+    world
+        .run("run round.toml --shard 0/2")
+        .exits(2)
+        .says("I from 1 to N");
 }
 
 #[test]

@@ -19,7 +19,10 @@ fn shard(id: &str, base: &str) -> Vec<u8> {
 }
 
 fn remote(world: &World) -> String {
-    format!("repos.url = \"{}/{{owner}}/{{name}}.git\"\n", http::git_host(world.path("repo")))
+    format!(
+        "repos.url = \"{}/{{owner}}/{{name}}.git\"\n",
+        http::git_host(world.path("repo"))
+    )
 }
 
 #[test]
@@ -32,21 +35,37 @@ fn a_real_smoke_goes_from_the_hub_and_a_remote_to_a_bundle_and_again_offline() {
         "kt/test-00000-of-00001.parquet",
     ];
     let (endpoint, hub) = http::hub(shards.map(|path| (path, shard(path, &world.base))).into());
-    world.env = vec![("HF_ENDPOINT", endpoint), ("HF_TOKEN", "hub-secret-123".into())];
+    world.env = vec![
+        ("HF_ENDPOINT", endpoint),
+        ("HF_TOKEN", "hub-secret-123".into()),
+    ];
     world.plain_round(&format!(
         "{HUB}dataset.revision = \"{REVISION}\"\n{}{}",
         remote(&world),
         model.free("")
     ));
-    assert_eq!((&world.json("validate round.toml")["rows"], hub.requests.load(SeqCst)), (&Value::Null, 0));
+    assert_eq!(
+        (
+            &world.json("validate round.toml")["rows"],
+            hub.requests.load(SeqCst)
+        ),
+        (&Value::Null, 0)
+    );
     let report = world.json("real-lca-smoke round.toml");
     let metadata = world.bundle_file(&report, "metadata.json");
     assert_eq!(
-        json!([report["decision"], metadata["dataset"]["source"], metadata["dataset"]["revision"]]),
+        json!([
+            report["decision"],
+            metadata["dataset"]["source"],
+            metadata["dataset"]["revision"]
+        ]),
         json!(["NO_DECISION", "huggingface", REVISION])
     );
     assert_eq!(
-        json!([metadata["rows"][0]["commit"], world.cells(&report, "a")[0]["gold_files"]]),
+        json!([
+            metadata["rows"][0]["commit"],
+            world.cells(&report, "a")[0]["gold_files"]
+        ]),
         json!([world.base, ["src/a.py"]])
     );
     assert_eq!(*hub.authorization.lock().unwrap(), "Bearer hub-secret-123");
@@ -66,11 +85,25 @@ fn a_real_smoke_goes_from_the_hub_and_a_remote_to_a_bundle_and_again_offline() {
 #[test]
 fn a_real_smoke_refuses_synthetic_rows_and_a_gold_file_outside_the_graph() {
     let mut world = World::new();
-    world.plain_round("").run("real-lca-smoke round.toml").exits(2).says("refuses synthetic");
+    world
+        .plain_round("")
+        .run("real-lca-smoke round.toml")
+        .exits(2)
+        .says("refuses synthetic");
     let broken = world.commit("Break", &[("src/a.py", "def broken(:\n")]);
-    world.env = vec![("HF_ENDPOINT", http::hub(vec![("py/test-0.parquet", shard("x", &broken))]).0)];
-    world.plain_round(HUB).run("real-lca-smoke round.toml").exits(1).says("strict");
-    assert_eq!(world.bundle_file(&world.play(), "metadata.json")["rows"][0]["graph"]["coverage"], 0.75);
+    world.env = vec![(
+        "HF_ENDPOINT",
+        http::hub(vec![("py/test-0.parquet", shard("x", &broken))]).0,
+    )];
+    world
+        .plain_round(HUB)
+        .run("real-lca-smoke round.toml")
+        .exits(1)
+        .says("strict");
+    assert_eq!(
+        world.bundle_file(&world.play(), "metadata.json")["rows"][0]["graph"]["coverage"],
+        0.75
+    );
 }
 
 #[test]
@@ -79,13 +112,25 @@ fn damage_to_a_download_or_to_any_cache_is_mended() {
     let (endpoint, hub) = http::hub(vec![("py/test-0.parquet", shard("x", &world.base))]);
     hub.spoil.store(1, SeqCst);
     world.env = vec![("HF_ENDPOINT", endpoint)];
-    let sound = world.round(&format!("{HUB}{}", remote(&world)), &fake(""), "use = \"graph\"").play();
+    let sound = world
+        .round(
+            &format!("{HUB}{}", remote(&world)),
+            &fake(""),
+            "use = \"graph\"",
+        )
+        .play();
     for path in world.files_under("cache").iter().filter(|path| {
         !path.is_symlink()
-            && ["blobs", "pack", "graph"].iter().any(|part| path.iter().any(|own| own == *part))
+            && ["blobs", "pack", "graph"]
+                .iter()
+                .any(|part| path.iter().any(|own| own == *part))
     }) {
         let mut bytes = std::fs::read(path).unwrap();
-        bytes.iter_mut().skip(20).take(60).for_each(|byte| *byte ^= 0x55);
+        bytes
+            .iter_mut()
+            .skip(20)
+            .take(60)
+            .for_each(|byte| *byte ^= 0x55);
         std::fs::remove_file(path).unwrap();
         std::fs::write(path, bytes).unwrap();
     }
@@ -95,7 +140,10 @@ fn damage_to_a_download_or_to_any_cache_is_mended() {
         .says("test-0.parquet is damaged")
         .says("clone of acme/app is damaged")
         .json();
-    assert_eq!(mended["contestants"]["b"]["metrics"], sound["contestants"]["b"]["metrics"]);
+    assert_eq!(
+        mended["contestants"]["b"]["metrics"],
+        sound["contestants"]["b"]["metrics"]
+    );
 }
 
 #[test]
@@ -104,7 +152,10 @@ fn a_commit_that_is_gone_comes_from_the_datasets_archive() {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for path in world.files_under("repo/.git") {
         zip.start_file(
-            path.strip_prefix(world.path("repo")).unwrap().to_str().unwrap(),
+            path.strip_prefix(world.path("repo"))
+                .unwrap()
+                .to_str()
+                .unwrap(),
             zip::write::SimpleFileOptions::default(),
         )
         .unwrap();
@@ -116,8 +167,13 @@ fn a_commit_that_is_gone_comes_from_the_datasets_archive() {
     ];
     world.env = vec![("HF_ENDPOINT", http::hub(files).0)];
     let spy = fake(&format!("spy log={}", world.path("log").display()));
-    let report =
-        world.round(&format!("{HUB}{}", remote(&world).replace("{owner}", "gone")), &fake(""), &spy).play();
+    let report = world
+        .round(
+            &format!("{HUB}{}", remote(&world).replace("{owner}", "gone")),
+            &fake(""),
+            &spy,
+        )
+        .play();
     assert!(mean(&report, "a", "mrr") == 1.0 && !world.read("log").contains("THE-FIX"));
 }
 
@@ -126,11 +182,17 @@ fn rows_that_cant_be_had_are_listed_and_a_network_fault_is_not_one() {
     let world = World::new();
     let [good, mut gone, mut moved, mut added] =
         ["good", "gone", "moved", "added"].map(|id| world.row(id, ""));
-    (gone["base_sha"], moved["repo"], added["gold_files"]) =
-        ("1".repeat(40).into(), "acme/gone".into(), json!(["src/new.py"]));
+    (gone["base_sha"], moved["repo"], added["gold_files"]) = (
+        "1".repeat(40).into(),
+        "acme/gone".into(),
+        json!(["src/new.py"]),
+    );
     world.save_rows(&[good, gone, moved, added]);
     let report = world.plain_round(&remote(&world)).play();
-    assert_eq!(json!([report["rows"], report["unevaluable_rows"]]), json!([1, 3]));
+    assert_eq!(
+        json!([report["rows"], report["unevaluable_rows"]]),
+        json!([1, 3])
+    );
     let failing = http::listen(|_, _| http::reply(503, "", &[]));
     world
         .plain_round(&format!("repos.url = \"{failing}/{{name}}\""))
@@ -145,8 +207,8 @@ fn two_runs_share_one_cache() {
     world.plain_round(&remote(&world));
     let world = &world;
     std::thread::scope(|scope| {
-        let runs =
-            ["one", "two"].map(|out| scope.spawn(move || world.json(&format!("run round.toml --out {out}"))));
+        let runs = ["one", "two"]
+            .map(|out| scope.spawn(move || world.json(&format!("run round.toml --out {out}"))));
         assert_eq!(runs.map(|run| run.join().unwrap()["rows"].clone()), [2, 2]);
     });
 }
@@ -167,10 +229,15 @@ fn a_tree_never_writes_or_leads_outside_its_snapshot() {
         )
     };
     let blob = |text: &str| object(git2::ObjectType::Blob, text.as_bytes());
-    let (planted, outside) =
-        (tree(&[("100644 planted", blob("x"))]), world.path("outside").display().to_string());
+    let (planted, outside) = (
+        tree(&[("100644 planted", blob("x"))]),
+        world.path("outside").display().to_string(),
+    );
     let sources = tree(&[
-        ("100644 a.py", object(git2::ObjectType::Blob, b"x = '\xff'\n")),
+        (
+            "100644 a.py",
+            object(git2::ObjectType::Blob, b"x = '\xff'\n"),
+        ),
         ("120000 alias.py", blob("a.py")),
     ]);
     let root = tree(&[
@@ -188,11 +255,19 @@ fn a_tree_never_writes_or_leads_outside_its_snapshot() {
     )
     .to_string();
     world.rows(&[""]);
-    world.round("", &fake(""), &fake(&format!("spy log={}", world.path("log").display()))).play();
+    world
+        .round(
+            "",
+            &fake(""),
+            &fake(&format!("spy log={}", world.path("log").display())),
+        )
+        .play();
     let log = world.read("log");
     assert!(
         log.contains("./src/alias.py")
-            && ["planted", "./out", "./up", "OUTSIDE"].iter().all(|hidden| !log.contains(hidden)),
+            && ["planted", "./out", "./up", "OUTSIDE"]
+                .iter()
+                .all(|hidden| !log.contains(hidden)),
         "{log}"
     );
     assert_eq!(world.files_under("outside").len(), 1);
@@ -202,16 +277,23 @@ fn a_tree_never_writes_or_leads_outside_its_snapshot() {
 fn a_shelved_snapshot_is_exactly_its_commit_whatever_it_held_before() {
     let mut world = World::new();
     (0..1000).for_each(|at| world.write(&format!("repo/data/{at}.txt"), "same"));
-    let commits =
-        [("src/b.py", "EARLY"), ("later/new.py", "LATE")].map(|file| world.commit("Change", &[file]));
-    world.round("", "tools = []", &fake(&format!("spy log={}", world.path("log").display())));
+    let commits = [("src/b.py", "EARLY"), ("later/new.py", "LATE")]
+        .map(|file| world.commit("Change", &[file]));
+    world.round(
+        "",
+        "tools = []",
+        &fake(&format!("spy log={}", world.path("log").display())),
+    );
     for commit in [&commits[1], &commits[0]] {
         world.base.clone_from(commit);
         world.rows(&[""]);
         world.write("log", "");
         world.play();
-        let shelved =
-            world.files_under("cache/trees").into_iter().find(|path| path.ends_with("data/7.txt")).unwrap();
+        let shelved = world
+            .files_under("cache/trees")
+            .into_iter()
+            .find(|path| path.ends_with("data/7.txt"))
+            .unwrap();
         std::fs::write(shelved, "ROT!").unwrap();
     }
     let log = world.read("log");

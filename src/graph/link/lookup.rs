@@ -23,7 +23,14 @@ pub struct Lookup<'p> {
 
 impl<'p> Lookup<'p> {
     pub fn new(project: &'p Project<'p>, languages: &'p Languages, types: &'p Types<'p>) -> Self {
-        Lookup { project, languages, types, pending: Vec::new(), steps: 0, first_names: FxHashMap::default() }
+        Lookup {
+            project,
+            languages,
+            types,
+            pending: Vec::new(),
+            steps: 0,
+            first_names: FxHashMap::default(),
+        }
     }
 
     fn rules(&self, file: FileId) -> &'p dyn Rules {
@@ -38,14 +45,17 @@ impl<'p> Lookup<'p> {
     /// What a reference leads to. A member that can't be found stands for the type or module it was asked of.
     pub fn reference(&mut self, file: FileId, reference: &'p Reference) -> Option<Target> {
         if let Some(method) = reference.path.strip_prefix('.') {
-            let Target::Symbol(symbol) = self.first_name(file, method)? else { return None };
+            let Target::Symbol(symbol) = self.first_name(file, method)? else {
+                return None;
+            };
             return (self.project.definition(symbol).kind == DefinitionKind::Extension)
                 .then_some(Target::Symbol(symbol));
         }
         let mut parts = reference.path.split('.');
         let first = parts.next()?;
-        let mut target =
-            self.in_enclosing_class(file, reference, first).or_else(|| self.first_name(file, first))?;
+        let mut target = self
+            .in_enclosing_class(file, reference, first)
+            .or_else(|| self.first_name(file, first))?;
         self.steps = 0;
         while let Some(part) = parts.next() {
             if let (SUPER, Target::Symbol(class)) = (part, &target) {
@@ -61,21 +71,41 @@ impl<'p> Lookup<'p> {
     }
 
     /// In Java and Kotlin, a class's members need no `this`.
-    fn in_enclosing_class(&mut self, file: FileId, reference: &Reference, name: &str) -> Option<Target> {
-        if !matches!(self.project.file(file).grammar, Grammar::Java | Grammar::Kotlin) {
+    fn in_enclosing_class(
+        &mut self,
+        file: FileId,
+        reference: &Reference,
+        name: &str,
+    ) -> Option<Target> {
+        if !matches!(
+            self.project.file(file).grammar,
+            Grammar::Java | Grammar::Kotlin
+        ) {
             return None;
         }
-        let inside = self.project.definition(SymbolId { file, index: reference.from? });
-        let scopes = std::iter::successors(Some(&*inside.name), |scope| Some(scope.rsplit_once('.')?.0));
+        let inside = self.project.definition(SymbolId {
+            file,
+            index: reference.from?,
+        });
+        let scopes =
+            std::iter::successors(Some(&*inside.name), |scope| Some(scope.rsplit_once('.')?.0));
         let classes = scopes.filter_map(|scope| self.project.defined(file, scope));
         let found = classes
-            .filter_map(|class| self.own_member(class, name).or_else(|| self.inherited(class, name)))
+            .filter_map(|class| {
+                self.own_member(class, name)
+                    .or_else(|| self.inherited(class, name))
+            })
             .next();
         // A constructor has its class's name, and must not hide the class.
         let is_constructor = |symbol: &SymbolId| {
-            self.project.definition(*symbol).owner().is_some_and(|o| o.rsplit('.').next() == Some(name))
+            self.project
+                .definition(*symbol)
+                .owner()
+                .is_some_and(|o| o.rsplit('.').next() == Some(name))
         };
-        found.filter(|symbol| !is_constructor(symbol)).map(Target::Symbol)
+        found
+            .filter(|symbol| !is_constructor(symbol))
+            .map(Target::Symbol)
     }
 
     /// What `name` means at the top of `file`, remembered.
@@ -90,12 +120,16 @@ impl<'p> Lookup<'p> {
     }
 
     pub fn visible(&mut self, file: FileId, name: &'p str) -> Option<Target> {
-        self.in_file(file, name).or_else(|| self.rules(file).global(self.project, file, name))
+        self.in_file(file, name)
+            .or_else(|| self.rules(file).global(self.project, file, name))
     }
 
     fn in_file(&mut self, file: FileId, name: &'p str) -> Option<Target> {
         self.steps += 1;
-        if self.steps > MAX_STEPS || self.pending.len() > MAX_DEPTH || self.pending.contains(&(file, name)) {
+        if self.steps > MAX_STEPS
+            || self.pending.len() > MAX_DEPTH
+            || self.pending.contains(&(file, name))
+        {
             return None;
         }
         self.pending.push((file, name));
@@ -117,7 +151,10 @@ impl<'p> Lookup<'p> {
             }
         }
         if let Some(imports) = imports {
-            let bound = imports.iter().take(MAX_CANDIDATES).filter_map(|import| self.bound_by(file, import));
+            let bound = imports
+                .iter()
+                .take(MAX_CANDIDATES)
+                .filter_map(|import| self.bound_by(file, import));
             return unique(bound.collect::<Vec<_>>());
         }
         rules.implicit(self, file, name).or_else(|| {
@@ -137,7 +174,8 @@ impl<'p> Lookup<'p> {
             (_, name) => {
                 let module = self.rules(file).module(self, file, import)?;
                 // CommonJS has no default export but the module itself.
-                self.member(file, &module, name).or((name == "default").then_some(module))
+                self.member(file, &module, name)
+                    .or((name == "default").then_some(module))
             }
         }
     }
@@ -145,17 +183,20 @@ impl<'p> Lookup<'p> {
     pub fn member(&mut self, from: FileId, container: &Target, name: &'p str) -> Option<Target> {
         let declared = match container {
             Target::Module(file) => self.in_file(*file, name),
-            Target::Symbol(class) => {
-                self.own_member(*class, name).or_else(|| self.inherited(*class, name)).map(Target::Symbol)
-            }
+            Target::Symbol(class) => self
+                .own_member(*class, name)
+                .or_else(|| self.inherited(*class, name))
+                .map(Target::Symbol),
             Target::Package(_) => None,
         };
         declared.or_else(|| self.rules(from).child(self.project, from, container, name))
     }
 
     fn own_member(&self, class: SymbolId, name: &str) -> Option<SymbolId> {
-        let beside =
-            self.project.defined(class.file, &format!("{}.{name}", self.project.definition(class).name));
+        let beside = self.project.defined(
+            class.file,
+            &format!("{}.{name}", self.project.definition(class).name),
+        );
         beside.or_else(|| unique(self.types.distant_members.get(&(class, name))?).copied())
     }
 

@@ -26,8 +26,10 @@ pub type BuildFiles = [(String, String)];
 
 pub fn is_build_file(path: &str) -> bool {
     let name = super::paths::file_name(path);
-    matches!(name, "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json")
-        || name.starts_with("tsconfig") && name.ends_with(".json")
+    matches!(
+        name,
+        "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json"
+    ) || name.starts_with("tsconfig") && name.ends_with(".json")
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -57,13 +59,23 @@ enum Named {
 
 trait Rules: Sync {
     /// The module or package that `import.module` means in `file`.
-    fn module<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Option<Target>;
+    fn module<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Option<Target>;
 
     /// What the statement as a whole names, which is where its edge goes.
     fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named;
 
     /// What `name` means in `file` without an import.
-    fn implicit<'p>(&self, _lookup: &mut Lookup<'p>, _file: FileId, _name: &'p str) -> Option<Target> {
+    fn implicit<'p>(
+        &self,
+        _lookup: &mut Lookup<'p>,
+        _file: FileId,
+        _name: &'p str,
+    ) -> Option<Target> {
         None
     }
 
@@ -142,8 +154,20 @@ impl<'p> Project<'p> {
             }
             names
         };
-        let ids = files.iter().zip(0..).map(|(file, id)| (&*file.path, id)).collect();
-        Project { files, ids, names: files.par_iter().with_min_len(MIN_BATCH).map(names_of).collect() }
+        let ids = files
+            .iter()
+            .zip(0..)
+            .map(|(file, id)| (&*file.path, id))
+            .collect();
+        Project {
+            files,
+            ids,
+            names: files
+                .par_iter()
+                .with_min_len(MIN_BATCH)
+                .map(names_of)
+                .collect(),
+        }
     }
 
     fn file(&self, id: FileId) -> &'p File {
@@ -154,8 +178,13 @@ impl<'p> Project<'p> {
         self.ids.get(path).copied()
     }
 
-    fn written_in(&self, grammars: &'p [Grammar]) -> impl Iterator<Item = (FileId, &'p File)> + use<'p> {
-        (0..).zip(self.files).filter(|(_, file)| grammars.contains(&file.grammar))
+    fn written_in(
+        &self,
+        grammars: &'p [Grammar],
+    ) -> impl Iterator<Item = (FileId, &'p File)> + use<'p> {
+        (0..)
+            .zip(self.files)
+            .filter(|(_, file)| grammars.contains(&file.grammar))
     }
 
     fn definition(&self, symbol: SymbolId) -> &'p Definition {
@@ -163,7 +192,10 @@ impl<'p> Project<'p> {
     }
 
     fn defined(&self, file: FileId, name: &str) -> Option<SymbolId> {
-        Some(SymbolId { file, index: *self.names[file as usize].defined.get(name)? })
+        Some(SymbolId {
+            file,
+            index: *self.names[file as usize].defined.get(name)?,
+        })
     }
 }
 
@@ -185,30 +217,54 @@ pub fn link(files: &[File], build_files: &BuildFiles) -> Vec<(Vec<Edge>, ImportC
         script: script::Script::new(build_files),
     };
     let (unknown, mut types) = (Types::default(), Types::default());
-    let ids = || (0..files.len() as FileId).into_par_iter().with_min_len(MIN_BATCH);
-    let declared: Vec<Types<'_>> =
-        ids().map(|id| types_of(Lookup::new(&project, &languages, &unknown), id)).collect();
+    let ids = || {
+        (0..files.len() as FileId)
+            .into_par_iter()
+            .with_min_len(MIN_BATCH)
+    };
+    let declared: Vec<Types<'_>> = ids()
+        .map(|id| types_of(Lookup::new(&project, &languages, &unknown), id))
+        .collect();
     for own in declared {
         types.bases.extend(own.bases);
         for (member, symbols) in own.distant_members {
-            types.distant_members.entry(member).or_default().extend(symbols);
+            types
+                .distant_members
+                .entry(member)
+                .or_default()
+                .extend(symbols);
         }
     }
-    ids().map(|id| edges_of(Lookup::new(&project, &languages, &types), id)).collect()
+    ids()
+        .map(|id| edges_of(Lookup::new(&project, &languages, &types), id))
+        .collect()
 }
 
 fn types_of<'p>(mut lookup: Lookup<'p>, file: FileId) -> Types<'p> {
     let (project, mut types) = (lookup.project, Types::default());
     let facts = &project.file(file).facts;
-    for reference in facts.references.iter().filter(|reference| reference.kind == ReferenceKind::Inherit) {
-        if let (Some(index), Some(Target::Symbol(base))) = (reference.from, lookup.reference(file, reference))
+    for reference in facts
+        .references
+        .iter()
+        .filter(|reference| reference.kind == ReferenceKind::Inherit)
+    {
+        if let (Some(index), Some(Target::Symbol(base))) =
+            (reference.from, lookup.reference(file, reference))
         {
-            types.bases.entry(SymbolId { file, index }).or_default().push(base);
+            types
+                .bases
+                .entry(SymbolId { file, index })
+                .or_default()
+                .push(base);
         }
     }
     for (definition, index) in facts.definitions.iter().zip(0..) {
-        let distant_owner = definition.owner().filter(|owner| project.defined(file, owner).is_none());
-        if let Some(Target::Symbol(owner)) = distant_owner.and_then(|owner| lookup.first_name(file, owner)) {
+        let distant_owner = definition
+            .owner()
+            .filter(|owner| project.defined(file, owner).is_none());
+        if let Some(Target::Symbol(owner)) =
+            distant_owner.and_then(|owner| lookup.first_name(file, owner))
+        {
             types
                 .distant_members
                 .entry((owner, definition.own_name()))
@@ -223,21 +279,42 @@ fn edges_of(mut lookup: Lookup<'_>, file: FileId) -> (Vec<Edge>, ImportCounts) {
     let source = lookup.project.file(file);
     let (mut edges, mut counts) = (FxHashSet::default(), ImportCounts::default());
     let mut add = |kind, from_symbol, target: &Target| {
-        let to_symbol = if let Target::Symbol(symbol) = target { Some(symbol.index) } else { None };
-        edges.extend(target.file().map(|to| Edge { kind, from: file, to, from_symbol, to_symbol }));
+        let to_symbol = if let Target::Symbol(symbol) = target {
+            Some(symbol.index)
+        } else {
+            None
+        };
+        edges.extend(target.file().map(|to| Edge {
+            kind,
+            from: file,
+            to,
+            from_symbol,
+            to_symbol,
+        }));
     };
-    for import in source.facts.imports.iter().filter(|import| import.kind != ImportKind::Binding) {
+    for import in source
+        .facts
+        .imports
+        .iter()
+        .filter(|import| import.kind != ImportKind::Binding)
+    {
         match lookup.named(file, import) {
             Named::Found(target) => {
                 counts.resolved += 1;
-                add(EdgeKind::Imports, None, &target.file().map_or(target, Target::Module));
+                add(
+                    EdgeKind::Imports,
+                    None,
+                    &target.file().map_or(target, Target::Module),
+                );
             }
             Named::External => counts.external += 1,
             Named::Unresolved => counts.unresolved += 1,
         }
     }
     for reference in &source.facts.references {
-        let Some(target) = lookup.reference(file, reference) else { continue };
+        let Some(target) = lookup.reference(file, reference) else {
+            continue;
+        };
         match reference.kind {
             ReferenceKind::Call => add(EdgeKind::Calls, reference.from, &target),
             ReferenceKind::Inherit => add(EdgeKind::Inherits, reference.from, &target),
@@ -245,17 +322,23 @@ fn edges_of(mut lookup: Lookup<'_>, file: FileId) -> (Vec<Edge>, ImportCounts) {
         }
         // Where a whole package is in scope, the files that are really used are the ones imported.
         let first = reference.path.split('.').next().unwrap_or_default();
-        let imports_packages = matches!(source.grammar, Grammar::Java | Grammar::Kotlin | Grammar::Go);
+        let imports_packages = matches!(
+            source.grammar,
+            Grammar::Java | Grammar::Kotlin | Grammar::Go
+        );
         let used = match lookup.first_name(file, first) {
             Some(symbol @ Target::Symbol(_)) if imports_packages => symbol.file(),
             Some(Target::Package(_)) if imports_packages => target.file(),
             Some(Target::Module(_)) if reference.kind == ReferenceKind::Use => target.file(),
             _ => None,
         };
-        used.into_iter().for_each(|used| add(EdgeKind::Imports, None, &Target::Module(used)));
+        used.into_iter()
+            .for_each(|used| add(EdgeKind::Imports, None, &Target::Module(used)));
     }
-    let mut edges: Vec<Edge> =
-        edges.into_iter().filter(|edge| edge.to != file || edge.to_symbol.is_some()).collect();
+    let mut edges: Vec<Edge> = edges
+        .into_iter()
+        .filter(|edge| edge.to != file || edge.to_symbol.is_some())
+        .collect();
     edges.sort_unstable();
     (edges, counts)
 }

@@ -27,8 +27,8 @@ impl Python {
         }
         let mut homes = FxHashMap::<String, Vec<String>>::default();
         for package in &packages {
-            let is_nested =
-                paths::ancestors(package).any(|above| !above.is_empty() && packages.contains(above));
+            let is_nested = paths::ancestors(package)
+                .any(|above| !above.is_empty() && packages.contains(above));
             if !is_nested && !paths::is_test(&format!("{package}/")) {
                 homes
                     .entry(paths::file_name(package).into())
@@ -36,17 +36,33 @@ impl Python {
                     .push(paths::folder(package).into());
             }
         }
-        let modules = project.written_in(&[Grammar::Python]).map(|(_, file)| paths::stem(&file.path));
-        let names =
-            modules.chain(folders.iter().map(|folder| paths::file_name(folder))).map(String::from).collect();
-        Python { folders, packages, names, homes }
+        let modules = project
+            .written_in(&[Grammar::Python])
+            .map(|(_, file)| paths::stem(&file.path));
+        let names = modules
+            .chain(folders.iter().map(|folder| paths::file_name(folder)))
+            .map(String::from)
+            .collect();
+        Python {
+            folders,
+            packages,
+            names,
+            homes,
+        }
     }
 
     fn at(&self, project: &Project<'_>, path: &str) -> Option<Target> {
-        let mut files =
-            ["/__init__.py", ".py", "/__init__.pyi", ".pyi"].into_iter().map(|end| [path, end].concat());
-        let module = files.find_map(|file| project.id(file.trim_start_matches('/'))).map(Target::Module);
-        module.or_else(|| self.folders.contains(path).then(|| Target::Package(path.to_string())))
+        let mut files = ["/__init__.py", ".py", "/__init__.pyi", ".pyi"]
+            .into_iter()
+            .map(|end| [path, end].concat());
+        let module = files
+            .find_map(|file| project.id(file.trim_start_matches('/')))
+            .map(Target::Module);
+        module.or_else(|| {
+            self.folders
+                .contains(path)
+                .then(|| Target::Package(path.to_string()))
+        })
     }
 
     /// The path that `module` would have, if its top-level package is in this repository.
@@ -56,36 +72,63 @@ impl Python {
         if let Some(levels_up) = (module.len() - dotted.len()).checked_sub(1) {
             return paths::ancestors(importer).nth(levels_up).map(below);
         }
-        let top = dotted.split('.').next().filter(|top| self.names.contains(*top))?;
+        let top = dotted
+            .split('.')
+            .next()
+            .filter(|top| self.names.contains(*top))?;
         // A script sees its own folder, and a package sees the folder that holds it.
-        let on_path =
-            paths::ancestors(importer).filter(|folder| folder.is_empty() || !self.packages.contains(*folder));
+        let on_path = paths::ancestors(importer)
+            .filter(|folder| folder.is_empty() || !self.packages.contains(*folder));
         let with_layouts =
             on_path.flat_map(|root| ["", "src", "lib"].map(|layout| paths::join(root, layout)));
         let installed = self.homes.get(top).and_then(unique).cloned();
-        let roots: Vec<String> =
-            with_layouts.filter(|root| self.folders.contains(root)).chain(installed).collect();
+        let roots: Vec<String> = with_layouts
+            .filter(|root| self.folders.contains(root))
+            .chain(installed)
+            .collect();
         let has_top = |root: &&String| matches!(self.at(project, &paths::join(root, top)), Some(Target::Module(m)) if m != file);
         let as_namespace = || {
-            roots
-                .iter()
-                .find(|root| self.at(project, &below(root)).is_some_and(|t| t != Target::Module(file)))
+            roots.iter().find(|root| {
+                self.at(project, &below(root))
+                    .is_some_and(|t| t != Target::Module(file))
+            })
         };
-        roots.iter().find(has_top).or_else(as_namespace).map(|root| below(root))
+        roots
+            .iter()
+            .find(has_top)
+            .or_else(as_namespace)
+            .map(|root| below(root))
     }
 }
 
 impl Rules for Python {
-    fn module<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Option<Target> {
-        self.at(lookup.project, &self.path_of(lookup.project, file, &import.module)?)
+    fn module<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Option<Target> {
+        self.at(
+            lookup.project,
+            &self.path_of(lookup.project, file, &import.module)?,
+        )
     }
 
     fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
         let Some(path) = self.path_of(lookup.project, file, &import.module) else {
-            return if import.module.starts_with('.') { Named::Unresolved } else { Named::External };
+            return if import.module.starts_with('.') {
+                Named::Unresolved
+            } else {
+                Named::External
+            };
         };
-        let Some(module) = self.at(lookup.project, &path) else { return Named::Unresolved };
-        match (self.child(lookup.project, file, &module, &import.name), module) {
+        let Some(module) = self.at(lookup.project, &path) else {
+            return Named::Unresolved;
+        };
+        match (
+            self.child(lookup.project, file, &module, &import.name),
+            module,
+        ) {
             (Some(submodule @ Target::Module(_)), _) => Named::Found(submodule),
             // A plain folder that happens to be named like a library.
             (None, Target::Package(_)) if !import.module.contains('.') => Named::External,
@@ -93,7 +136,13 @@ impl Rules for Python {
         }
     }
 
-    fn child(&self, project: &Project<'_>, _: FileId, container: &Target, name: &str) -> Option<Target> {
+    fn child(
+        &self,
+        project: &Project<'_>,
+        _: FileId,
+        container: &Target,
+        name: &str,
+    ) -> Option<Target> {
         let folder = match container {
             Target::Package(folder) => folder,
             Target::Module(file) if paths::stem(&project.file(*file).path) == "__init__" => {
@@ -101,6 +150,7 @@ impl Rules for Python {
             }
             _ => return None,
         };
-        self.at(project, &paths::join(folder, name)).filter(|_| !name.is_empty())
+        self.at(project, &paths::join(folder, name))
+            .filter(|_| !name.is_empty())
     }
 }

@@ -32,16 +32,21 @@ fn mapped(table: &Value, specifier: &str, base: &str) -> Vec<String> {
             other => other.as_str().into_iter().collect(),
         }
     }
-    let matching = table.as_object().into_iter().flatten().filter_map(|(alias, value)| {
-        let starred =
-            alias.split_once('*').and_then(|(start, end)| specifier.strip_prefix(start)?.strip_suffix(end));
-        let rest = starred.or((alias == specifier).then_some(""))?;
-        Some(
-            targets(value)
-                .into_iter()
-                .filter_map(move |target| paths::resolve(base, &target.replace('*', rest))),
-        )
-    });
+    let matching = table
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(alias, value)| {
+            let starred = alias
+                .split_once('*')
+                .and_then(|(start, end)| specifier.strip_prefix(start)?.strip_suffix(end));
+            let rest = starred.or((alias == specifier).then_some(""))?;
+            Some(
+                targets(value)
+                    .into_iter()
+                    .filter_map(move |target| paths::resolve(base, &target.replace('*', rest))),
+            )
+        });
     matching.flatten().collect()
 }
 
@@ -50,15 +55,22 @@ impl Script {
         let mut script = Script::default();
         // Both files may hold comments, but a deep nest would overflow the JSON5 reader's stack.
         let shallow = |text: &str| text.matches(['{', '[']).count() < 2000;
-        for (path, text) in build_files.iter().filter(|(path, text)| path.ends_with(".json") && shallow(text))
+        for (path, text) in build_files
+            .iter()
+            .filter(|(path, text)| path.ends_with(".json") && shallow(text))
         {
-            let (folder, content) =
-                (paths::folder(path).to_string(), json5::from_str::<Value>(text).unwrap_or_default());
+            let (folder, content) = (
+                paths::folder(path).to_string(),
+                json5::from_str::<Value>(text).unwrap_or_default(),
+            );
             if paths::stem(path) != "package" {
                 // Configurations that extend or refer to each other stand beside or above one another.
                 let options = &content["compilerOptions"];
                 if options.get("paths").or(options.get("baseUrl")).is_some() {
-                    script.options.entry(folder).or_insert_with(|| options.clone());
+                    script
+                        .options
+                        .entry(folder)
+                        .or_insert_with(|| options.clone());
                 }
                 continue;
             }
@@ -77,11 +89,13 @@ impl Script {
     /// The paths that a specifier may stand for, likeliest first. None for another project's package.
     fn candidates(&self, importer: &str, specifier: &str) -> Vec<String> {
         if specifier.starts_with('.') {
-            return paths::resolve(paths::folder(importer), specifier).into_iter().collect();
+            return paths::resolve(paths::folder(importer), specifier)
+                .into_iter()
+                .collect();
         }
         let mut found = Vec::new();
-        for (folder, options) in
-            paths::ancestors(importer).filter_map(|folder| Some((folder, self.options.get(folder)?)))
+        for (folder, options) in paths::ancestors(importer)
+            .filter_map(|folder| Some((folder, self.options.get(folder)?)))
         {
             let base = paths::join(folder, options["baseUrl"].as_str().unwrap_or_default());
             found.extend(mapped(&options["paths"], specifier, &base));
@@ -97,8 +111,15 @@ impl Script {
                 let (exports, subpath) = (&self.packages[home]["exports"], paths::join(".", below));
                 // Without subpaths, all of `exports` is about the package itself.
                 let whole = serde_json::json!({".": exports.get(".").unwrap_or(exports)});
-                found.extend(mapped(if below.is_empty() { &whole } else { exports }, &subpath, home));
-                found.extend([paths::join(home, below), paths::join(&paths::join(home, "src"), below)]);
+                found.extend(mapped(
+                    if below.is_empty() { &whole } else { exports },
+                    &subpath,
+                    home,
+                ));
+                found.extend([
+                    paths::join(home, below),
+                    paths::join(&paths::join(home, "src"), below),
+                ]);
             }
         }
         found
@@ -107,33 +128,53 @@ impl Script {
     fn at(&self, project: &Project<'_>, path: &str) -> Option<FileId> {
         let file = |path: &str| {
             // TypeScript imports `a.ts` as `a.js`.
-            let bare = Grammar::of(path).and(path.rsplit_once('.')).map_or(path, |(bare, _)| bare);
+            let bare = Grammar::of(path)
+                .and(path.rsplit_once('.'))
+                .map_or(path, |(bare, _)| bare);
             project.id(path).or_else(|| {
-                EXTENSIONS.iter().find_map(|extension| project.id(&format!("{bare}.{extension}")))
+                EXTENSIONS
+                    .iter()
+                    .find_map(|extension| project.id(&format!("{bare}.{extension}")))
             })
         };
         let entry = || {
             let package = self.packages.get(path)?;
-            let entries =
-                ["source", "main", "module", "types"].iter().filter_map(|key| package[key].as_str());
-            entries.filter_map(|entry| paths::resolve(path, entry)).find_map(|entry| file(&entry))
+            let entries = ["source", "main", "module", "types"]
+                .iter()
+                .filter_map(|key| package[key].as_str());
+            entries
+                .filter_map(|entry| paths::resolve(path, entry))
+                .find_map(|entry| file(&entry))
         };
-        file(path).or_else(entry).or_else(|| file(&paths::join(path, "index")))
+        file(path)
+            .or_else(entry)
+            .or_else(|| file(&paths::join(path, "index")))
     }
 }
 
 impl Rules for Script {
-    fn module<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Option<Target> {
+    fn module<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Option<Target> {
         let importer = &lookup.project.file(file).path;
-        let from_base =
-            paths::ancestors(importer).filter(|_| !import.module.starts_with('.')).filter_map(|folder| {
+        let from_base = paths::ancestors(importer)
+            .filter(|_| !import.module.starts_with('.'))
+            .filter_map(|folder| {
                 paths::resolve(
                     &paths::join(folder, self.options.get(folder)?["baseUrl"].as_str()?),
                     &import.module,
                 )
             });
-        let mut candidates = self.candidates(importer, &import.module).into_iter().chain(from_base);
-        candidates.find_map(|path| self.at(lookup.project, &path)).map(Target::Module)
+        let mut candidates = self
+            .candidates(importer, &import.module)
+            .into_iter()
+            .chain(from_base);
+        candidates
+            .find_map(|path| self.at(lookup.project, &path))
+            .map(Target::Module)
     }
 
     fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
@@ -144,7 +185,9 @@ impl Rules for Script {
         match self.module(lookup, file, import) {
             Some(module) => Named::Found(module),
             None if is_asset
-                || self.candidates(&lookup.project.file(file).path, &import.module).is_empty() =>
+                || self
+                    .candidates(&lookup.project.file(file).path, &import.module)
+                    .is_empty() =>
             {
                 Named::External
             }

@@ -47,7 +47,11 @@ impl<'s> Collector<'s> {
     }
 
     pub fn arrive_at(&mut self, node: Node<'_>) {
-        while self.scopes.last().is_some_and(|scope| scope.end_byte <= node.start_byte()) {
+        while self
+            .scopes
+            .last()
+            .is_some_and(|scope| scope.end_byte <= node.start_byte())
+        {
             self.scopes.pop();
         }
     }
@@ -57,7 +61,8 @@ impl<'s> Collector<'s> {
     }
 
     pub fn field(&self, node: Node<'_>, name: &str) -> &'s str {
-        node.child_by_field_name(name).map_or("", |child| self.text(child))
+        node.child_by_field_name(name)
+            .map_or("", |child| self.text(child))
     }
 
     /// A node's text as a dotted name, if it is no more than that. Type arguments are dropped.
@@ -95,7 +100,10 @@ impl<'s> Collector<'s> {
     }
 
     pub fn inline_modules(&self) -> Vec<&'s str> {
-        self.scopes.iter().filter_map(|scope| scope.inline_module).collect()
+        self.scopes
+            .iter()
+            .filter_map(|scope| scope.inline_module)
+            .collect()
     }
 
     fn open(&mut self, node: Node<'_>, owner: String, definition: Option<u32>, in_function: bool) {
@@ -135,8 +143,11 @@ impl<'s> Collector<'s> {
             }
             return;
         }
-        let qualified =
-            if self.owner().is_empty() { name.to_string() } else { format!("{}.{name}", self.owner()) };
+        let qualified = if self.owner().is_empty() {
+            name.to_string()
+        } else {
+            format!("{}.{name}", self.owner())
+        };
         let (start, end) = (node.start_position(), node.end_position());
         let last_line = (end.row + usize::from(end.column > 0)).max(start.row + 1) as u32;
         let index = Some(self.facts.definitions.len() as u32);
@@ -147,7 +158,10 @@ impl<'s> Collector<'s> {
             }
             DefinitionKind::InlineModule => {
                 self.open(node, String::new(), None, false);
-                self.scopes.last_mut().into_iter().for_each(|scope| scope.inline_module = Some(name));
+                self.scopes
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|scope| scope.inline_module = Some(name));
             }
             DefinitionKind::Value => {}
         }
@@ -161,15 +175,23 @@ impl<'s> Collector<'s> {
 
     /// A parameter, variable or field. It hides any import or definition of that name.
     pub fn bind(&mut self, name: &'s str, type_name: Option<String>) {
-        if let Some(scope) = self.scopes.last_mut().filter(|scope| scope.inline_module.is_none()) {
+        if let Some(scope) = self
+            .scopes
+            .last_mut()
+            .filter(|scope| scope.inline_module.is_none())
+        {
             scope.locals.insert(name, type_name);
         }
     }
 
     /// A field that a method sets on its object.
     pub fn bind_field(&mut self, name: &'s str, type_name: Option<String>) {
-        if let Some(class) =
-            self.scopes.iter_mut().rev().find(|scope| !scope.in_function).filter(|_| type_name.is_some())
+        if let Some(class) = self
+            .scopes
+            .iter_mut()
+            .rev()
+            .find(|scope| !scope.in_function)
+            .filter(|_| type_name.is_some())
         {
             class.locals.insert(name, type_name);
         }
@@ -185,15 +207,25 @@ impl<'s> Collector<'s> {
     }
 
     fn local(&self, name: &str) -> Option<&Option<String>> {
-        self.scopes.iter().rev().find_map(|scope| scope.locals.get(name))
+        self.scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.locals.get(name))
     }
 
     /// `path` with its first name replaced by what it stands for; none if that is a value of unknown type.
     fn without_locals(&self, path: &str) -> Option<String> {
         let (first, rest) = path.find('.').map_or((path, ""), |dot| path.split_at(dot));
         if matches!(first, "self" | "this" | "Self" | "cls") && !self.owner().is_empty() {
-            let (field, beyond) = rest.get(1..).and_then(|rest| rest.split_once('.')).unwrap_or_default();
-            let typed_field = [path.get(..first.len() + 1 + field.len()).unwrap_or_default(), field];
+            let (field, beyond) = rest
+                .get(1..)
+                .and_then(|rest| rest.split_once('.'))
+                .unwrap_or_default();
+            let typed_field = [
+                path.get(..first.len() + 1 + field.len())
+                    .unwrap_or_default(),
+                field,
+            ];
             return match typed_field
                 .iter()
                 .filter(|_| !field.is_empty())
@@ -217,7 +249,11 @@ impl<'s> Collector<'s> {
     }
 
     pub fn refer_exactly(&mut self, kind: ReferenceKind, path: String) {
-        let reference = Reference { kind, path, from: self.scopes.last().and_then(|scope| scope.definition) };
+        let reference = Reference {
+            kind,
+            path,
+            from: self.scopes.last().and_then(|scope| scope.definition),
+        };
         if self.seen.insert(reference.clone()) {
             self.facts.references.push(reference);
         }
@@ -225,12 +261,17 @@ impl<'s> Collector<'s> {
 
     pub fn call_on_super(&mut self, method: &str) {
         if !self.owner().is_empty() {
-            self.refer_exactly(ReferenceKind::Call, format!("{}.{SUPER}.{method}", self.owner()));
+            self.refer_exactly(
+                ReferenceKind::Call,
+                format!("{}.{SUPER}.{method}", self.owner()),
+            );
         }
     }
 }
 
 /// Whether the last part of a dotted name is spelled like a type.
 pub fn looks_like_type(name: &str) -> bool {
-    name.rsplit('.').next().is_some_and(|last| last.trim_start_matches('_').starts_with(char::is_uppercase))
+    name.rsplit('.')
+        .next()
+        .is_some_and(|last| last.trim_start_matches('_').starts_with(char::is_uppercase))
 }

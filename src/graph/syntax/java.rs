@@ -13,11 +13,15 @@ const NAMES: &[&str] = &["scoped_identifier", "identifier"];
 pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
     match node.kind() {
         "package_declaration" => {
-            c.facts.package = child_of_kind(node, NAMES).and_then(|name| c.dotted(name)).unwrap_or_default();
+            c.facts.package = child_of_kind(node, NAMES)
+                .and_then(|name| c.dotted(name))
+                .unwrap_or_default();
             return Walk::Past;
         }
         "import_declaration" => {
-            let path = child_of_kind(node, NAMES).and_then(|name| c.dotted(name)).unwrap_or_default();
+            let path = child_of_kind(node, NAMES)
+                .and_then(|name| c.dotted(name))
+                .unwrap_or_default();
             import(&path, child_of_kind(node, &["asterisk"]).is_some(), None, c);
             return Walk::Past;
         }
@@ -28,7 +32,10 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         | "annotation_type_declaration" => {
             c.define(node, c.field(node, "name"), Class);
             // A method may use a field that is declared below it.
-            let members = node.child_by_field_name("body").map(children).unwrap_or_default();
+            let members = node
+                .child_by_field_name("body")
+                .map(children)
+                .unwrap_or_default();
             members
                 .into_iter()
                 .filter(|member| member.kind() == "field_declaration")
@@ -47,9 +54,10 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         "formal_parameter" | "enhanced_for_statement" | "resource" => {
             c.bind(c.field(node, "name"), c.dotted_field(node, "type"));
         }
-        "type_parameter" => {
-            c.bind(child_of_kind(node, &["type_identifier"]).map_or("", |name| c.text(name)), None)
-        }
+        "type_parameter" => c.bind(
+            child_of_kind(node, &["type_identifier"]).map_or("", |name| c.text(name)),
+            None,
+        ),
         "object_creation_expression" => {
             c.refer(Call, c.dotted_field(node, "type"));
             c.open_function(node);
@@ -78,7 +86,9 @@ pub fn import(path: &str, is_wildcard: bool, alias: Option<&str>, c: &mut Collec
 }
 
 fn variables(declaration: Node<'_>, c: &mut Collector<'_>) {
-    let declared = c.dotted_field(declaration, "type").filter(|name| name != "var");
+    let declared = c
+        .dotted_field(declaration, "type")
+        .filter(|name| name != "var");
     for variable in declaration.children_by_field_name("declarator", &mut declaration.walk()) {
         let constructed = || c.dotted_field(variable.child_by_field_name("value")?, "type");
         let type_name = declared.clone().or_else(constructed);
@@ -92,6 +102,9 @@ fn call(node: Node<'_>, c: &mut Collector<'_>) {
         // Methods and variables don't share names in Java, so no local can hide this one.
         None => c.refer_exactly(Call, method.to_string()),
         Some(object) if object.kind() == "super" => c.call_on_super(method),
-        Some(object) => c.refer(Call, c.dotted(object).map(|object| format!("{object}.{method}"))),
+        Some(object) => c.refer(
+            Call,
+            c.dotted(object).map(|object| format!("{object}.{method}")),
+        ),
     }
 }

@@ -17,16 +17,26 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         }
         "import" => {
             let alias = child_of_kind(node, &["identifier"]).map(|alias| c.text(alias));
-            let is_wildcard = c.text(node).trim_end_matches([';', ' ', '\n', '\r']).ends_with('*');
+            let is_wildcard = c
+                .text(node)
+                .trim_end_matches([';', ' ', '\n', '\r'])
+                .ends_with('*');
             java::import(&qualified_name(node, c), is_wildcard, alias, c);
             return Walk::Past;
         }
         "class_declaration" | "object_declaration" => c.define(node, c.field(node, "name"), Class),
         "type_alias" => c.define(node, c.field(node, "type"), Class),
         "function_declaration" => {
-            let Some(name) = node.child_by_field_name("name") else { return Walk::Into };
-            let has_receiver = child_of_kind(node, TYPES).is_some_and(|t| t.start_byte() < name.start_byte());
-            c.define(node, c.text(name).trim_matches('`'), if has_receiver { Extension } else { Function });
+            let Some(name) = node.child_by_field_name("name") else {
+                return Walk::Into;
+            };
+            let has_receiver =
+                child_of_kind(node, TYPES).is_some_and(|t| t.start_byte() < name.start_byte());
+            c.define(
+                node,
+                c.text(name).trim_matches('`'),
+                if has_receiver { Extension } else { Function },
+            );
         }
         "secondary_constructor" => c.define(node, "constructor", Function),
         "lambda_literal"
@@ -39,17 +49,24 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
         }
         "property_declaration" => property(node, c),
         "parameter" | "class_parameter" | "type_parameter" => bind(node, None, c),
-        "lambda_parameters" => children(node).into_iter().for_each(|parameter| bind(parameter, None, c)),
+        "lambda_parameters" => children(node)
+            .into_iter()
+            .for_each(|parameter| bind(parameter, None, c)),
         "delegation_specifier" => {
-            let inner =
-                child_of_kind(node, &["constructor_invocation", "explicit_delegation"]).unwrap_or(node);
-            c.refer(Inherit, child_of_kind(inner, TYPES).and_then(|base| c.dotted(base)));
+            let inner = child_of_kind(node, &["constructor_invocation", "explicit_delegation"])
+                .unwrap_or(node);
+            c.refer(
+                Inherit,
+                child_of_kind(inner, TYPES).and_then(|base| c.dotted(base)),
+            );
         }
         "call_expression" => call(node, c),
         "user_type" => c.refer(Use, c.dotted(node)),
         "navigation_expression" | "callable_reference" => {
-            let owner =
-                node.named_child(0).filter(|owner| owner.kind() == "identifier").and_then(|o| c.dotted(o));
+            let owner = node
+                .named_child(0)
+                .filter(|owner| owner.kind() == "identifier")
+                .and_then(|o| c.dotted(o));
             c.refer(Use, owner.filter(|owner| looks_like_type(owner)));
         }
         _ => {}
@@ -58,16 +75,23 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
 }
 
 fn qualified_name(node: Node<'_>, c: &Collector<'_>) -> String {
-    child_of_kind(node, &["qualified_identifier"]).map_or("", |name| c.text(name)).replace(['`', ' '], "")
+    child_of_kind(node, &["qualified_identifier"])
+        .map_or("", |name| c.text(name))
+        .replace(['`', ' '], "")
 }
 
 fn bind(variable: Node<'_>, inferred: Option<String>, c: &mut Collector<'_>) {
     let declared = child_of_kind(variable, TYPES).and_then(|name| c.dotted(name));
-    c.bind(child_of_kind(variable, &["identifier"]).map_or("", |name| c.text(name)), declared.or(inferred));
+    c.bind(
+        child_of_kind(variable, &["identifier"]).map_or("", |name| c.text(name)),
+        declared.or(inferred),
+    );
 }
 
 fn property(node: Node<'_>, c: &mut Collector<'_>) {
-    let Some(variable) = child_of_kind(node, &["variable_declaration"]) else { return };
+    let Some(variable) = child_of_kind(node, &["variable_declaration"]) else {
+        return;
+    };
     if c.at_top() {
         return c.define(
             node,
@@ -75,14 +99,22 @@ fn property(node: Node<'_>, c: &mut Collector<'_>) {
             Value,
         );
     }
-    let called = child_of_kind(node, &["call_expression"]).and_then(|call| c.dotted(call.named_child(0)?));
+    let called =
+        child_of_kind(node, &["call_expression"]).and_then(|call| c.dotted(call.named_child(0)?));
     bind(variable, called.filter(|name| looks_like_type(name)), c);
 }
 
 fn call(node: Node<'_>, c: &mut Collector<'_>) {
-    let Some(callee) = node.named_child(0) else { return };
-    c.refer(Call, c.dotted(callee).filter(|path| !path.starts_with("super.")));
-    if let ("navigation_expression", [receiver, .., method]) = (callee.kind(), &children(callee)[..]) {
+    let Some(callee) = node.named_child(0) else {
+        return;
+    };
+    c.refer(
+        Call,
+        c.dotted(callee).filter(|path| !path.starts_with("super.")),
+    );
+    if let ("navigation_expression", [receiver, .., method]) =
+        (callee.kind(), &children(callee)[..])
+    {
         match receiver.kind() {
             "super_expression" => c.call_on_super(c.text(*method)),
             _ => c.refer_exactly(Call, format!(".{}", c.text(*method))),

@@ -77,7 +77,9 @@ impl Grammar {
             Grammar::Kotlin => kotlin::visit(node, collector),
             Grammar::Rust => rust::visit(node, collector),
             Grammar::Go => go::visit(node, collector),
-            Grammar::JavaScript | Grammar::TypeScript | Grammar::Tsx => script::visit(node, collector),
+            Grammar::JavaScript | Grammar::TypeScript | Grammar::Tsx => {
+                script::visit(node, collector)
+            }
         }
     }
 
@@ -91,7 +93,11 @@ impl Grammar {
             let mut reports_left = MAX_PARSE_REPORTS_PER_KIB * (source.len() / 1024 + 4);
             let mut progress = |_: &tree_sitter::ParseState| {
                 reports_left = reports_left.saturating_sub(1);
-                if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if reports_left == 0 {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             };
             let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
             parser.parse_with_options(
@@ -104,13 +110,18 @@ impl Grammar {
 
     pub fn facts(self, source: &str) -> Facts {
         // `try` is a keyword to the grammar, and was a macro until 2018.
-        let renamed =
-            (self == Grammar::Rust && source.contains("try!")).then(|| source.replace("try!", "tri!"));
+        let renamed = (self == Grammar::Rust && source.contains("try!"))
+            .then(|| source.replace("try!", "tri!"));
         let source = renamed.as_deref().unwrap_or(source);
-        let Some(tree) = self.parse(source, None) else { return Facts::default() };
+        let Some(tree) = self.parse(source, None) else {
+            return Facts::default();
+        };
         let mut collector = Collector::new(source);
         self.walk(&tree, &mut collector, 0);
-        Facts { clean: !tree.root_node().has_error(), ..collector.finish() }
+        Facts {
+            clean: !tree.root_node().has_error(),
+            ..collector.finish()
+        }
     }
 
     /// A loop and no recursion, so that no nesting can overflow the stack.
@@ -123,7 +134,10 @@ impl Grammar {
                 collector.arrive_at(node);
                 walk = self.visit(node, collector);
             }
-            if let Some(items) = collector.macro_items.take().filter(|_| macro_depth < MAX_MACRO_DEPTH)
+            if let Some(items) = collector
+                .macro_items
+                .take()
+                .filter(|_| macro_depth < MAX_MACRO_DEPTH)
                 && let Some(inner) = self.parse(collector.source, Some(items))
                 && !inner.root_node().has_error()
             {
@@ -147,5 +161,6 @@ fn children(node: Node<'_>) -> Vec<Node<'_>> {
 }
 
 fn child_of_kind<'t>(node: Node<'t>, kinds: &[&str]) -> Option<Node<'t>> {
-    node.named_children(&mut node.walk()).find(|child| kinds.contains(&child.kind()))
+    node.named_children(&mut node.walk())
+        .find(|child| kinds.contains(&child.kind()))
 }

@@ -62,23 +62,43 @@ fn name_of(path: &str) -> &str {
 impl Index {
     pub fn build(root: &Path, listed: &[String]) -> Index {
         let graph = Graph::of_folder(root, listed);
-        let sources: Vec<&String> = listed.iter().filter(|path| paths::is_source(path)).collect();
+        let sources: Vec<&String> = listed
+            .iter()
+            .filter(|path| paths::is_source(path))
+            .collect();
         let read = |path: &&String| {
-            let definitions = graph.id(path).map_or(&[][..], |file| &graph.file(file).facts.definitions);
-            Words::of(&graph::read_source(&root.join(path)).unwrap_or_default(), definitions)
+            let definitions = graph
+                .id(path)
+                .map_or(&[][..], |file| &graph.file(file).facts.definitions);
+            Words::of(
+                &graph::read_source(&root.join(path)).unwrap_or_default(),
+                definitions,
+            )
         };
         let (mut documents, mut document_of, mut passage_symbols) =
             (Vec::new(), vec![0; graph.files.len()], Vec::new());
-        let [mut passages, mut code, mut bodies, mut pairs, mut names, mut phrases] =
-            std::array::from_fn(|_| Vec::new());
+        let [
+            mut passages,
+            mut code,
+            mut bodies,
+            mut pairs,
+            mut names,
+            mut phrases,
+        ] = std::array::from_fn(|_| Vec::new());
         let peripheral = pattern!(
             r"(?ix) (^|/) (docs? | examples? | samples? | demos? | bench(es|marks?)? | _?vendor(ed)? | third_party
             | dist | fixtures? | migrations) / | \.(min\.js | gradle\.kts | pyi | d\.ts) $"
         );
-        for (path, words) in
-            sources.iter().zip(sources.par_iter().with_max_len(8).map(read).collect::<Vec<_>>())
-        {
-            let node = graph.id(path).inspect(|file| document_of[*file as usize] = documents.len());
+        for (path, words) in sources.iter().zip(
+            sources
+                .par_iter()
+                .with_max_len(8)
+                .map(read)
+                .collect::<Vec<_>>(),
+        ) {
+            let node = graph
+                .id(path)
+                .inspect(|file| document_of[*file as usize] = documents.len());
             documents.push(Document {
                 path: path.to_string(),
                 node,
@@ -104,9 +124,12 @@ impl Index {
             phrases.push(words.phrases);
         }
         connect(&graph, &document_of, &mut documents);
-        let path_words = documents
-            .iter()
-            .map(|d| Bag::of(terms::stemmed(&paths::join(paths::folder(&d.path), paths::stem(&d.path)))));
+        let path_words = documents.iter().map(|d| {
+            Bag::of(terms::stemmed(&paths::join(
+                paths::folder(&d.path),
+                paths::stem(&d.path),
+            )))
+        });
         Index {
             directory: Directory::of(&graph),
             paths: Field::of(path_words.collect()),
@@ -125,33 +148,60 @@ impl Index {
 
     pub fn describe(&self, symbol: SymbolId) -> String {
         let definition = self.graph.definition(symbol);
-        format!("{} L{}-{}", definition.name, definition.first_line, definition.last_line)
+        format!(
+            "{} L{}-{}",
+            definition.name, definition.first_line, definition.last_line
+        )
     }
 
     /// The file, and perhaps the symbol, that `path`, `path:name` or `name` means.
     pub fn anchor(&self, workspace: &Workspace, anchor: &str) -> Result<(FileId, Option<u32>)> {
         let (path, name) = anchor.split_once(':').unwrap_or((anchor, ""));
-        if let Some(file) = workspace.inside(path).ok().and_then(|path| self.graph.id(&path)) {
-            let (definitions, name) =
-                (&self.graph.file(file).facts.definitions, name.trim_start_matches(':'));
-            let exact = definitions.iter().position(|definition| definition.name == name);
-            let found =
-                exact.or_else(|| definitions.iter().position(|definition| definition.own_name() == name));
+        if let Some(file) = workspace
+            .inside(path)
+            .ok()
+            .and_then(|path| self.graph.id(&path))
+        {
+            let (definitions, name) = (
+                &self.graph.file(file).facts.definitions,
+                name.trim_start_matches(':'),
+            );
+            let exact = definitions
+                .iter()
+                .position(|definition| definition.name == name);
+            let found = exact.or_else(|| {
+                definitions
+                    .iter()
+                    .position(|definition| definition.own_name() == name)
+            });
             let index = (!name.is_empty())
                 .then(|| found.with_context(|| format!("`{path}` defines no `{name}`")))
                 .transpose()?;
             return Ok((file, index.map(|index| index as u32)));
         }
-        match &self.directory.definitions(&self.graph, &anchor.replace("::", "."))[..] {
-            [] => bail!("`{}` is no file or symbol in the graph; try `resolve`", text::head(anchor, 200)),
+        match &self
+            .directory
+            .definitions(&self.graph, &anchor.replace("::", "."))[..]
+        {
+            [] => bail!(
+                "`{}` is no file or symbol in the graph; try `resolve`",
+                text::head(anchor, 200)
+            ),
             [first, rest @ ..] if rest.iter().all(|other| other.file == first.file) => {
                 Ok((first.file, Some(first.index)))
             }
             several => {
                 let place = |symbol: &SymbolId| {
-                    format!("{}:{}", self.graph.file(symbol.file).path, self.graph.definition(*symbol).name)
+                    format!(
+                        "{}:{}",
+                        self.graph.file(symbol.file).path,
+                        self.graph.definition(*symbol).name
+                    )
                 };
-                bail!("ambiguous; pick one of: {}", several.iter().map(place).collect::<Vec<_>>().join(", "))
+                bail!(
+                    "ambiguous; pick one of: {}",
+                    several.iter().map(place).collect::<Vec<_>>().join(", ")
+                )
             }
         }
     }
@@ -160,11 +210,20 @@ impl Index {
 fn connect(graph: &Graph, document_of: &[usize], documents: &mut [Document]) {
     let mut strengths = FxHashMap::<(FileId, FileId), f32>::default();
     for edge in graph.edges.iter().filter(|edge| edge.from != edge.to) {
-        *strengths.entry((edge.from, edge.to)).or_default() +=
-            if edge.kind == EdgeKind::Inherits { 3.0 } else { 1.0 };
+        *strengths.entry((edge.from, edge.to)).or_default() += if edge.kind == EdgeKind::Inherits {
+            3.0
+        } else {
+            1.0
+        };
     }
-    for (from, to) in graph.file_edges().into_iter().map(|(_, from, to)| (from, to)) {
-        let Some(strength) = strengths.remove(&(from, to)) else { continue };
+    for (from, to) in graph
+        .file_edges()
+        .into_iter()
+        .map(|(_, from, to)| (from, to))
+    {
+        let Some(strength) = strengths.remove(&(from, to)) else {
+            continue;
+        };
         let (from, to) = (document_of[from as usize], document_of[to as usize]);
         documents[from].uses.push((to, strength));
         documents[to].users += 1;

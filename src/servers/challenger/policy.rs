@@ -47,10 +47,23 @@ impl Policy {
             path: "policy.toml".into(),
             text: include_str!("../../../configs/policy.toml").into(),
         };
-        let (mut policy, names) =
-            (Policy { weights: vec![0.0; SIGNALS.len()], sure_above: 0.0 }, signals::names());
-        let unknown = |name: &str| format!("there is no signal `{name}`; {}", text::suggest(name, &names));
-        for source in [Some(built_in), file.map(TomlSource::read).transpose()?].into_iter().flatten() {
+        let (mut policy, names) = (
+            Policy {
+                weights: vec![0.0; SIGNALS.len()],
+                sure_above: 0.0,
+            },
+            signals::names(),
+        );
+        let unknown = |name: &str| {
+            format!(
+                "there is no signal `{name}`; {}",
+                text::suggest(name, &names)
+            )
+        };
+        for source in [Some(built_in), file.map(TomlSource::read).transpose()?]
+            .into_iter()
+            .flatten()
+        {
             let given: PolicyFile = source.parse()?;
             policy.sure_above = given.sure_above.unwrap_or(policy.sure_above);
             for (name, weight) in given.weights {
@@ -58,36 +71,67 @@ impl Policy {
                 let Some(at) = names.iter().position(|known| *known == name) else {
                     bail!(source.complaint(&key, &unknown(&name)))
                 };
-                ensure!(weight.abs() <= 1000.0, source.complaint(&key, "a weight is from -1000 to 1000"));
+                ensure!(
+                    weight.abs() <= 1000.0,
+                    source.complaint(&key, "a weight is from -1000 to 1000")
+                );
                 policy.weights[at] = weight;
             }
         }
         for name in without {
-            let Some(at) = names.iter().position(|known| known == name) else { bail!(unknown(name)) };
+            let Some(at) = names.iter().position(|known| known == name) else {
+                bail!(unknown(name))
+            };
             policy.weights[at] = 0.0;
         }
         Ok(policy)
     }
 
     pub fn rank(&self, query: &Query<'_>) -> Ranking {
-        let signals: Vec<Vec<f32>> = SIGNALS.par_iter().map(|(_, signal)| signal(query)).collect();
-        let (index, by_path) = (query.index, query.index.paths.scores(&query.all, bm25::USUAL));
+        let signals: Vec<Vec<f32>> = SIGNALS
+            .par_iter()
+            .map(|(_, signal)| signal(query))
+            .collect();
+        let (index, by_path) = (
+            query.index,
+            query.index.paths.scores(&query.all, bm25::USUAL),
+        );
         let mut scores: Vec<f32> = (0..index.documents.len())
-            .map(|at| signals.iter().zip(&self.weights).map(|(s, weight)| s[at] * weight).sum())
+            .map(|at| {
+                signals
+                    .iter()
+                    .zip(&self.weights)
+                    .map(|(s, weight)| s[at] * weight)
+                    .sum()
+            })
             .collect();
         let named = query.named_outright();
         named.iter().for_each(|at| scores[*at] += OUTRIGHT);
         // A prior alone makes no file an answer. A file with no word of the query must be used by one that has.
-        let mut matches: Vec<bool> =
-            query.by_body.iter().zip(by_path).map(|(body, path)| body + path > 0.0).collect();
+        let mut matches: Vec<bool> = query
+            .by_body
+            .iter()
+            .zip(by_path)
+            .map(|(body, path)| body + path > 0.0)
+            .collect();
         let direct: Vec<usize> = (0..matches.len()).filter(|at| matches[*at]).collect();
-        direct.iter().flat_map(|at| &index.documents[*at].uses).for_each(|(used, _)| matches[*used] = true);
+        direct
+            .iter()
+            .flat_map(|at| &index.documents[*at].uses)
+            .for_each(|(used, _)| matches[*used] = true);
         let mut order: Vec<usize> = (0..matches.len()).filter(|at| matches[*at]).collect();
         order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
         let mut chances = vec![0.0; scores.len()];
-        order.iter().for_each(|at| chances[*at] = (scores[*at] - scores[order[0]]).exp());
+        order
+            .iter()
+            .for_each(|at| chances[*at] = (scores[*at] - scores[order[0]]).exp());
         let total = chances.iter().sum::<f32>().max(1.0);
         chances.iter_mut().for_each(|chance| *chance /= total);
-        Ranking { confidence: if named.len() > 1 { 0.0 } else { 1.0 / total }, order, chances, signals }
+        Ranking {
+            confidence: if named.len() > 1 { 0.0 } else { 1.0 / total },
+            order,
+            chances,
+            signals,
+        }
     }
 }

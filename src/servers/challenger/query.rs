@@ -30,7 +30,12 @@ pub struct Query<'i> {
 
 /// The words of `text`, with `--long-options` also as one name.
 pub fn words_of(text: &str) -> Bag {
-    Bag::of(terms::stemmed(text).into_iter().chain(terms::options(text)).collect())
+    Bag::of(
+        terms::stemmed(text)
+            .into_iter()
+            .chain(terms::options(text))
+            .collect(),
+    )
 }
 
 pub fn dampened(count: f32) -> f32 {
@@ -64,9 +69,17 @@ impl<'i> Query<'i> {
     pub fn named_outright(&self) -> Vec<usize> {
         let is_one_name = pattern!(r"^`?[\w./:#-]+(\(\))?`?$").is_match(&self.report);
         let is_place = |mention: &&Mention| {
-            !matches!(mention.kind, MentionKind::Name | MentionKind::Word | MentionKind::Module)
+            !matches!(
+                mention.kind,
+                MentionKind::Name | MentionKind::Word | MentionKind::Module
+            )
         };
-        let mention = self.mentions.iter().find(is_place).or(self.mentions.last()).filter(|_| is_one_name);
+        let mention = self
+            .mentions
+            .iter()
+            .find(is_place)
+            .or(self.mentions.last())
+            .filter(|_| is_one_name);
         mention
             .iter()
             .flat_map(|mention| &mention.files)
@@ -77,19 +90,37 @@ impl<'i> Query<'i> {
     /// A document's symbols that match at all, best first.
     pub fn best_symbols(&self, document: usize) -> Vec<SymbolId> {
         let (index, document) = (self.index, &self.index.documents[document]);
-        let Some(file) = document.node else { return Vec::new() };
+        let Some(file) = document.node else {
+            return Vec::new();
+        };
         let share = |scores: &[f32], at: usize| {
-            scores[at] / scores[document.passages.clone()].iter().copied().fold(1e-6, f32::max)
+            scores[at]
+                / scores[document.passages.clone()]
+                    .iter()
+                    .copied()
+                    .fold(1e-6, f32::max)
         };
         let symbols: Vec<_> = document
             .passages
             .clone()
-            .filter_map(|at| Some((at, SymbolId { file, index: index.passage_symbols[at]? })))
+            .filter_map(|at| {
+                Some((
+                    at,
+                    SymbolId {
+                        file,
+                        index: index.passage_symbols[at]?,
+                    },
+                ))
+            })
             .collect();
         let score = |(at, symbol): &(usize, SymbolId)| {
-            let named =
-                self.mentions.iter().any(|m| m.kind != MentionKind::Word && m.symbols.contains(symbol));
-            share(&self.by_passage, *at) + 0.5 * share(&self.passage_by_title, *at) + 0.5 * f32::from(named)
+            let named = self
+                .mentions
+                .iter()
+                .any(|m| m.kind != MentionKind::Word && m.symbols.contains(symbol));
+            share(&self.by_passage, *at)
+                + 0.5 * share(&self.passage_by_title, *at)
+                + 0.5 * f32::from(named)
         };
         bm25::best_first(&symbols.iter().map(score).collect::<Vec<_>>())
             .into_iter()

@@ -22,25 +22,43 @@ pub const SIGNALS: &[(&str, Signal)] = &[
     ("body", |q| scaled(q, q.by_body.clone())),
     ("pairs", pairs),
     ("inline_code", inline_code),
-    ("symbol_code", |q| best_passage(q, &q.index.code.scores(&q.all, bm25::USUAL))),
+    ("symbol_code", |q| {
+        best_passage(q, &q.index.code.scores(&q.all, bm25::USUAL))
+    }),
     ("title_symbol", |q| best_passage(q, &q.passage_by_title)),
-    ("title_coverage", |q| best_passage(q, &q.index.code.scores(&q.title, PRESENCE))),
-    ("defined_words", |q| scaled(q, q.index.names.scores(&q.all, bm25::USUAL))),
+    ("title_coverage", |q| {
+        best_passage(q, &q.index.code.scores(&q.title, PRESENCE))
+    }),
+    ("defined_words", |q| {
+        scaled(q, q.index.names.scores(&q.all, bm25::USUAL))
+    }),
     ("file_name", file_name),
-    ("title_path", |q| scaled_with_doubt(q, by_path(q, &q.title), 4.0)),
+    ("title_path", |q| {
+        scaled_with_doubt(q, by_path(q, &q.title), 4.0)
+    }),
     ("folder", folder),
     ("messages", messages),
     ("frames", frames),
-    ("innermost_frame", |q| strongest(q, |m| f32::from(m.kind == MentionKind::Frame(0)))),
+    ("innermost_frame", |q| {
+        strongest(q, |m| f32::from(m.kind == MentionKind::Frame(0)))
+    }),
     ("named_paths", named_paths),
     ("definitions", |q| scaled(q, definitions(q))),
     ("callees", callees),
-    ("under_tests", |q| used_by_best(q, |document| document.is_test)),
-    ("under_matches", |q| used_by_best(q, |document| !document.is_test)),
+    ("under_tests", |q| {
+        used_by_best(q, |document| document.is_test)
+    }),
+    ("under_matches", |q| {
+        used_by_best(q, |document| !document.is_test)
+    }),
     ("siblings", siblings),
-    ("branching", |q| each(q, |document| (5.0 * document.branching).min(1.0))),
+    ("branching", |q| {
+        each(q, |document| (5.0 * document.branching).min(1.0))
+    }),
     ("test", |q| each(q, |document| f32::from(document.is_test))),
-    ("peripheral", |q| each(q, |document| f32::from(document.is_peripheral))),
+    ("peripheral", |q| {
+        each(q, |document| f32::from(document.is_peripheral))
+    }),
 ];
 
 pub fn names() -> Vec<&'static str> {
@@ -58,37 +76,66 @@ fn scaled(query: &Query<'_>, scores: Vec<f32>) -> Vec<f32> {
 
 /// The same, but a best score as low as `doubt` earns only a half.
 fn scaled_with_doubt(query: &Query<'_>, scores: Vec<f32>, doubt: f32) -> Vec<f32> {
-    let outside_tests = scores.iter().zip(&query.index.documents).filter(|(_, document)| !document.is_test);
+    let outside_tests = scores
+        .iter()
+        .zip(&query.index.documents)
+        .filter(|(_, document)| !document.is_test);
     let best = outside_tests.map(|(score, _)| *score).fold(1e-6, f32::max) + doubt;
-    scores.into_iter().map(|score| (score / best).min(1.0)).collect()
+    scores
+        .into_iter()
+        .map(|score| (score / best).min(1.0))
+        .collect()
 }
 
 fn pairs(query: &Query<'_>) -> Vec<f32> {
     let pairs = Bag::of(terms::pairs(&terms::stemmed(&query.report)).collect());
-    scaled_with_doubt(query, query.index.pairs.scores(&pairs.weighted(dampened), bm25::USUAL), 4.0)
+    scaled_with_doubt(
+        query,
+        query
+            .index
+            .pairs
+            .scores(&pairs.weighted(dampened), bm25::USUAL),
+        4.0,
+    )
 }
 
 /// What a reporter puts in backticks is what they think matters.
 fn inline_code(query: &Query<'_>) -> Vec<f32> {
-    let spans: String =
-        pattern!(r"`[^`\n]{2,80}`").find_iter(&query.report).map(|span| span.as_str()).collect();
-    scaled(query, query.index.bodies.scores(&words_of(&spans).weighted(dampened), FOR_CODE))
+    let spans: String = pattern!(r"`[^`\n]{2,80}`")
+        .find_iter(&query.report)
+        .map(|span| span.as_str())
+        .collect();
+    scaled(
+        query,
+        query
+            .index
+            .bodies
+            .scores(&words_of(&spans).weighted(dampened), FOR_CODE),
+    )
 }
 
 fn best_passage(query: &Query<'_>, by_passage: &[f32]) -> Vec<f32> {
     scaled(
         query,
-        each(query, |document| by_passage[document.passages.clone()].iter().copied().fold(0.0, f32::max)),
+        each(query, |document| {
+            by_passage[document.passages.clone()]
+                .iter()
+                .copied()
+                .fold(0.0, f32::max)
+        }),
     )
 }
 
 /// How much of a file's name the words spell out, rare words counting more.
 fn file_name(query: &Query<'_>) -> Vec<f32> {
     let coverage = |document: &Document| {
-        let weights =
-            document.name_terms.iter().map(|term| (query.index.paths.rarity(*term), query.words.has(*term)));
-        let (found, all) = weights
-            .fold((0.0, 1e-6), |(found, all), (weight, has)| (found + weight * f32::from(has), all + weight));
+        let weights = document
+            .name_terms
+            .iter()
+            .map(|term| (query.index.paths.rarity(*term), query.words.has(*term)));
+        let (found, all) = weights.fold((0.0, 1e-6), |(found, all), (weight, has)| {
+            (found + weight * f32::from(has), all + weight)
+        });
         found * found / all
     };
     scaled(query, each(query, coverage))
@@ -96,8 +143,13 @@ fn file_name(query: &Query<'_>) -> Vec<f32> {
 
 /// A project's own name is rare in paths and common in code, and says nothing; so rarity in code counts too.
 fn by_path(query: &Query<'_>, words: &Weighted) -> Vec<f32> {
-    let telling = words.iter().map(|(term, weight)| (*term, weight * query.index.bodies.rarity(*term)));
-    query.index.paths.scores(&telling.collect::<Weighted>(), bm25::USUAL)
+    let telling = words
+        .iter()
+        .map(|(term, weight)| (*term, weight * query.index.bodies.rarity(*term)));
+    query
+        .index
+        .paths
+        .scores(&telling.collect::<Weighted>(), bm25::USUAL)
 }
 
 /// The match that all the files of a folder share.
@@ -109,16 +161,25 @@ fn folder(query: &Query<'_>) -> Vec<f32> {
             .and_modify(|least| *least = least.min(score))
             .or_insert(score);
     }
-    scaled_with_doubt(query, each(query, |document| least[paths::folder(&document.path)]), 2.0)
+    scaled_with_doubt(
+        query,
+        each(query, |document| least[paths::folder(&document.path)]),
+        2.0,
+    )
 }
 
 /// Runs of words that stand in a file's string literals, such as an error message.
 fn messages(query: &Query<'_>) -> Vec<f32> {
     // Three rare runs are convincing, whatever the best file has.
     let convincing = 3.0 * (query.index.documents.len() as f32).ln_1p();
-    let scores =
-        query.index.phrases.scores(&Bag::of(terms::phrases(&query.report)).weighted(|_| 1.0), PRESENCE);
-    scores.into_iter().map(|score| score / (score + convincing)).collect()
+    let scores = query.index.phrases.scores(
+        &Bag::of(terms::phrases(&query.report)).weighted(|_| 1.0),
+        PRESENCE,
+    );
+    scores
+        .into_iter()
+        .map(|score| score / (score + convincing))
+        .collect()
 }
 
 /// Each file's strongest mention, shared among the files that the mention may mean.
@@ -151,7 +212,11 @@ fn named_paths(query: &Query<'_>) -> Vec<f32> {
 
 fn definitions(query: &Query<'_>) -> Vec<f32> {
     let mut scores = each(query, |_| 0.0);
-    for mention in query.mentions.iter().filter(|mention| mention.kind == MentionKind::Name) {
+    for mention in query
+        .mentions
+        .iter()
+        .filter(|mention| mention.kind == MentionKind::Name)
+    {
         for file in &mention.files {
             scores[query.index.document_of[*file as usize]] += 1.0 / mention.files.len() as f32;
         }
@@ -162,10 +227,16 @@ fn definitions(query: &Query<'_>) -> Vec<f32> {
 /// A report names the function that was called, and the fault is often in what that calls.
 fn callees(query: &Query<'_>) -> Vec<f32> {
     let (index, mut scores) = (query.index, each(query, |_| 0.0));
-    for mention in query.mentions.iter().filter(|mention| mention.kind != MentionKind::Word) {
+    for mention in query
+        .mentions
+        .iter()
+        .filter(|mention| mention.kind != MentionKind::Word)
+    {
         for symbol in &mention.symbols {
-            let edges =
-                &index.graph.edges[index.graph.edges.partition_point(|edge| edge.from < symbol.file)..];
+            let edges = &index.graph.edges[index
+                .graph
+                .edges
+                .partition_point(|edge| edge.from < symbol.file)..];
             let own = edges
                 .iter()
                 .take_while(|edge| edge.from == symbol.file)
@@ -181,12 +252,26 @@ fn callees(query: &Query<'_>) -> Vec<f32> {
 /// The documents that match best in words among those that `is_seed` accepts, with weights that fall by rank.
 fn seeds(query: &Query<'_>, is_seed: fn(&Document) -> bool) -> Vec<(usize, f32)> {
     let best = |scores: &[f32]| scores.iter().copied().fold(1e-6, f32::max);
-    let by_passage = each(query, |document| best(&query.by_passage[document.passages.clone()]));
+    let by_passage = each(query, |document| {
+        best(&query.by_passage[document.passages.clone()])
+    });
     let parts = [&query.by_body, &query.by_title, &by_passage].map(|scores| (scores, best(scores)));
-    let overall = |at: usize| parts.iter().map(|(scores, best)| scores[at] / best).sum::<f32>() / 3.0;
+    let overall = |at: usize| {
+        parts
+            .iter()
+            .map(|(scores, best)| scores[at] / best)
+            .sum::<f32>()
+            / 3.0
+    };
     let matches: Vec<f32> = (0..by_passage.len()).map(overall).collect();
-    let ranked = bm25::best_first(&matches).into_iter().filter(|at| is_seed(&query.index.documents[*at]));
-    ranked.take(SEEDS).zip(1u8..).map(|(at, rank)| (at, matches[at] / f32::from(rank))).collect()
+    let ranked = bm25::best_first(&matches)
+        .into_iter()
+        .filter(|at| is_seed(&query.index.documents[*at]));
+    ranked
+        .take(SEEDS)
+        .zip(1u8..)
+        .map(|(at, rank)| (at, matches[at] / f32::from(rank)))
+        .collect()
 }
 
 /// What the best matches use. Tests speak the user's language, and lead to the code under them. A file that
@@ -196,17 +281,25 @@ fn used_by_best(query: &Query<'_>, is_seed: fn(&Document) -> bool) -> Vec<f32> {
     for (seed, weight) in seeds(query, is_seed) {
         let spread = (documents[seed].uses.len() as f32).sqrt();
         for &(used, strength) in &documents[seed].uses {
-            scores[used] += weight * strength.ln_1p() / spread / (documents[used].users as f32).sqrt();
+            scores[used] +=
+                weight * strength.ln_1p() / spread / (documents[used].users as f32).sqrt();
         }
     }
     scaled(query, scores)
 }
 
 fn siblings(query: &Query<'_>) -> Vec<f32> {
-    let (documents, seeds) = (&query.index.documents, seeds(query, |document| !document.is_test));
+    let (documents, seeds) = (
+        &query.index.documents,
+        seeds(query, |document| !document.is_test),
+    );
     let beside = |a: &str, b: &str| a != b && paths::folder(a) == paths::folder(b);
     let pull = |own: &Document| {
-        seeds.iter().filter(|(seed, _)| beside(&documents[*seed].path, &own.path)).map(|seed| seed.1).sum()
+        seeds
+            .iter()
+            .filter(|(seed, _)| beside(&documents[*seed].path, &own.path))
+            .map(|seed| seed.1)
+            .sum()
     };
     scaled(query, each(query, pull))
 }

@@ -67,7 +67,11 @@ pub fn fake(settings: &str) -> String {
 impl World {
     /// `a` imports `b` imports `c`, and `far` stands alone. A later, tagged commit holds the fix.
     pub fn new() -> World {
-        let mut world = World { folder: tempfile::tempdir().unwrap(), base: String::new(), env: Vec::new() };
+        let mut world = World {
+            folder: tempfile::tempdir().unwrap(),
+            base: String::new(),
+            env: Vec::new(),
+        };
         std::fs::create_dir(world.path("repo")).unwrap();
         world.git("init -q");
         let sources = [
@@ -76,9 +80,21 @@ impl World {
             ("src/c.py", ""),
             ("src/far.py", ""),
         ];
-        world.base = world
-            .commit("Start", &[&sources[..], &[("README.md", "Hello\n"), ("lib/x.rb", "puts 1\n")]].concat());
-        world.commit("The future", &[("src/a.py", "import b\n\ndef handle():\n    return 'THE-FIX'\n")]);
+        world.base = world.commit(
+            "Start",
+            &[
+                &sources[..],
+                &[("README.md", "Hello\n"), ("lib/x.rb", "puts 1\n")],
+            ]
+            .concat(),
+        );
+        world.commit(
+            "The future",
+            &[(
+                "src/a.py",
+                "import b\n\ndef handle():\n    return 'THE-FIX'\n",
+            )],
+        );
         world.git("tag v2");
         world.rows(&["", ""]);
         world
@@ -101,16 +117,28 @@ impl World {
         let mut git = Command::new("git");
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
             .args(shlex::split(arguments).unwrap());
-        let output =
-            git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(self.path("repo")).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = git
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .current_dir(self.path("repo"))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_string()
     }
 
     pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> String {
-        files.iter().for_each(|(path, content)| self.write(&format!("repo/{path}"), content));
+        files
+            .iter()
+            .for_each(|(path, content)| self.write(&format!("repo/{path}"), content));
         self.git("add -A");
-        self.git(&format!("commit -q -m {}", shlex::try_quote(message).unwrap()));
+        self.git(&format!(
+            "commit -q -m {}",
+            shlex::try_quote(message).unwrap()
+        ));
         self.git("rev-parse HEAD")
     }
 
@@ -120,7 +148,12 @@ impl World {
     }
 
     pub fn save_rows(&self, rows: &[Value]) {
-        self.write("rows.jsonl", rows.iter().map(|row| format!("{row}\n")).collect::<String>());
+        self.write(
+            "rows.jsonl",
+            rows.iter()
+                .map(|row| format!("{row}\n"))
+                .collect::<String>(),
+        );
     }
 
     pub fn rows(&self, scripts: &[&str]) {
@@ -140,7 +173,11 @@ impl World {
         } else {
             "dataset.path = \"rows.jsonl\""
         };
-        let repos = if top.contains("repos.") { "" } else { "repos.mirrors = { \"Acme/App\" = \"repo\" }" };
+        let repos = if top.contains("repos.") {
+            ""
+        } else {
+            "repos.mirrors = { \"Acme/App\" = \"repo\" }"
+        };
         self.write("round.toml", format!("{top}\n{sources}\n{repos}\n[incumbent]\nname = \"a\"\n{incumbent}\n[challenger]\nname = \"b\"\n{challenger}\n"));
         self
     }
@@ -167,8 +204,13 @@ impl World {
 
     pub fn run(&self, arguments: &str) -> Ran {
         let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), stdout, stderr }
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran {
+            code: output.status.code().unwrap(),
+            stdout,
+            stderr,
+        }
     }
 
     /// The JSON of a command that must succeed.
@@ -183,7 +225,8 @@ impl World {
     }
 
     pub fn bundle_file(&self, report: &Value, name: &str) -> Value {
-        serde_json::from_str(&self.read(Path::new(report["bundle"].as_str().unwrap()).join(name))).unwrap()
+        serde_json::from_str(&self.read(Path::new(report["bundle"].as_str().unwrap()).join(name)))
+            .unwrap()
     }
 
     pub fn cells(&self, report: &Value, contestant: &str) -> Vec<Value> {
@@ -196,8 +239,14 @@ impl World {
     }
 
     pub fn files_under(&self, folder: &str) -> Vec<PathBuf> {
-        let entries = ignore::WalkBuilder::new(self.path(folder)).standard_filters(false).build().flatten();
-        entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+        let entries = ignore::WalkBuilder::new(self.path(folder))
+            .standard_filters(false)
+            .build()
+            .flatten();
+        entries
+            .map(ignore::DirEntry::into_path)
+            .filter(|path| path.is_file())
+            .collect()
     }
 
     pub fn text_under(&self, folder: &str) -> String {
@@ -209,14 +258,19 @@ impl World {
 }
 
 pub fn mean(report: &Value, contestant: &str, metric: &str) -> f64 {
-    report["contestants"][contestant]["metrics"][metric]["mean"].as_f64().unwrap()
+    report["contestants"][contestant]["metrics"][metric]["mean"]
+        .as_f64()
+        .unwrap()
 }
 
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never came to hold");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "it never came to hold"
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
 }

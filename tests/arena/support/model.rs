@@ -55,23 +55,28 @@ pub fn completion(message: Value) -> Reply {
     let usage = json!({"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS});
     http::reply(
         200,
-        json!({"model": "scripted-1", "choices": [{"message": message}], "usage": usage}).to_string(),
+        json!({"model": "scripted-1", "choices": [{"message": message}], "usage": usage})
+            .to_string(),
         &[],
     )
 }
 
 fn refusal(request: &Value) -> Option<&'static str> {
-    let is_portable =
-        |name: &Value| regex::Regex::new("^[A-Za-z0-9_-]{1,64}$").unwrap().is_match(name.as_str().unwrap());
+    let is_portable = |name: &Value| {
+        regex::Regex::new("^[A-Za-z0-9_-]{1,64}$")
+            .unwrap()
+            .is_match(name.as_str().unwrap())
+    };
     let (mut due, mut used) = (Vec::new(), Vec::new());
     for message in request["messages"].as_array()? {
         if due.pop() != message.get("tool_call_id") || message.get("reasoning_content").is_some() {
             return Some("a call without its reply, an orphan reply, or reasoning_content");
         }
         for call in message["tool_calls"].as_array().into_iter().flatten().rev() {
-            let is_json =
-                serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap_or_default())
-                    .is_ok();
+            let is_json = serde_json::from_str::<Value>(
+                call["function"]["arguments"].as_str().unwrap_or_default(),
+            )
+            .is_ok();
             if used.contains(&&call["id"])
                 || call["id"] == ""
                 || !is_json
@@ -83,9 +88,17 @@ fn refusal(request: &Value) -> Option<&'static str> {
             used.push(&call["id"]);
         }
     }
-    let tools: Vec<&Value> = request["tools"].as_array()?.iter().map(|tool| &tool["function"]).collect();
+    let tools: Vec<&Value> = request["tools"]
+        .as_array()?
+        .iter()
+        .map(|tool| &tool["function"])
+        .collect();
     let is_sound = |tool: &&Value| {
-        let is_unique = tools.iter().filter(|other| other["name"] == tool["name"]).count() == 1;
+        let is_unique = tools
+            .iter()
+            .filter(|other| other["name"] == tool["name"])
+            .count()
+            == 1;
         is_unique
             && is_portable(&tool["name"])
             && tool["parameters"]["properties"].is_object()
@@ -106,11 +119,20 @@ impl Model {
             request["authorization"] = http::header(incoming, "authorization").into();
             let mut seen = seen.lock().unwrap();
             seen.push(request.clone());
-            let turn = Turn { request, number: seen.len() - 1 };
+            let turn = Turn {
+                request,
+                number: seen.len() - 1,
+            };
             drop(seen);
             refusal(&turn.request).map_or_else(
                 || script(&turn),
-                |why| http::reply(400, json!({"message": why, "code": "wrong_api_format"}).to_string(), &[]),
+                |why| {
+                    http::reply(
+                        400,
+                        json!({"message": why, "code": "wrong_api_format"}).to_string(),
+                        &[],
+                    )
+                },
             )
         });
         Model { url, requests }
@@ -138,7 +160,10 @@ impl Model {
             "base_url = \"{}/v1\", model = \"scripted\", price = {{ input = {usd:?}, output = {usd:?} }}",
             self.url
         );
-        format!("evaluator = {{ {keys}{}{more} }}\n", if more.is_empty() { "" } else { ", " })
+        format!(
+            "evaluator = {{ {keys}{}{more} }}\n",
+            if more.is_empty() { "" } else { ", " }
+        )
     }
 
     pub fn free(&self, more: &str) -> String {
