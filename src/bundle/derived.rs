@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::Bundle;
+use crate::record::{Outcome, Usage};
 use crate::report::summary;
-use crate::score::{Outcome, Usage, mean};
+use crate::score::mean;
 use crate::verdict::{Comparison, PASS_METRIC, Standing};
 
 /// These hold sentences, which a later release may word otherwise. Validation passes over them.
@@ -75,8 +76,8 @@ impl Bundle {
             "challenger": self.contestants.get(1),
             "model": metadata.model,
             "rows": metadata.rows.len(),
-            "synthetic_rows": summary::rows_from(self, crate::dataset::Origin::Synthetic),
-            "mined_rows": summary::rows_from(self, crate::dataset::Origin::Mined),
+            "synthetic_rows": summary::rows_from(self, crate::record::Origin::Synthetic),
+            "mined_rows": summary::rows_from(self, crate::record::Origin::Mined),
             "unevaluable_rows": metadata.unevaluable.len(),
             "undated_left_out": metadata.dataset.undated_left_out,
             "attempts": self.settings().attempts,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Approval, Bundle};
-use crate::score::{Usage, mean};
+use crate::record::Usage;
+use crate::score::mean;
 
 const NOTICE: &str = "These are the opinions of models. They never move the decision. The reasons may quote code and report text.";
 

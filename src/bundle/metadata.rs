@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::DatasetRecord;
-use crate::score::{RowRecord, Usage};
+use crate::record::{DatasetRecord, RowRecord, Unevaluable, Usage};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Metadata {
@@ -143,10 +142,4 @@ pub struct Parent {
     pub bundle: String,
     /// The content of its `COMPLETE`.
     pub sha256: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Unevaluable {
-    pub id: String,
-    pub reason: String,
 }

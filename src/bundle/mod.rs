@@ -14,13 +14,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::score::{self, Cell};
+use crate::record::Cell;
+use crate::score;
 use crate::support::files;
 use crate::verdict::{Findings, Grid, Terms};
 pub use judgments::Judged;
 pub use metadata::{
     Approval, Freshness, GitState, Metadata, Mode, ModelRecord, Parent, Provenance, ServerRecord,
-    Spend, Unevaluable,
+    Spend,
 };
 pub use resolved::{Resolved, Settings};
 pub use seal::seal;

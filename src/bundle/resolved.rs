@@ -7,8 +7,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::config::{DecisionRules, Manifest, Price};
-use crate::score::{Cell, Scoring};
+use crate::config::{DecisionRules, Manifest};
+use crate::record::{Cell, Price};
+use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};
 

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::derived::WORDED_FIELDS;
 use super::{Bundle, FORMAT_VERSION, Freshness, Record};
-use crate::graph::HOP_CAP;
-use crate::report::table::decimal;
-use crate::score::{self, Cell, MAX_RANK, Outcome};
+use crate::record::{Cell, HOP_CAP, MAX_RANK, Outcome};
+use crate::score;
+use crate::support::table::decimal;
 use crate::support::{digest, files, text};
 use crate::verdict::Stopping;
 
@@ -358,7 +358,7 @@ fn check_stop(bundle: &Bundle) -> Result<()> {
             .position(|row| stopping.stops_after(row));
         let in_order = metadata
             .rows
-            .is_sorted_by_key(|row| crate::dataset::seeded_rank(settings.seed, &row.id));
+            .is_sorted_by_key(|row| crate::record::seeded_rank(settings.seed, &row.id));
         ensure!(in_order, "its rows are not in the seeded order");
     }
     ensure!(

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Output;
 use super::args::CacheAction;
-use crate::report::table::Table;
+use crate::support::table::Table;
 use crate::support::{files, secrets};
 
 /// Only these are ever removed, since `LOCARENA_CACHE` may name a folder that holds other things.

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use super::checks::{Checks, Status};
 use super::{Output, trial};
 use crate::config::{Contestant, Evaluator, Round};
-use crate::dataset::{self, Row, predictions};
+use crate::dataset::{self, predictions};
 use crate::evaluator::{Offered, model};
-use crate::report::table::grouped;
+use crate::record::Row;
 use crate::snapshot::Repositories;
 use crate::support::files;
+use crate::support::table::grouped;
 use crate::support::text::count;
 
 /// Room for a few copies of a large repository, with their indexes.

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 
 use super::Output;
 use crate::config::Round;
-use crate::dataset::{self, Origin, Row, predictions};
-use crate::graph::{self, Coverage, EdgeKind, Graph};
-use crate::report::table::{Table, percent};
+use crate::dataset::{self, predictions};
+use crate::graph::{self, EdgeKind, Graph};
+use crate::record::{Origin, Row};
 use crate::snapshot::Repositories;
 use crate::support::files;
+use crate::support::table::{Table, percent};
 use crate::support::text::{count, one_line};
 
 fn describe(rows: &[Row]) -> (Value, String) {
@@ -146,7 +147,7 @@ pub fn graph(folder: &Path, list_edges: bool) -> Result<Output> {
             total(|i| i.unresolved),
         );
         let (coverage, symbols) = (
-            Coverage::of(own()),
+            graph::coverage_of(own()),
             own()
                 .flat_map(|file| &file.facts.definitions)
                 .filter(|d| d.is_symbol())

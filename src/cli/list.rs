@@ -12,8 +12,8 @@ use crate::config::Round;
 use crate::config::presets::Presets;
 use crate::report::leaderboard::Catalog;
 use crate::report::summary;
-use crate::report::table::Table;
 use crate::support::files;
+use crate::support::table::Table;
 use crate::support::text::{first_line, word};
 
 type Lines = Vec<Vec<String>>;

@@ -8,9 +8,10 @@ use serde_json::json;
 
 use super::Output;
 use super::args::Mine;
-use crate::dataset::{self, Origin, dates};
+use crate::dataset;
+use crate::record::Origin;
 use crate::support::text::{count, pattern, slug};
-use crate::support::{files, note};
+use crate::support::{dates, files, note};
 
 pub fn open(path: &Path) -> Result<Repository> {
     ensure!(

@@ -24,7 +24,7 @@ use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
 use crate::bundle::Mode;
-use crate::error::Exit;
+use crate::support::error::Exit;
 use crate::support::{files, note, secrets, text};
 use crate::{config, contestant, servers};
 use args::{BuiltIn, Cli, Command};

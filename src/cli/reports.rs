@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::Output;
 use super::args::Report;
 use crate::bundle::{self, Bundle, Freshness};
-use crate::error::Exit;
 use crate::report::leaderboard::Leaderboard;
 use crate::report::{self, Format, summary};
 use crate::runner::transcripts::Transcripts;
+use crate::support::error::Exit;
 use crate::support::files;
 use crate::support::text::{count, one_line, word};
 

@@ -10,9 +10,9 @@ use super::{Output, reports};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
 use crate::cost::{self, Estimate, Status};
+use crate::record::Outcome;
 use crate::report;
 use crate::runner::{self, Finished, Options, Plan, shard};
-use crate::score::Outcome;
 use crate::support::text::word;
 use crate::verdict::Decision;
 

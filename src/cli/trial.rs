@@ -6,10 +6,10 @@ use tokio::sync::Semaphore;
 
 use crate::config::{Arguments, Contestant, Retrieve, Round};
 use crate::contestant::{self, Index, Launch, Server, Tool, Yard};
-use crate::dataset::demo;
+use crate::demo;
 use crate::evaluator::{self, Task, Transcript};
+use crate::record::Outcome;
 use crate::runner::row::PreparedRow;
-use crate::score::Outcome;
 use crate::snapshot::Repositories;
 use crate::support::text::{self, pattern};
 

@@ -4,9 +4,8 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{Contestant, Evaluator, Manifest, TomlSource, placeholders};
-use crate::dataset::dates;
 use crate::score;
-use crate::support::text;
+use crate::support::{dates, text};
 
 pub const MAX_ATTEMPTS: u32 = 1000;
 const MAX_CONCURRENCY: usize = 1024;

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant, Retrieve};
-pub use evaluator::{Evaluator, EvaluatorKind, Price};
+pub use evaluator::{Evaluator, EvaluatorKind};
 pub use manifest::{Dataset, DecisionRules, Manifest};
 use presets::Presets;
 pub use source::TomlSource;

@@ -5,7 +5,8 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use toml::Table;
 
-use super::{Evaluator, Price};
+use super::Evaluator;
+use crate::record::Price;
 use crate::support::text;
 
 static SERVERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/configs/servers");

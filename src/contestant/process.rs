@@ -17,9 +17,8 @@ use super::yard::{self, Place, Yard};
 use super::{Fault, Launch};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Round};
-use crate::graph::paths;
 use crate::support::text::pattern;
-use crate::support::{files, locked, secrets};
+use crate::support::{files, locked, paths, secrets};
 
 /// How long a server has to end by itself, and again after SIGTERM.
 pub const GRACE: Duration = Duration::from_millis(500);

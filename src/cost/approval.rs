@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Estimate, Status};
 use crate::bundle::{Approval, FORMAT_VERSION};
-use crate::error::Exit;
 use crate::runner::Plan;
+use crate::support::error::Exit;
 use crate::support::{digest, files, note, secrets};
 
 pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<Value> {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::history::History;
 use crate::bundle::Mode;
 use crate::config::Evaluator;
-use crate::dataset::Row;
-use crate::report::table::{Table, dollars, grouped};
+use crate::record::Row;
 use crate::runner::{Plan, judge};
+use crate::support::table::{Table, dollars, grouped};
 use crate::support::{digest, files, text};
 
 /// Round figures for a cell where no earlier run is known. The first real run replaces them.

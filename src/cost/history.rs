@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::bundle::{self, Freshness};
+use crate::record::Cell;
 use crate::runner::Plan;
-use crate::score::Cell;
 use crate::support::note;
 
 /// Sums over earlier cells.

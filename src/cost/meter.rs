@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::Exit;
+use crate::support::error::Exit;
 use crate::support::locked;
 
 /// Journalled so that a resumed run knows what was in flight.

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use git2::{Commit, Delta, DiffFormat, Oid, Repository};
 use jiff::civil::Date;
 
-use super::{Origin, Row};
-use crate::graph::paths;
+use crate::record::{Origin, Row};
+use crate::support::paths;
 use crate::support::text::{first_line, pattern};
 
 /// Past these, a change is a refactoring or a sweep, and no report would lead to all of it.

@@ -1,8 +1,5 @@
 //! Rows: where they come from, their shapes, and which of them a round runs.
 
-pub mod dates;
-pub mod demo;
-pub mod hub;
 pub mod mine;
 pub mod patch;
 pub mod predictions;
@@ -14,61 +11,13 @@ mod table;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use serde::{Deserialize, Serialize};
 
 use crate::config::{Dataset, Round};
-use crate::support::{digest, text};
-use hub::Hub;
+use crate::demo;
+use crate::hub::{self, Hub};
+use crate::record::{DatasetRecord, Row, Source};
+use crate::support::{dates, digest, text};
 pub use shape::repo_name;
-
-/// One bug report with its fix, in the native shape.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Row {
-    pub id: String,
-    pub repo: String,
-    pub base_sha: String,
-    pub issue: String,
-    pub gold_files: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub patch: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub category: Option<String>,
-    /// `YYYY-MM-DD`, which sorts as text.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub created_at: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Origin>,
-}
-
-/// Marks a row that is not a real person's bug report.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    Synthetic,
-    Mined,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    Huggingface,
-    HuggingfaceReuse,
-    Local,
-    Embedded,
-}
-
-/// What a bundle says of its rows' source.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct DatasetRecord {
-    pub source: Source,
-    /// The hub id or the files' names.
-    pub name: String,
-    pub revision: Option<String>,
-    /// Of the selected rows, whatever their order and file format.
-    pub digest: String,
-    pub rows_selected: usize,
-    pub undated_left_out: usize,
-}
 
 #[derive(Debug, Clone)]
 pub struct Rows {
@@ -220,9 +169,4 @@ pub fn digest_of(rows: &[Row]) -> String {
     let mut digests: Vec<String> = rows.iter().map(digest::of_value).collect();
     digests.sort();
     digest::of(digests.concat())
-}
-
-/// A row's place in the seeded order. It depends on no other row, so shards and subsets agree on it.
-pub fn seeded_rank(seed: u64, id: &str) -> [u8; 32] {
-    digest::raw(format!("{seed}:{id}"))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::table::{self, Record};
-use crate::score::Answer;
+use crate::record::Answer;
 
 const ID: [&str; 2] = ["id", "instance_id"];
 const FILES: [&str; 2] = ["files", "found_files"];

@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::{dates, patch, shape, table};
+use super::{patch, shape, table};
+use crate::support::dates;
 
-fn rows_of(file: &str, content: &str) -> anyhow::Result<Vec<super::Row>> {
+fn rows_of(file: &str, content: &str) -> anyhow::Result<Vec<crate::record::Row>> {
     shape::rows(table::parse(file, content, &shape::COLUMNS)?)
 }
 

@@ -1,9 +1,10 @@
 //! The three shapes of row, each with its own rule for the gold files.
 
-use super::dates::{self, DayOrder};
+use super::patch;
 use super::table::{Record, Table};
-use super::{Origin, Row, patch};
-use crate::graph::paths;
+use crate::record::{Origin, Row};
+use crate::support::dates::{self, DayOrder};
+use crate::support::paths;
 use crate::support::text::{head, pattern};
 
 const MAX_REPORT_BYTES: usize = 8 << 20;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::Arguments;
-use crate::score::Answer;
+use crate::record::Answer;
 use crate::support::text::{self, pattern};
 
 pub use super::offered::{SUBMIT, function};

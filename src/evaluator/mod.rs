@@ -1,5 +1,7 @@
 //! Drives one server on one report, and returns ranked files and symbols. A [`Task`] holds no gold.
 
+use crate::record::{Answer, Outcome};
+
 pub mod chat;
 mod finder;
 mod llm;
@@ -9,7 +11,6 @@ mod provider;
 mod retrieval;
 mod transcript;
 
-use crate::score::{Answer, Outcome};
 pub use finder::PathFinder;
 pub use llm::{drive as with_model, system_prompt};
 pub use offered::Offered;

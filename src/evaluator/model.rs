@@ -11,7 +11,7 @@ use super::ModelStep;
 use super::provider::{self, Said};
 use crate::config::{Arguments, Evaluator};
 use crate::cost::{Meter, Pacer};
-use crate::error::Exit;
+use crate::support::error::Exit;
 use crate::support::{self, millis_since, secrets, text};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;

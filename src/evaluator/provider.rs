@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::ModelStep;
 use crate::config::Evaluator;
-use crate::score::Usage;
+use crate::record::Usage;
 use crate::support::secrets;
 use crate::support::text::{self, pattern};
 

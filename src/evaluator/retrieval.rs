@@ -7,7 +7,7 @@ use super::finder::{PathFinder, unescaped};
 use super::{Ending, Task, Transcript};
 use crate::config::Retrieve;
 use crate::contestant::Server;
-use crate::score::Answer;
+use crate::record::Answer;
 use crate::support::text;
 
 const MAX_REPLY_CHARS: usize = 4 << 20;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::config::Arguments;
 use crate::contestant::Server;
-use crate::score::Usage;
+use crate::record::Usage;
 use crate::support::{millis_since, text};
 
 /// Stands for the cell's folder in saved steps. A resumed cell has another one.

@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{FileId, Graph, SymbolId, paths};
+use super::{FileId, Graph, SymbolId};
+use crate::support::paths;
 use crate::support::text::pattern;
 
 /// A name that more files define than this points at none of them.

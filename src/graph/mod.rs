@@ -7,7 +7,6 @@ mod cache;
 pub mod facts;
 mod link;
 pub mod mentions;
-pub mod paths;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -17,18 +16,16 @@ use std::path::Path;
 
 use git2::Oid;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::support::files;
+use crate::record::{Coverage, HOP_CAP};
+use crate::support::{files, paths};
 use cache::FactsCache;
 use facts::{Definition, Facts};
 pub use syntax::Grammar;
 
 /// Larger files are generated, and stay in the graph without symbols or edges of their own.
 pub const MAX_SOURCE_BYTES: u64 = 4 * files::MIB;
-
-/// In a well-connected repository nearly every file is nearer than this, so farther says nothing more.
-pub const HOP_CAP: u8 = 6;
 
 /// Waking another thread costs more than a file or two.
 const MIN_BATCH: usize = 4;
@@ -80,27 +77,17 @@ pub struct ImportCounts {
     pub unresolved: usize,
 }
 
-/// How much of the source the graph holds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Coverage {
-    /// Files in the graph's languages.
-    pub files: usize,
-    /// Those of them that parsed without an error.
-    pub parsed: usize,
-    /// `parsed` over `files`.
-    pub coverage: Option<f64>,
-}
-
-impl Coverage {
-    pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> Coverage {
-        let (files, parsed) = files.fold((0, 0), |(all, parsed), file| {
-            (all + 1, parsed + usize::from(file.facts.clean))
-        });
-        Coverage {
-            files,
-            parsed,
-            coverage: (files > 0).then(|| parsed as f64 / files as f64),
-        }
+pub fn coverage_of<'a>(files: impl Iterator<Item = &'a File>) -> Coverage {
+    let mut all = 0;
+    let mut parsed = 0;
+    for file in files {
+        all += 1;
+        parsed += usize::from(file.facts.clean);
+    }
+    Coverage {
+        files: all,
+        parsed,
+        coverage: (all > 0).then(|| parsed as f64 / all as f64),
     }
 }
 

@@ -215,7 +215,7 @@ fn a_broken_file_lowers_coverage_and_hops_stop_at_the_cap() {
         .collect();
     let graph = graph(&format!("{chain}//- x.py\ndef broken(:\n"));
     assert_eq!(
-        Coverage::of(graph.files.iter()),
+        super::coverage_of(graph.files.iter()),
         Coverage {
             files: 10,
             parsed: 9,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{html, summary};
 use crate::bundle::Bundle;
-use crate::score::Outcome;
+use crate::record::Outcome;
 use crate::support::text::{one_line, word};
 use crate::verdict::Decision;
 

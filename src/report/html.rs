@@ -9,8 +9,8 @@ use super::{sections, summary};
 use crate::bundle::Bundle;
 use crate::evaluator::Step;
 use crate::evaluator::chat::Message;
+use crate::record::Cell;
 use crate::runner::transcripts::{Found, Transcripts};
-use crate::score::Cell;
 use crate::support::text::{cut, word};
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/report/page");

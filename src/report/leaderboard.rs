@@ -7,14 +7,15 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::table::{
-    ABSENT, Section, Table, decimal, dollars, escape_markdown, grouped, out_of, percent,
-};
 use super::{html, sections, summary};
 use crate::bundle::{self, Bundle, Freshness};
 use crate::config::TomlSource;
-use crate::error::Exit;
-use crate::score::{Outcome, mean};
+use crate::record::Outcome;
+use crate::score::mean;
+use crate::support::error::Exit;
+use crate::support::table::{
+    ABSENT, Section, Table, decimal, dollars, escape_markdown, grouped, out_of, percent,
+};
 use crate::support::text::{count, word};
 use crate::support::{digest, files};
 use crate::verdict::{Standing, TIE, row_mean};

@@ -5,16 +5,15 @@ mod html;
 pub mod leaderboard;
 mod sections;
 pub mod summary;
-pub mod table;
 
 use anyhow::Result;
 
 use crate::bundle::Bundle;
 use crate::runner::transcripts::Transcripts;
 use crate::support::files;
+use crate::support::table::{escape_markdown, wrap};
 use crate::support::text::{one_line, word};
 pub use html::html;
-use table::{escape_markdown, wrap};
 
 /// A pull request's comment holds 65,536 characters.
 const MAX_MARKDOWN_ROWS: usize = 25;

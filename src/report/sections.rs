@@ -1,9 +1,12 @@
 //! The tables of a report, which text, Markdown and HTML share.
 
 use super::summary::{interval, p_value};
-use super::table::{ABSENT, Section, Table, decimal, dollars, grouped, out_of, percent, signed};
 use crate::bundle::Bundle;
-use crate::score::{METRICS, Miss, Outcome};
+use crate::record::{Miss, Outcome};
+use crate::score::METRICS;
+use crate::support::table::{
+    ABSENT, Section, Table, decimal, dollars, grouped, out_of, percent, signed,
+};
 use crate::support::text::word;
 use crate::verdict::{Group, PASS_METRIC, Standing};
 

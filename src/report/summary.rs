@@ -1,9 +1,8 @@
 //! A bundle in sentences: the verdict, its setting, and what to be wary of.
 
-use super::table::{decimal, dollars, grouped, percent, signed};
 use crate::bundle::{Approval, Bundle, Freshness};
-use crate::dataset::Origin;
-use crate::score::{Miss, Outcome, Usage};
+use crate::record::{Miss, Origin, Outcome, Usage};
+use crate::support::table::{decimal, dollars, grouped, percent, signed};
 use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision};
 

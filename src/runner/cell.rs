@@ -12,7 +12,7 @@ use crate::bundle::{Mode, ServerRecord};
 use crate::config::Contestant;
 use crate::contestant::{Index, Launch, Place, Server};
 use crate::evaluator::{self, Ending, Offered, Step, Task, ToolStep, Transcript};
-use crate::score::{Answer, Cell, Outcome, Replay, Timings, ToolUse};
+use crate::record::{Answer, Cell, Outcome, Replay, Timings, ToolUse};
 use crate::support::{blocking, digest, files, text};
 
 /// The tool that calls are counted under when they reach none.
@@ -340,9 +340,10 @@ fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> R
     let mut cell = Cell {
         outcome: ending.outcome,
         cause: ending.cause.map(String::from),
-        placed: row
-            .gold
-            .place(ending.answer.normalized(&workspace, exists), exists),
+        placed: row.gold.place(
+            crate::score::normalize(&ending.answer, &workspace, exists),
+            exists,
+        ),
         gold_seen: shown.as_ref().map(|shown| {
             row.gold
                 .files

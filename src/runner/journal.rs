@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::{ServerRecord, Unevaluable};
+use crate::bundle::ServerRecord;
 use crate::cost::Charge;
 use crate::evaluator::Step;
-use crate::score::{Cell, RowRecord, Usage};
+use crate::record::{Cell, RowRecord, Unevaluable, Usage};
 use crate::support::{note, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -13,11 +13,10 @@ use crate::bundle::judgments::{Judge, Judgment};
 use crate::bundle::{self, Bundle, Judged, Parent};
 use crate::config::Evaluator;
 use crate::cost;
-use crate::dataset::{self, Row};
 use crate::evaluator::chat::{self, Message};
 use crate::evaluator::model::{self, Model, Request};
 use crate::evaluator::{Step, Transcript};
-use crate::score::{Cell, Usage};
+use crate::record::{Cell, Row, Usage, seeded_rank};
 use crate::support::{digest, files, text};
 
 const PROMPT: &str = "You judge answers to a bug localization task. You see a bug report, the real fix, and several answers, each a ranked list of \
@@ -175,7 +174,7 @@ fn rows_of<'p>(plan: &'p Plan, bundle: &Bundle) -> Result<Vec<&'p Row>> {
     let is_other = plan.rows.len() == metadata.dataset.rows_selected
         && plan.dataset.digest != metadata.dataset.digest;
     ensure!(!is_other, "{other_rows}, but they have changed since");
-    let same = |record: &crate::score::RowRecord| {
+    let same = |record: &crate::record::RowRecord| {
         by_id
             .get(&record.id)
             .copied()
@@ -223,7 +222,7 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
             .map(|at| &grid.attempts_of(row, at)[0])
             .collect();
         answers.sort_by_cached_key(|cell| {
-            dataset::seeded_rank(manifest.seed, &format!("{}:{}", cell.row, cell.contestant))
+            seeded_rank(manifest.seed, &format!("{}:{}", cell.row, cell.contestant))
         });
         if pass == 2 {
             answers.reverse();

@@ -25,14 +25,14 @@ use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::bundle::{Bundle, Mode, Unevaluable};
+use crate::bundle::{Bundle, Mode};
 use crate::contestant::{self, Yard};
 use crate::cost::{self, Meter};
 use crate::dataset::predictions;
-use crate::error::Exit;
 use crate::evaluator::model::{self, Model};
-use crate::score::Answer;
+use crate::record::{Answer, Unevaluable};
 use crate::snapshot::{Repositories, Unavailable};
+use crate::support::error::Exit;
 use crate::support::{self, locked, note};
 use journal::{CellKey, Event};
 pub use plan::{Options, Plan};

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::shard::Shard;
 use crate::bundle::{Mode, Resolved};
 use crate::config::{Contestant, Evaluator, MAX_ATTEMPTS, Round};
-use crate::dataset::{self, DatasetRecord, Origin, Row};
+use crate::dataset;
 use crate::evaluator::system_prompt;
+use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
 use crate::support::{digest, text};
 
 const PROBE_ATTEMPTS: u32 = 5;
@@ -110,7 +111,7 @@ impl Plan {
             "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
         );
         (record.digest, record.rows_selected) = (dataset::digest_of(&rows), rows.len());
-        rows.sort_by_cached_key(|row| dataset::seeded_rank(round.manifest.seed, &row.id));
+        rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
         let (contestants, out) = (
             round.manifest.all_contestants().cloned().collect(),
             options.out.clone().unwrap_or_default(),

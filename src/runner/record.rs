@@ -10,9 +10,10 @@ use super::{Arena, Finished, Plan, run, shard};
 use crate::bundle::{
     self, Bundle, FORMAT_VERSION, Freshness, Metadata, ModelRecord, Record, Spend,
 };
-use crate::error::Exit;
+use crate::record::{Cell, Usage};
 use crate::report;
-use crate::score::{self, Cell, Usage};
+use crate::score;
+use crate::support::error::Exit;
 use crate::support::files;
 
 /// A row's cells in the grid's order, if all are done.

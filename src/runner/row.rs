@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use crate::contestant::Yard;
-use crate::dataset::{Row, patch};
-use crate::error::Exit;
+use crate::dataset::patch;
 use crate::evaluator::PathFinder;
 use crate::graph::mentions::Directory;
-use crate::graph::{self, Coverage, Graph, paths};
-use crate::score::{Gold, RowRecord, changed_symbols};
+use crate::graph::{self, Graph};
+use crate::record::{Row, RowRecord};
+use crate::score::{Gold, changed_symbols};
 use crate::snapshot::{Folder, Repositories, Snapshot, Unavailable};
-use crate::support::{blocking, files, text};
+use crate::support::error::Exit;
+use crate::support::{blocking, files, paths, text};
 
 const MAX_LISTED: usize = 100;
 
@@ -77,7 +78,7 @@ impl PreparedRow {
         }
         let (anchors, coverage) = (
             Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000)),
-            Coverage::of(graph.files.iter()),
+            graph::coverage_of(graph.files.iter()),
         );
         let symbols = gold_symbols(&row, &gold_files, &snapshot, &graph);
         let gold = Gold::new(gold_files, symbols, graph);

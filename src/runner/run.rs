@@ -15,7 +15,7 @@ use super::shard::Shard;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, FORMAT_VERSION, Mode, Provenance};
 use crate::cost::Meter;
-use crate::error::Exit;
+use crate::support::error::Exit;
 use crate::support::{digest, files, locked, note};
 
 /// Written into a run's folder once its work is in a bundle. It holds that bundle's name.

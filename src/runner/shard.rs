@@ -11,8 +11,8 @@ use super::run::{Identity, all_runs};
 use super::{Finished, record};
 use crate::bundle::Record;
 use crate::config::Round;
-use crate::dataset::{Row, seeded_rank};
-use crate::error::Exit;
+use crate::record::{Row, seeded_rank};
+use crate::support::error::Exit;
 use crate::support::{digest, files, secrets, text};
 
 const MAX_SHARDS: usize = 10_000;

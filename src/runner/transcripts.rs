@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::run::all_runs;
 use crate::evaluator::Step;
-use crate::score::Cell;
+use crate::record::Cell;
 use crate::support::{digest, files, text};
 
 /// Only a `retrieval` reply is longer: a model's tool replies were cut before it saw them.

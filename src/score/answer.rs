@@ -1,62 +1,52 @@
 //! An answer as given, and as it counts.
 
-use serde::{Deserialize, Serialize};
-
-use super::MAX_RANK;
-use crate::graph::paths;
-use crate::support::digest;
+use crate::record::{Answer, MAX_RANK};
 use crate::support::text::pattern;
+use crate::support::{digest, paths};
 
-/// Files and symbols, best first.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
-    pub files: Vec<String>,
-    /// None where the answerer has no way to name symbols.
-    pub symbols: Option<Vec<String>>,
-}
-
-impl Answer {
-    /// The first ten distinct files and symbols, as paths from `workspace`.
-    ///
-    /// An entry that is neither in the snapshot nor shaped like a path keeps its rank as a digest. It could be
-    /// anything that a model saw, and a bundle must hold no report text, code or absolute path.
-    pub fn normalized(&self, workspace: &str, exists: impl Fn(&str) -> bool) -> Answer {
-        let prefix = format!("{workspace}/");
-        let path = |given: &str| {
-            let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
-            let relative = tidy
-                .strip_prefix(&prefix)
-                .filter(|_| !workspace.is_empty())
-                .unwrap_or(&tidy);
-            let plain = exists(relative)
-                || pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative)
-                    && !relative.contains(":/");
-            if plain {
-                relative.to_string()
-            } else {
-                unnamed(relative)
-            }
-        };
-        let symbol = |given: &str| {
-            let (file, name) = given
-                .trim_start_matches("file://")
-                .split_once(':')
-                .unwrap_or((given, ""));
-            let name = name
-                .trim_end_matches("()")
-                .trim_matches([':', ' '])
-                .replace("::", ".");
-            let is_name = pattern!(r"^[\w$.#<>-]{1,200}$").is_match(&name);
-            if is_name {
-                format!("{}:{name}", path(file))
-            } else {
-                path(given)
-            }
-        };
-        Answer {
-            files: first_distinct(&self.files, path),
-            symbols: self.symbols.as_ref().map(|all| first_distinct(all, symbol)),
+/// The first ten distinct files and symbols, as paths from `workspace`.
+///
+/// An entry that is neither in the snapshot nor shaped like a path keeps its rank as a digest. It could be
+/// anything that a model saw, and a bundle must hold no report text, code or absolute path.
+pub fn normalize(answer: &Answer, workspace: &str, exists: impl Fn(&str) -> bool) -> Answer {
+    let prefix = format!("{workspace}/");
+    let path = |given: &str| {
+        let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
+        let relative = tidy
+            .strip_prefix(&prefix)
+            .filter(|_| !workspace.is_empty())
+            .unwrap_or(&tidy);
+        let plain = exists(relative)
+            || pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative)
+                && !relative.contains(":/");
+        if plain {
+            relative.to_string()
+        } else {
+            unnamed(relative)
         }
+    };
+    let symbol = |given: &str| {
+        let (file, name) = given
+            .trim_start_matches("file://")
+            .split_once(':')
+            .unwrap_or((given, ""));
+        let name = name
+            .trim_end_matches("()")
+            .trim_matches([':', ' '])
+            .replace("::", ".");
+        let is_name = pattern!(r"^[\w$.#<>-]{1,200}$").is_match(&name);
+        if is_name {
+            format!("{}:{name}", path(file))
+        } else {
+            path(given)
+        }
+    };
+    Answer {
+        files: first_distinct(&answer.files, path),
+        symbols: answer
+            .symbols
+            .as_ref()
+            .map(|all| first_distinct(all, symbol)),
     }
 }
 
@@ -93,7 +83,7 @@ mod tests {
             files: files.map(String::from).into(),
             symbols: Some(vec!["/w/a.rs::Foo::bar()".into()]),
         };
-        let counted = answer.normalized("/w", |path| path == "my dir/c.py");
+        let counted = normalize(&answer, "/w", |path| path == "my dir/c.py");
         assert_eq!(
             counted.files[..4],
             ["a.py", "src/b.py", "A.py", "my dir/c.py"]

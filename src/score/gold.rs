@@ -1,10 +1,11 @@
 //! A row's gold, as it stands in the snapshot and the graph.
 
+use super::mean;
 use super::metrics::closeness;
-use super::{Answer, Placed, mean};
 use crate::dataset::patch::{Edit, FileChange, indent_of};
 use crate::graph::facts::Definition;
-use crate::graph::{FileId, Graph, HOP_CAP};
+use crate::graph::{FileId, Graph};
+use crate::record::{Answer, HOP_CAP, Placed};
 
 pub struct Gold {
     pub files: Vec<String>,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cell, MAX_RANK, Placed, mean};
-use crate::graph::HOP_CAP;
+use super::mean;
+use crate::record::{Cell, HOP_CAP, MAX_RANK, Placed};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Scale {

@@ -4,20 +4,15 @@
 //! that a bundle records, and all that [`score_row`] needs, so any bundle can be scored again offline.
 
 mod answer;
-mod cell;
 mod gold;
 mod metrics;
 
-pub use answer::Answer;
-pub use cell::{Cell, Miss, Outcome, Placed, Replay, RowRecord, Timings, ToolUse, Usage};
+pub use answer::normalize;
 pub use gold::{Gold, changed_symbols};
 pub use metrics::{METRICS, Scale, Scoring, score_row, weighable_metrics};
 
 /// Raise this whenever the same answer could get another score. Rankings never mix versions.
 pub const VERSION: u32 = 1;
-
-/// How many of an answer's files and symbols count.
-pub const MAX_RANK: usize = 10;
 
 /// The mean, or none of nothing.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {

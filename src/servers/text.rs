@@ -11,8 +11,8 @@ use serde::Deserialize;
 use super::bm25::{self, Bag, Field};
 use super::workspace::{Fresh, ReadArguments, Workspace};
 use super::{Server, offer, terms, within_budget};
-use crate::graph::{self, paths};
-use crate::support::{files, text};
+use crate::graph;
+use crate::support::{files, paths, text};
 
 const MAX_REPLY_CHARS: usize = 8000;
 const MAX_MATCHES_PER_FILE: usize = 10;

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::graph::{self, paths};
-use crate::support::text;
+use crate::graph;
+use crate::support::{paths, text};
 
 const MAX_LINES_READ: usize = 200;
 const MAX_LINE_CHARS: usize = 300;

@@ -12,8 +12,7 @@ use rayon::prelude::*;
 
 use super::shelf::Slot;
 use super::{Folder, Snapshot, Unavailable};
-use crate::graph::paths;
-use crate::support::files;
+use crate::support::{files, paths};
 
 const MAX_FILES: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 3000;

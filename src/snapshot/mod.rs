@@ -16,10 +16,10 @@ use anyhow::{Context, Result, anyhow};
 use git2::{Oid, Repository};
 
 use crate::config::Round;
-use crate::dataset::hub::Hub;
-use crate::dataset::{Row, demo};
-use crate::graph::paths;
-use crate::support::{self, blocking, files};
+use crate::demo;
+use crate::hub::Hub;
+use crate::record::Row;
+use crate::support::{self, blocking, files, paths};
 use remote::CachedClone;
 
 /// Where a snapshot's files are, for as long as this is kept.

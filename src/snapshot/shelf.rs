@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::export::Entry;
-use crate::graph::paths;
-use crate::support::{digest, files};
+use crate::support::{digest, files, paths};
 
 /// Past this many, a slot that is not in use is removed.
 const MAX_IDLE_SLOTS: usize = 4;

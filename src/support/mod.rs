@@ -1,8 +1,12 @@
 //! Small pieces that every layer uses.
 
+pub mod dates;
 pub mod digest;
+pub mod error;
 pub mod files;
+pub mod paths;
 pub mod secrets;
+pub mod table;
 pub mod text;
 
 /// Tells the user something on stderr, with secrets and control characters taken out.

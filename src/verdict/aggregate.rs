@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::statistics::{student, variance, wilson};
 use super::{Grid, TIE, row_mean};
-use crate::score::{Cell, METRICS, Miss, Outcome, RowRecord, Scale, Timings, ToolUse, Usage, mean};
+use crate::record::{Cell, Miss, Outcome, RowRecord, Timings, ToolUse, Usage};
+use crate::score::{METRICS, Scale, mean};
 
 /// An attempt passes when this is 1.
 pub const PASS_METRIC: &str = "file_acc@5";

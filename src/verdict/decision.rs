@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::permutation::{DRAWS, SignFlips};
 use super::statistics::{normal_quantile, variance};
 use super::{Grid, Standing, TIE, Terms, sequential};
-use crate::score::{Outcome, mean};
+use crate::record::Outcome;
+use crate::score::mean;
 
 const METHOD_VERSION: u32 = 1;
 /// Past this, a difference says more about a crash than about search.

@@ -13,7 +13,8 @@ mod statistics;
 use std::collections::BTreeMap;
 
 use crate::config::DecisionRules;
-use crate::score::{Cell, RowRecord, mean};
+use crate::record::{Cell, RowRecord};
+use crate::score::mean;
 pub use aggregate::{Group, PASS_METRIC, Rank, Standing};
 pub use decision::{Comparison, Decision};
 pub use rows::RowResult;

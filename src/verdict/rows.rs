@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Grid, PASS_METRIC, TIE, row_mean};
-use crate::score::Outcome;
+use crate::record::Outcome;
 
 #[derive(Serialize)]
 pub struct RowResult {

@@ -5,7 +5,7 @@
 
 use super::difference;
 use crate::config::DecisionRules;
-use crate::score::Cell;
+use crate::record::Cell;
 
 /// The shares of wealth staked. Starting with a part on each is nearly as good as knowing the best one.
 const STAKES: [f64; 10] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95];

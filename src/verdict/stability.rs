@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::TIE;
 use super::statistics::Spread;
-use crate::score::{Cell, Replay, mean};
+use crate::record::{Cell, Replay};
+use crate::score::mean;
 
 /// Rows differ from each other by about 0.3 in objective. Noise of a third of that adds little to it.
 const TOLERABLE_NOISE: f64 = 0.1;

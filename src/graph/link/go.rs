@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::lookup::Lookup;
 use super::{BuildFiles, MAX_CANDIDATES, Named, Project, Rules, Target, unique};
 use crate::graph::facts::Import;
-use crate::graph::{FileId, Grammar, SymbolId, paths};
+use crate::graph::{FileId, Grammar, SymbolId};
+use crate::support::paths;
 use crate::support::text::pattern;
 
 #[derive(Default)]

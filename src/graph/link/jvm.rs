@@ -5,7 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::lookup::Lookup;
 use super::{MAX_CANDIDATES, Named, Project, Rules, Target, unique};
 use crate::graph::facts::Import;
-use crate::graph::{FileId, Grammar, SymbolId, paths};
+use crate::graph::{FileId, Grammar, SymbolId};
+use crate::support::paths;
 
 pub struct Jvm {
     /// Top-level definitions by package, then by name; one for each file that has it.

@@ -25,7 +25,7 @@ const MAX_CANDIDATES: usize = 16;
 pub type BuildFiles = [(String, String)];
 
 pub fn is_build_file(path: &str) -> bool {
-    let name = super::paths::file_name(path);
+    let name = crate::support::paths::file_name(path);
     matches!(
         name,
         "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json"

@@ -5,7 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::lookup::Lookup;
 use super::{Named, Project, Rules, Target, unique};
 use crate::graph::facts::Import;
-use crate::graph::{FileId, Grammar, paths};
+use crate::graph::{FileId, Grammar};
+use crate::support::paths;
 
 pub struct Python {
     folders: FxHashSet<String>,

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::lookup::Lookup;
 use super::{BuildFiles, Named, Project, Rules, Target, unique};
 use crate::graph::facts::{Import, ImportKind};
-use crate::graph::{FileId, Grammar, paths};
+use crate::graph::{FileId, Grammar};
+use crate::support::paths;
 
 const MAX_MODULE_DEPTH: usize = 64;
 

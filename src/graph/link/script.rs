@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::lookup::Lookup;
 use super::{BuildFiles, Named, Project, Rules, Target};
 use crate::graph::facts::Import;
-use crate::graph::{FileId, Grammar, paths};
+use crate::graph::{FileId, Grammar};
+use crate::support::paths;
 
 const EXTENSIONS: [&str; 9] = ["ts", "tsx", "js", "jsx", "mjs", "cjs", "mts", "cts", "d.ts"];
 

@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 use tree_sitter::{Node, ParseOptions, Parser, Range, Tree};
 
 use super::facts::Facts;
-use super::paths;
+use crate::support::paths;
 use collector::Collector;
 
 /// Counted in the parser's own progress reports, not in seconds, so that a graph is the same on any machine.

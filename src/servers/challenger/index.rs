@@ -9,10 +9,11 @@ use rustc_hash::FxHashMap;
 
 use super::words::Words;
 use crate::graph::mentions::Directory;
-use crate::graph::{self, EdgeKind, FileId, Graph, SymbolId, paths};
+use crate::graph::{self, EdgeKind, FileId, Graph, SymbolId};
 use crate::servers::bm25::{Bag, Field};
 use crate::servers::terms::{self, Term};
 use crate::servers::workspace::Workspace;
+use crate::support::paths;
 use crate::support::text::{self, pattern};
 
 /// A source file, in any language.

@@ -4,10 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::index::Document;
 use super::query::{FOR_CODE, Query, Weighted, dampened, words_of};
+use crate::graph::EdgeKind;
 use crate::graph::mentions::{Mention, MentionKind};
-use crate::graph::{EdgeKind, paths};
 use crate::servers::bm25::{self, Bag, Tuning};
 use crate::servers::terms;
+use crate::support::paths;
 use crate::support::text::pattern;
 
 pub type Signal = fn(&Query<'_>) -> Vec<f32>;

@@ -14,7 +14,7 @@ use hf_hub::{HFClient, HFError};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dataset;
-use crate::error::Exit;
+use crate::support::error::Exit;
 use crate::support::{self, digest, files, secrets, text};
 
 #[derive(Debug, Clone)]

@@ -1,11 +1,10 @@
-//! The records of a cell and of a row, as a bundle stores them. A field added here needs a default.
+//! The record of a cell, as a bundle stores it. A field added here needs a default.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::Origin;
-use crate::graph::Coverage;
+use super::Usage;
 
 /// One line of `evidence.jsonl`: one row, one contestant, one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,6 +42,14 @@ pub enum Outcome {
     ServerFailed,
 }
 
+/// Files and symbols, best first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub files: Vec<String>,
+    /// None where the answerer has no way to name symbols.
+    pub symbols: Option<Vec<String>>,
+}
+
 /// An answer beside the gold.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Placed {
@@ -56,46 +63,6 @@ pub struct Placed {
     pub exists: Vec<bool>,
     /// One shortest way through the graph from the first answer to the nearest gold file.
     pub graph_path: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// None where the price is unknown, or the answers are imported.
-    pub cost_usd: Option<f64>,
-    pub requests: u64,
-    /// Requests whose reply gave no usage, and whose tokens are estimated from their size.
-    pub estimated_requests: u64,
-}
-
-impl Usage {
-    pub fn tokens(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl std::iter::Sum for Usage {
-    fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
-        parts.fold(
-            Usage {
-                cost_usd: Some(0.0),
-                ..Usage::default()
-            },
-            |all, part| Usage {
-                input_tokens: all.input_tokens.saturating_add(part.input_tokens),
-                output_tokens: all.output_tokens.saturating_add(part.output_tokens),
-                cost_usd: all
-                    .cost_usd
-                    .zip(part.cost_usd)
-                    .map(|(all, part)| all + part),
-                requests: all.requests.saturating_add(part.requests),
-                estimated_requests: all
-                    .estimated_requests
-                    .saturating_add(part.estimated_requests),
-            },
-        )
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -168,30 +135,4 @@ impl Cell {
             },
         )
     }
-}
-
-/// What a bundle says of a row that was run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RowRecord {
-    pub id: String,
-    pub repo: String,
-    pub base_sha: String,
-    /// The commit and tree that were really read.
-    pub commit: String,
-    pub tree: String,
-    pub origin: Option<Origin>,
-    pub created_at: Option<String>,
-    /// Of most of its gold files.
-    pub language: String,
-    pub category: String,
-    /// Hops from what the report names to the nearest gold file; none if it names nothing.
-    pub issue_hop: Option<u8>,
-    pub source_files: usize,
-    pub graph: Coverage,
-    /// What as many random source files as there are gold files would score.
-    pub random_proximity: Option<f64>,
-    /// Gold files that the fix adds, or that are otherwise absent at `base_sha`.
-    pub gold_dropped: Vec<String>,
-    /// Files that a partial clone lacks, and links and names that were refused.
-    pub files_left_out: Vec<String>,
 }

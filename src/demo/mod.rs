@@ -1,6 +1,6 @@
 //! The embedded synthetic rows, and the small repositories that they are about.
 //!
-//! Each file of `demo/` is one repository with its bugs. The commits are built on demand with a fixed
+//! Each file of `projects/` is one repository with its bugs. The commits are built on demand with a fixed
 //! author and time, so their ids are the same everywhere and no `git` program is needed.
 
 use std::collections::BTreeMap;
@@ -11,9 +11,9 @@ use git2::{IndexEntry, IndexTime, Oid, Repository, Signature, Time};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use super::{Origin, Row};
+use crate::record::{Origin, Row};
 
-static PROJECTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/dataset/demo");
+static PROJECTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/demo/projects");
 
 #[derive(Deserialize)]
 struct Project {

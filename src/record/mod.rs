@@ -1,0 +1,17 @@
+//! Plain data that every layer passes around: rows, answers, cells and usage.
+//!
+//! Bundles and journals store these, so a field that is added here needs a default.
+
+mod cell;
+mod row;
+mod usage;
+
+pub use cell::{Answer, Cell, Miss, Outcome, Placed, Replay, Timings, ToolUse};
+pub use row::{Coverage, DatasetRecord, Origin, Row, RowRecord, Source, Unevaluable, seeded_rank};
+pub use usage::{Price, Usage};
+
+/// How many of an answer's files and symbols count.
+pub const MAX_RANK: usize = 10;
+
+/// In a well-connected repository nearly every file is nearer than this, so farther says nothing more.
+pub const HOP_CAP: u8 = 6;

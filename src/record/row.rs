@@ -1,0 +1,102 @@
+//! A bug report with its fix, and what a bundle says of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::digest;
+
+/// One bug report with its fix, in the native shape.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Row {
+    pub id: String,
+    pub repo: String,
+    pub base_sha: String,
+    pub issue: String,
+    pub gold_files: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    /// `YYYY-MM-DD`, which sorts as text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// Marks a row that is not a real person's bug report.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Synthetic,
+    Mined,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Huggingface,
+    HuggingfaceReuse,
+    Local,
+    Embedded,
+}
+
+/// What a bundle says of its rows' source.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DatasetRecord {
+    pub source: Source,
+    /// The hub id or the files' names.
+    pub name: String,
+    pub revision: Option<String>,
+    /// Of the selected rows, whatever their order and file format.
+    pub digest: String,
+    pub rows_selected: usize,
+    pub undated_left_out: usize,
+}
+
+/// A row's place in the seeded order. It depends on no other row, so shards and subsets agree on it.
+pub fn seeded_rank(seed: u64, id: &str) -> [u8; 32] {
+    digest::raw(format!("{seed}:{id}"))
+}
+
+/// What a bundle says of a row that was run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RowRecord {
+    pub id: String,
+    pub repo: String,
+    pub base_sha: String,
+    /// The commit and tree that were really read.
+    pub commit: String,
+    pub tree: String,
+    pub origin: Option<Origin>,
+    pub created_at: Option<String>,
+    /// Of most of its gold files.
+    pub language: String,
+    pub category: String,
+    /// Hops from what the report names to the nearest gold file; none if it names nothing.
+    pub issue_hop: Option<u8>,
+    pub source_files: usize,
+    pub graph: Coverage,
+    /// What as many random source files as there are gold files would score.
+    pub random_proximity: Option<f64>,
+    /// Gold files that the fix adds, or that are otherwise absent at `base_sha`.
+    pub gold_dropped: Vec<String>,
+    /// Files that a partial clone lacks, and links and names that were refused.
+    pub files_left_out: Vec<String>,
+}
+
+/// How much of the source the graph holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// Files in the graph's languages.
+    pub files: usize,
+    /// Those of them that parsed without an error.
+    pub parsed: usize,
+    /// `parsed` over `files`.
+    pub coverage: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unevaluable {
+    pub id: String,
+    pub reason: String,
+}

@@ -1,0 +1,58 @@
+//! Tokens, and what they cost.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// None where the price is unknown, or the answers are imported.
+    pub cost_usd: Option<f64>,
+    pub requests: u64,
+    /// Requests whose reply gave no usage, and whose tokens are estimated from their size.
+    pub estimated_requests: u64,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
+        parts.fold(
+            Usage {
+                cost_usd: Some(0.0),
+                ..Usage::default()
+            },
+            |all, part| Usage {
+                input_tokens: all.input_tokens.saturating_add(part.input_tokens),
+                output_tokens: all.output_tokens.saturating_add(part.output_tokens),
+                cost_usd: all
+                    .cost_usd
+                    .zip(part.cost_usd)
+                    .map(|(all, part)| all + part),
+                requests: all.requests.saturating_add(part.requests),
+                estimated_requests: all
+                    .estimated_requests
+                    .saturating_add(part.estimated_requests),
+            },
+        )
+    }
+}
+
+/// USD per million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Price {
+    pub fn usd(self, input_tokens: u64, output_tokens: u64) -> f64 {
+        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    }
+}
