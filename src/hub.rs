@@ -7,14 +7,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::Result;
 use futures::TryStreamExt;
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFClient, HFError};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dataset;
-use crate::support::error::Exit;
+use crate::support::error::{Exit, OrRefuse, bad_input, refuse, require};
 use crate::support::{self, digest, files, secrets, text};
 
 #[derive(Debug, Clone)]
@@ -83,7 +83,7 @@ impl Hub {
         let cached = match cached {
             Some(receipt) if pinned || offline => return Ok((receipt, true)),
             None if offline => {
-                bail!(
+                refuse!(
                     "{} is not in the cache, and HF_HUB_OFFLINE is set; unset it once",
                     self.id
                 )
@@ -172,7 +172,7 @@ impl Hub {
             .map(|file| &*file.path)
             .collect::<Vec<_>>()
             .join(", ");
-        ensure!(
+        require!(
             !shards.is_empty(),
             "{} has no Parquet shard for that `config` and `split`; it has: {found}",
             self.id
@@ -180,7 +180,7 @@ impl Hub {
         let one_config = shards
             .iter()
             .all(|shard| folders(shard) == folders(shards[0]));
-        ensure!(
+        require!(
             one_config,
             "{} has several configurations; set `config` under [dataset]. It has: {found}",
             self.id
@@ -232,7 +232,7 @@ impl Hub {
         let escapes = |file: &Listed| {
             file.path.starts_with('/') || file.path.split('/').any(|part| part == "..")
         };
-        ensure!(
+        require!(
             !files.iter().any(escapes),
             "the hub listed a path outside {}",
             self.id
@@ -284,19 +284,15 @@ impl Hub {
     fn explain(&self, error: HFError) -> anyhow::Error {
         let id = &self.id;
         match error {
-            HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
-                anyhow!(
-                    "the hub refused access to {id}; check its name, and set HF_TOKEN if it is private or gated"
-                )
-            }
+            HFError::AuthRequired { .. } | HFError::Forbidden { .. } => bad_input(format!(
+                "the hub refused access to {id}; check its name, and set HF_TOKEN if it is private or gated"
+            )),
             HFError::RepoNotFound { .. }
             | HFError::RevisionNotFound { .. }
-            | HFError::EntryNotFound { .. } => {
-                anyhow!(
-                    "the hub has no dataset {id} at `{}`; check `hub` and `revision`",
-                    self.revision
-                )
-            }
+            | HFError::EntryNotFound { .. } => bad_input(format!(
+                "the hub has no dataset {id} at `{}`; check `hub` and `revision`",
+                self.revision
+            )),
             other => Exit::Incomplete.because(format!(
                 "can't get {id} from the hub: {other}; check the network, and run again"
             )),
@@ -329,5 +325,5 @@ fn client() -> Result<HFClient> {
     };
     builder
         .build()
-        .context("can't set up the hub client; check HF_ENDPOINT and HF_TOKEN")
+        .or_refuse(|| "can't set up the hub client; check HF_ENDPOINT and HF_TOKEN")
 }

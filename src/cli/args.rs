@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Examples:
   locarena report bundles/round-001 --format md  a pull-request comment
 
 Exit codes: 0 done, whatever the decision; 1 a check failed; 2 bad input;
-3 incomplete, run the same command again to resume; 130 interrupted.";
+3 incomplete, run the same command again to resume; 4 a fault in locarena; 130 interrupted.";
 
 /// Does an MCP code-search server help the same model find the files to fix, and at what cost?
 #[derive(Parser)]

@@ -1,10 +1,11 @@
 //! `cache`: what is kept between runs, all of which can be fetched or worked out again.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
 use super::Output;
 use super::args::CacheAction;
+use crate::support::error::require;
 use crate::support::table::Table;
 use crate::support::{files, secrets};
 
@@ -33,7 +34,7 @@ pub fn cache(action: CacheAction) -> Result<Output> {
             .sum();
         if action == CacheAction::Clear {
             files::remove_tree(&folder);
-            ensure!(
+            require!(
                 !folder.exists(),
                 "can't remove {}; check its permissions",
                 folder.display()

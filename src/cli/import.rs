@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::config::Contestant;
 use crate::config::presets::Presets;
+use crate::support::error::{OrRefuse, require};
 use crate::support::text::{self, pattern};
 use crate::support::{files, secrets};
 
@@ -196,7 +197,7 @@ impl Imported {
             }));
             imported.contestant.url = Some(bare);
         }
-        ensure!(
+        require!(
             imported.contestant.has_server(),
             "the server `{name}` has neither `command` nor `url`"
         );
@@ -215,7 +216,7 @@ impl Imported {
             let parsed = Some(&content)
                 .filter(|_| depths.max() <= Some(MAX_NESTING))
                 .and_then(|content| json5::from_str(content).ok());
-            parsed.ok_or_else(|| anyhow!("{}:{}: this is not JSON", path.display(), strict.line()))
+            parsed.or_refuse(|| format!("{}:{}: this is not JSON", path.display(), strict.line()))
         };
         let settings: Value = serde_json::from_str(&content).or_else(lenient)?;
         let here = std::env::current_dir()?.display().to_string();
@@ -231,13 +232,13 @@ impl Imported {
             .flatten()
             .collect();
         let names: Vec<&String> = entries.iter().map(|(name, _)| *name).collect();
-        ensure!(
+        require!(
             !names.is_empty(),
             "{} has no server under `mcpServers` or `servers`",
             path.display()
         );
         for name in only {
-            ensure!(
+            require!(
                 names.contains(&name),
                 "--server: {} has no `{name}`; {}",
                 path.display(),

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::Init;
 use super::import::{Imported, USUAL_PLACES};
 use super::{Output, mine, rounds, trial};
 use crate::config::Contestant;
+use crate::support::error::require;
 use crate::support::text::{count, first_line, one_line};
 use crate::support::{files, secrets};
 
@@ -100,7 +101,7 @@ fn servers(arguments: &Init) -> Result<Vec<Imported>> {
 
 pub async fn init(arguments: Init) -> Result<Output> {
     let (output, folder) = (&arguments.output, files::parent(&arguments.output));
-    ensure!(
+    require!(
         arguments.force || !output.exists(),
         "{} exists; give another --output, or --force to replace it",
         output.display()

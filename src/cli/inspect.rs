@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Output;
@@ -12,6 +12,7 @@ use crate::dataset::{self, predictions};
 use crate::graph::{self, EdgeKind, Graph};
 use crate::record::{Origin, Row};
 use crate::snapshot::Repositories;
+use crate::support::error::require;
 use crate::support::files;
 use crate::support::table::{Table, percent};
 use crate::support::text::{count, one_line};
@@ -105,7 +106,7 @@ pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {
         .path
         .iter()
         .flat_map(|paths| paths.all());
-    ensure!(
+    require!(
         input.is_none()
             || sources
                 .into_iter()
@@ -118,7 +119,7 @@ pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {
 }
 
 pub fn graph(folder: &Path, list_edges: bool) -> Result<Output> {
-    ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+    require!(folder.is_dir(), "{} is not a folder", folder.display());
     let graph = Graph::of_folder(folder, &graph::list_files(folder));
     let edges = graph.file_edges();
     if list_edges {

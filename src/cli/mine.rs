@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use git2::Repository;
 use serde_json::json;
 
@@ -10,17 +10,17 @@ use super::Output;
 use super::args::Mine;
 use crate::dataset;
 use crate::record::Origin;
+use crate::support::error::{OrRefuse, require};
 use crate::support::text::{count, pattern, slug};
 use crate::support::{dates, files, note};
 
 pub fn open(path: &Path) -> Result<Repository> {
-    ensure!(
+    require!(
         path.is_dir(),
         "{} is not a folder; clone the repository first",
         path.display()
     );
-    Repository::discover(path)
-        .with_context(|| format!("{} is not a git repository", path.display()))
+    Repository::discover(path).or_refuse(|| format!("{} is not a git repository", path.display()))
 }
 
 fn folder_of(repository: &Repository) -> PathBuf {
@@ -86,7 +86,7 @@ pub fn mine(arguments: Mine) -> Result<Output> {
     let (repository, output) = (open(&arguments.repo)?, &arguments.output);
     let since = arguments
         .since
-        .map(|day| dates::parse(&day, None).map_err(|cause| anyhow!("--since: {cause}")))
+        .map(|day| dates::parse(&day, None).or_refuse(|| "--since"))
         .transpose()?;
     let was_mined = || {
         dataset::read_files(std::slice::from_ref(output))
@@ -96,7 +96,7 @@ pub fn mine(arguments: Mine) -> Result<Output> {
         .metadata()
         .is_ok_and(|found| found.is_file() && found.len() > 0)
         && !was_mined();
-    ensure!(
+    require!(
         !holds_work,
         "{} holds something other than mined rows; give another --output",
         output.display()
@@ -114,7 +114,7 @@ pub fn mine(arguments: Mine) -> Result<Output> {
     } else {
         "a fix is known by words such as fix, bug or crash"
     };
-    ensure!(
+    require!(
         !mined.rows.is_empty(),
         "no bug-fix commit was found ({skipped}); {remedy}"
     );

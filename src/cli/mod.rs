@@ -19,9 +19,11 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
+use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::bundle::Mode;
 use crate::support::error::Exit;
@@ -71,55 +73,60 @@ impl Output {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // SAFETY: ignoring a signal installs no handler. Past a file size limit, a write then fails as on a full disk.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    let result = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| {
-            let result = runtime.block_on(run(cli.command));
-            // A parse or a fetch that is still going has nobody to report to.
-            runtime.shutdown_background();
-            result
-        });
-    let mut output = result.unwrap_or_else(|error| Output {
+    let mut output = run_to_the_end(cli.command).unwrap_or_else(|error| Output {
         failure: Some(error),
         ..Output::default()
     });
-    let failure = output.failure.take().map(|error| {
-        (
-            Exit::of(&error) as u8,
-            secrets::scrub(&format!("{error:#}")),
-        )
-    });
-    if let Some((code, message)) = &failure {
-        output.json["error"] = json!(message);
-        output.json["exit_code"] = json!(code);
+    let failure = output.failure.take();
+    if let Some(error) = &failure {
+        output.json["error"] = json!(describe(error));
+        output.json["exit_code"] = json!(Exit::of(error) as u8);
     }
     let printed = if cli.json && !output.json.is_null() {
-        format!("{:#}\n", output.json)
+        print(&format!("{:#}\n", output.json))
     } else {
-        output.text
+        print(&output.text)
     };
-    let written = std::io::stdout()
-        .write_all(printed.as_bytes())
-        .and_then(|()| std::io::stdout().flush());
-    // A reader that has seen enough, such as `head`, is no failure.
-    let unwritten = written
-        .err()
-        .filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe);
-    match failure.or(unwritten.map(|error| {
-        (
-            Exit::BadInput as u8,
-            format!("can't write the output: {error}"),
-        )
-    })) {
-        Some((code, message)) => {
-            note(format!("error: {message}"));
-            ExitCode::from(code)
-        }
-        None => ExitCode::SUCCESS,
+    let Some(error) = failure.or(printed.err()) else {
+        return ExitCode::SUCCESS;
+    };
+    note(format!("error: {}", describe(&error)));
+    ExitCode::from(Exit::of(&error) as u8)
+}
+
+fn run_to_the_end(command: Command) -> Result<Output> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(async {
+        // With this signal caught, a write past a file size limit fails as it does on a full disk.
+        let _caught = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        run(command).await
+    });
+    // A parse or a fetch that is still going has nobody to report to.
+    runtime.shutdown_background();
+    result
+}
+
+fn describe(error: &anyhow::Error) -> String {
+    let message = secrets::scrub(&format!("{error:#}"));
+    if Exit::of(error) == Exit::Unforeseen {
+        return format!(
+            "{message}\nlocarena did not foresee this. If it happens again, please report it."
+        );
+    }
+    message
+}
+
+fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        // A reader that has seen enough, such as `head`, is no failure.
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("can't write the output"),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
@@ -12,12 +12,12 @@ use crate::bundle::{self, Bundle, Freshness};
 use crate::report::leaderboard::Leaderboard;
 use crate::report::{self, Format, summary};
 use crate::runner::transcripts::Transcripts;
-use crate::support::error::Exit;
+use crate::support::error::{Exit, refuse, require};
 use crate::support::files;
 use crate::support::text::{count, one_line, word};
 
 fn require_folder(folder: &Path) -> Result<()> {
-    ensure!(
+    require!(
         folder.is_dir(),
         "{} is not a folder; `locarena list bundles` shows the bundles here",
         folder.display()
@@ -94,7 +94,7 @@ fn format_of(given: Option<Format>, output: Option<&Path>) -> Option<Format> {
 }
 
 fn refuse_inside_bundle(output: Option<&Path>) -> Result<()> {
-    ensure!(
+    require!(
         output.is_none_or(|path| !files::parent(path).join("COMPLETE").exists()),
         "a bundle never changes; give an --output outside it"
     );
@@ -124,7 +124,7 @@ pub fn leaderboard(format: Option<Format>, output: Option<&Path>) -> Result<Outp
         Format::Md | Format::Text => board.markdown(),
         Format::Html => board.html()?,
         Format::Json => files::pretty_json(&json)?,
-        Format::Csv | Format::Junit => bail!("the leaderboard comes as md, html or json"),
+        Format::Csv | Format::Junit => refuse!("the leaderboard comes as md, html or json"),
     };
     Output::document(content, json, output)
 }

@@ -1,10 +1,11 @@
 //! What a well-formed manifest can still get wrong. All faults are reported at once.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Contestant, Evaluator, Manifest, TomlSource, placeholders};
 use crate::score;
+use crate::support::error::refuse;
 use crate::support::{dates, text};
 
 pub const MAX_ATTEMPTS: u32 = 1000;
@@ -57,7 +58,7 @@ pub fn check(manifest: &Manifest, source: &TomlSource) -> Result<()> {
         checker.placeholders(&key, contestant);
     }
     if !checker.faults.is_empty() {
-        bail!(checker.faults.join("\n"));
+        refuse!(checker.faults.join("\n"));
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant, Retrieve};
@@ -22,6 +22,7 @@ pub use manifest::{Dataset, DecisionRules, Manifest};
 use presets::Presets;
 pub use source::TomlSource;
 
+use crate::support::error::{OrRefuse, bad_input, require};
 use crate::support::{files, secrets, text};
 
 /// A checked manifest with its presets and defaults filled in.
@@ -42,7 +43,7 @@ impl Round {
         } else {
             path
         };
-        ensure!(
+        require!(
             path.exists(),
             "there is no manifest {}; `locarena init` writes one",
             path.display()
@@ -74,7 +75,7 @@ impl Round {
                     .as_table_mut()
                     .map_or(Ok(()), |entry| presets.apply(entry));
                 applied.map_err(|error| {
-                    anyhow!(source.complaint(&format!("{key}.use"), &error.to_string()))
+                    bad_input(source.complaint(&format!("{key}.use"), &error.to_string()))
                 })?;
             }
         }
@@ -82,7 +83,7 @@ impl Round {
             .canonicalize()
             .context("can't find the manifest's folder")?;
         let mut round = Round {
-            manifest: table.try_into()?,
+            manifest: table.try_into().or_refuse(|| source.path.display())?,
             source,
             folder,
         };
@@ -135,7 +136,7 @@ impl Round {
                 evaluator.price = presets::listed_price(evaluator)?;
             }
             if let Some(path) = &evaluator.prompt_file {
-                ensure!(
+                require!(
                     evaluator.prompt.is_none(),
                     self.source.complaint(
                         "evaluator.prompt",
@@ -202,7 +203,7 @@ impl Round {
             .map(|contestant| &*contestant.name)
             .collect();
         for name in names {
-            ensure!(
+            require!(
                 known.contains(&&**name),
                 "--only: no contestant `{name}`; {}",
                 text::suggest(name, &known)

@@ -1,12 +1,13 @@
 //! The presets and prices of `configs/`, as embedded in the binary.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use toml::Table;
 
 use super::Evaluator;
 use crate::record::Price;
+use crate::support::error::OrRefuse;
 use crate::support::text;
 
 static SERVERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/configs/servers");
@@ -42,9 +43,8 @@ impl Presets {
             .replace_all(name, "")
             .to_lowercase();
         let file = self.folder().get_file(format!("{plain}.toml"));
-        let file = file.with_context(|| {
-            format!("no preset `{name}`; {}", text::suggest(name, &self.names()))
-        })?;
+        let file = file
+            .or_refuse(|| format!("no preset `{name}`; {}", text::suggest(name, &self.names())))?;
         Ok(toml::from_slice(file.contents())?)
     }
 

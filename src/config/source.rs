@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
+use crate::support::error::bad_input;
 use crate::support::{files, text};
 
 #[derive(Debug, Clone)]
@@ -24,9 +25,9 @@ impl TomlSource {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            anyhow!(self.complaint_at(
+            bad_input(self.complaint_at(
                 error.span().map(|span| span.start),
-                &with_suggestion(error.message())
+                &with_suggestion(error.message()),
             ))
         })
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
@@ -17,6 +17,7 @@ use super::yard::{self, Place, Yard};
 use super::{Fault, Launch};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Round};
+use crate::support::error::bad_input;
 use crate::support::text::pattern;
 use crate::support::{files, locked, paths, secrets};
 
@@ -422,12 +423,12 @@ pub fn check_launchable(round: &Round, key: &str, contestant: &Contestant) -> Re
                 .find(|(_, launcher)| launcher.first() == Some(program));
             let either = launched.map_or(String::new(), |(own, _)| format!("`{own}` or "));
             let remedy = "install it, or give its path; `command` is a list, such as [\"node\", \"server.js\"]";
-            Err(anyhow!(round.source.complaint(
+            Err(bad_input(round.source.complaint(
                 &format!("{key}.command"),
                 &format!(
                     "{} needs {either}`{program}`, which is not on PATH; {remedy}",
                     contestant.name
-                )
+                ),
             )))
         }
         None => Ok(()),

@@ -12,8 +12,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use crate::support::error::{OrRefuse, require};
 use crate::support::{blocking, files, locked};
 
 /// Set in every server's environment, so that one that left its process group can still be found.
@@ -42,7 +43,7 @@ impl Yard {
             .iter()
             .find(|folder| folder.is_dir() && git2::Repository::discover(folder).is_err());
         let parent = outside
-            .context(
+            .or_refuse(||
                 "no temporary folder lies outside every git work tree; set TMPDIR to one that does",
             )?
             .canonicalize()?;
@@ -159,7 +160,7 @@ pub(super) fn signal(target: i32, signal: i32) {
 
 /// The reaper's whole life.
 pub fn reap(root: &Path) -> Result<()> {
-    ensure!(
+    require!(
         files::name_of(root).starts_with(PREFIX),
         "`reap` is for locarena's own use"
     );

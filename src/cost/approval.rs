@@ -2,13 +2,13 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Estimate, Status};
 use crate::bundle::{Approval, FORMAT_VERSION};
 use crate::runner::Plan;
-use crate::support::error::Exit;
+use crate::support::error::{Exit, require};
 use crate::support::{digest, files, note, secrets};
 
 pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<Value> {
@@ -36,7 +36,7 @@ pub fn require_approval(plan: &Plan) -> Result<Approval> {
     if is_free || plan.mode.is_smoke() || is_skipped {
         let can_count = plan.round.manifest.budget.max_usd.is_none()
             || plan.models().iter().all(|model| model.price.is_some());
-        ensure!(
+        require!(
             can_count,
             plan.round.source.complaint(
                 "budget.max_usd",

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use git2::{Commit, Delta, DiffFormat, Oid, Repository};
 use jiff::civil::Date;
 
 use crate::record::{Origin, Row};
+use crate::support::error::OrRefuse;
 use crate::support::paths;
 use crate::support::text::{first_line, pattern};
 
@@ -31,7 +32,7 @@ pub fn mine(repository: &Repository, name: &str, max: usize, since: Option<Date>
     history.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::TIME)?;
     history
         .push_head()
-        .context("the repository has no commit at HEAD")?;
+        .or_refuse(|| "the repository has no commit at HEAD")?;
     let mut mined = Mined::default();
     let (mut covered, mut reverted, mut reports) = (HashSet::new(), HashSet::new(), HashSet::new());
     for id in history {

@@ -10,12 +10,13 @@ mod table;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 
 use crate::config::{Dataset, Round};
 use crate::demo;
 use crate::hub::{self, Hub};
 use crate::record::{DatasetRecord, Row, Source};
+use crate::support::error::{bad_input, require};
 use crate::support::{dates, digest, text};
 pub use shape::repo_name;
 
@@ -37,7 +38,7 @@ pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
         .iter()
         .map(|path| path.display().to_string())
         .collect();
-    ensure!(!rows.is_empty(), "{} holds no rows", names.join(", "));
+    require!(!rows.is_empty(), "{} holds no rows", names.join(", "));
     Ok(rows)
 }
 
@@ -100,7 +101,7 @@ fn load_local(round: &Round) -> Result<Rows> {
             "there is no file {}; paths start from the manifest's folder",
             missing.display()
         );
-        return Err(anyhow!(round.source.complaint("dataset.path", &message)));
+        return Err(bad_input(round.source.complaint("dataset.path", &message)));
     }
     let names: Vec<String> = paths
         .iter()
@@ -125,7 +126,7 @@ fn select(
     let total = rows.len();
     for id in &wanted.ids {
         let nearest = || text::nearest(id, rows.iter().map(|row| &*row.id)).unwrap_or_default();
-        ensure!(
+        require!(
             rows.iter().any(|row| row.id == *id),
             "no row has the id `{id}`; did you mean `{}`?",
             nearest()
@@ -150,7 +151,7 @@ fn select(
         .skip(wanted.skip)
         .take(wanted.max.unwrap_or(usize::MAX))
         .collect();
-    ensure!(
+    require!(
         !rows.is_empty(),
         "none of the {total} rows is left ({undated_left_out} have no date); loosen `since`, `until`, `skip` or `ids`"
     );

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::table::{self, Record};
 use crate::record::Answer;
+use crate::support::error::require;
 
 const ID: [&str; 2] = ["id", "instance_id"];
 const FILES: [&str; 2] = ["files", "found_files"];
@@ -16,7 +17,7 @@ const SYMBOLS: [&str; 2] = ["symbols", "found_entities"];
 pub fn read(path: &Path) -> Result<HashMap<String, Answer>> {
     let answers =
         table::read(path, &[ID, FILES, SYMBOLS].concat())?.convert(answer, |(id, _)| id)?;
-    ensure!(
+    require!(
         !answers.is_empty(),
         "{} holds no predictions",
         path.display()

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 
+use crate::support::error::{OrRefuse, bad_input, refuse};
 use crate::support::{files, text};
 
 const MAX_TEXT_BYTES: u64 = 2048 * files::MIB;
@@ -39,7 +40,7 @@ pub fn read(path: &Path, columns: &[&str]) -> Result<Table> {
             .is_ok()
         && &magic == b"PAR1";
     if &magic == b"PK\x03\x04" {
-        bail!(
+        refuse!(
             "{} is a workbook or a zip archive; export its rows as CSV or JSONL",
             path.display()
         );
@@ -48,9 +49,8 @@ pub fn read(path: &Path, columns: &[&str]) -> Result<Table> {
         // The Parquet reader panics on some damaged files.
         let read = std::panic::catch_unwind(|| read_parquet(path, columns));
         let read = read.unwrap_or_else(|_| Err(anyhow!("its data is inconsistent")));
-        return read.with_context(|| {
-            format!("{} is a damaged Parquet file; get it again", path.display())
-        });
+        return read
+            .or_refuse(|| format!("{} is a damaged Parquet file; get it again", path.display()));
     }
     parse(
         &path.display().to_string(),
@@ -69,7 +69,10 @@ pub fn parse(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
         None => {}
         Some('[') => {
             let items: Vec<Value> = serde_json::from_str(content).map_err(|error| {
-                anyhow!("{file}:{}: this is not a JSON array: {error}", error.line())
+                bad_input(format!(
+                    "{file}:{}: this is not a JSON array: {error}",
+                    error.line()
+                ))
             })?;
             for (index, item) in items.into_iter().enumerate() {
                 table.push(format!("{file}, row {}", index + 1), item, columns);
@@ -215,7 +218,7 @@ impl Table {
                 })
             });
         let Some((header_line, separator, header)) = found else {
-            bail!(
+            refuse!(
                 "{file}:1: expected JSON, Parquet, or CSV with a header that names columns among: {}",
                 columns.join(", ")
             );
@@ -224,11 +227,11 @@ impl Table {
             .iter()
             .find(|name| header.iter().filter(|found| found == name).count() > 1)
         {
-            bail!("{file}:{header_line}: the column `{twice}` stands twice; remove one");
+            refuse!("{file}:{header_line}: the column `{twice}` stands twice; remove one");
         }
         let body = &content[offset..];
         for record in reader(body, separator).records() {
-            let record = record.with_context(|| format!("{file} is not CSV"))?;
+            let record = record.or_refuse(|| format!("{file} is not CSV"))?;
             // The reader's position is where the last record ended, above any blank lines.
             let (line, byte) = record
                 .position()
@@ -289,7 +292,7 @@ impl Table {
             } else {
                 String::new()
             };
-            bail!(
+            refuse!(
                 "{} to mend:\n{}{more}",
                 text::count(total, "bad row"),
                 faults.join("\n")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -12,7 +12,7 @@ use crate::bundle::{self, Bundle, Freshness};
 use crate::config::TomlSource;
 use crate::record::Outcome;
 use crate::score::mean;
-use crate::support::error::Exit;
+use crate::support::error::{Exit, require};
 use crate::support::table::{
     ABSENT, Section, Table, decimal, dollars, escape_markdown, grouped, out_of, percent,
 };
@@ -356,7 +356,7 @@ impl Leaderboard {
             }],
         });
         let entries = load(root, &catalog)?;
-        ensure!(
+        require!(
             !entries.is_empty(),
             "there is no bundle to rank; run a round first, and list its bundle in configs/datasets.toml if you have that file"
         );

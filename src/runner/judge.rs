@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -17,6 +17,7 @@ use crate::evaluator::chat::{self, Message};
 use crate::evaluator::model::{self, Model, Request};
 use crate::evaluator::{Step, Transcript};
 use crate::record::{Cell, Row, Usage, seeded_rank};
+use crate::support::error::{OrRefuse, require};
 use crate::support::{digest, files, text};
 
 const PROMPT: &str = "You judge answers to a bug localization task. You see a bug report, the real fix, and several answers, each a ranked list of \
@@ -155,7 +156,7 @@ async fn ask(
             ));
         }
     }
-    bail!(
+    anyhow::bail!(
         "the judge {judge} gave no usable scores for row `{}` in {TRIES} tries; raise its `max_output_tokens`, or pick another model",
         row.id
     )
@@ -173,7 +174,7 @@ fn rows_of<'p>(plan: &'p Plan, bundle: &Bundle) -> Result<Vec<&'p Row>> {
     let other_rows = "--round must have the rows that the bundle was run on";
     let is_other = plan.rows.len() == metadata.dataset.rows_selected
         && plan.dataset.digest != metadata.dataset.digest;
-    ensure!(!is_other, "{other_rows}, but they have changed since");
+    require!(!is_other, "{other_rows}, but they have changed since");
     let same = |record: &crate::record::RowRecord| {
         by_id
             .get(&record.id)
@@ -183,14 +184,12 @@ fn rows_of<'p>(plan: &'p Plan, bundle: &Bundle) -> Result<Vec<&'p Row>> {
     metadata
         .rows
         .iter()
-        .map(|record| {
-            same(record).with_context(|| format!("{other_rows}, but lacks `{}`", record.id))
-        })
+        .map(|record| same(record).or_refuse(|| format!("{other_rows}, but lacks `{}`", record.id)))
         .collect()
 }
 
 pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
-    ensure!(
+    require!(
         bundle.contestants.len() > 1,
         "a panel compares answers, and this bundle has one contestant"
     );

@@ -159,7 +159,7 @@ impl Arena {
     /// The first failure is the one to report: the others follow from the halt.
     fn halt(&self, error: &anyhow::Error) {
         locked(&self.failure).get_or_insert_with(|| {
-            Exit::known(error)
+            Exit::stated(error)
                 .unwrap_or(Exit::Incomplete)
                 .because(format!("{error:#}"))
         });

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::shard::Shard;
@@ -11,6 +11,7 @@ use crate::config::{Contestant, Evaluator, MAX_ATTEMPTS, Round};
 use crate::dataset;
 use crate::evaluator::system_prompt;
 use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
+use crate::support::error::require;
 use crate::support::{digest, text};
 
 const PROBE_ATTEMPTS: u32 = 5;
@@ -58,22 +59,22 @@ impl Plan {
         }
         let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
         let manifest = &mut round.manifest;
-        ensure!(
+        require!(
             shard.is_none() || mode.may_decide(),
             "only evaluate-n and evaluate-matrix take --shard"
         );
-        ensure!(
+        require!(
             shard.is_none() || !manifest.decision.sequential,
             "a sequential test takes the rows one by one in a single order, and shards run at once; drop --shard or `sequential`"
         );
-        ensure!(
+        require!(
             mode != Mode::Judge || !manifest.judges.is_empty(),
             "{} has no [[judges]]; add at least one",
             round.source.path.display()
         );
         let is_enlarged = options.attempts.is_some_and(|n| n > 1)
             || options.rows.is_some_and(|rows| rows.get() > 1);
-        ensure!(
+        require!(
             !mode.is_smoke() || !is_enlarged,
             "a smoke is one attempt at one row, and so needs no approval; for more, use evaluate-n"
         );
@@ -83,7 +84,7 @@ impl Plan {
             _ => manifest.attempts,
         };
         manifest.attempts = options.attempts.unwrap_or(usual_attempts);
-        ensure!(
+        require!(
             mode != Mode::StabilityProbe || manifest.attempts > 1,
             "a probe compares attempts, so it needs -n 2 or more"
         );
@@ -106,7 +107,7 @@ impl Plan {
         rows.truncate(options.rows.map_or(usual_rows, usize::from));
         let is_real = round.manifest.dataset.hub.is_some()
             && rows.iter().all(|row| row.origin != Some(Origin::Synthetic));
-        ensure!(
+        require!(
             mode != Mode::RealLcaSmoke || is_real,
             "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
         );
@@ -126,7 +127,7 @@ impl Plan {
             out,
             options,
         };
-        ensure!(
+        require!(
             plan.cells() <= MAX_CELLS,
             "{} cells are over the limit of a million; use fewer rows or attempts",
             plan.cells()

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use git2::{Delta, DiffFormat, DiffOptions, Repository};
 
 use super::Plan;
 use crate::bundle::{GitState, Provenance};
 use crate::contestant::program_files;
+use crate::support::error::require;
 use crate::support::{digest, files};
 
 pub fn of(plan: &Plan) -> Result<Provenance> {
@@ -34,7 +35,7 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
     for (key, contestant) in round.manifest.keyed_contestants() {
         let mut source_digest = None;
         if let Some(source) = contestant.source.as_ref().map(|source| round.path(source)) {
-            ensure!(
+            require!(
                 source.is_dir(),
                 round
                     .source

@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -15,7 +15,7 @@ use super::shard::Shard;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, FORMAT_VERSION, Mode, Provenance};
 use crate::cost::Meter;
-use crate::support::error::Exit;
+use crate::support::error::{Exit, refuse, require};
 use crate::support::{digest, files, locked, note};
 
 /// Written into a run's folder once its work is in a bundle. It holds that bundle's name.
@@ -176,7 +176,7 @@ impl Run {
             .rfind(|(_, earlier)| identity.changes_from(earlier).is_empty());
         let folder = match (same, unfinished.last()) {
             (Some((folder, earlier)), _) => {
-                ensure!(
+                require!(
                     earlier.format_version <= FORMAT_VERSION,
                     "{} was begun by a newer locarena; go on with that one",
                     folder.display()
@@ -206,14 +206,14 @@ impl Run {
         };
         let lock = files::lock_file(&folder.join("lock"))?;
         match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!(
+            Err(TryLockError::WouldBlock) => refuse!(
                 "another run is using the journal in {}; wait for it, or give this one its own --out",
                 folder.display()
             ),
             locking => locking.with_context(|| format!("can't lock {}", folder.display()))?,
         }
         files::write_json(&folder.join("run.json"), &identity)
-            .map_err(|error| Exit::Incomplete.unless_known(error))?;
+            .map_err(|error| Exit::Incomplete.unless_stated(error))?;
         let (journal, state) = Journal::open(&folder.join("journal.jsonl"))?;
         if same.is_some() {
             note(format!(
@@ -261,7 +261,7 @@ impl Run {
 
     /// Says how to go on, where going on is what helps.
     pub fn with_advice(&self, error: anyhow::Error) -> anyhow::Error {
-        let error = Exit::Incomplete.unless_known(error);
+        let error = Exit::Incomplete.unless_stated(error);
         match Exit::of(&error) {
             exit @ (Exit::Incomplete | Exit::Interrupted) => {
                 exit.because(format!("{error:#}\nThe run is incomplete, and its work is saved in {}. Run the same command again to resume.", self.folder.display()))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::run::{Identity, all_runs};
@@ -12,7 +12,7 @@ use super::{Finished, record};
 use crate::bundle::Record;
 use crate::config::Round;
 use crate::record::{Row, seeded_rank};
-use crate::support::error::Exit;
+use crate::support::error::{Exit, OrRefuse, refuse, require};
 use crate::support::{digest, files, secrets, text};
 
 const MAX_SHARDS: usize = 10_000;
@@ -51,7 +51,7 @@ impl Shard {
         };
         let valid = shard
             .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS);
-        valid.with_context(|| format!("--shard takes I/N, with I from 1 to N and N up to {MAX_SHARDS}, or `auto` or `auto/N`; not `{given}`"))
+        valid.or_refuse(|| format!("--shard takes I/N, with I from 1 to N and N up to {MAX_SHARDS}, or `auto` or `auto/N`; not `{given}`"))
     }
 
     fn from_scheduler(given_count: Option<usize>) -> Result<Shard> {
@@ -71,16 +71,16 @@ impl Shard {
                 .max(1);
             let count = count
                 .or(number("SLURM_ARRAY_TASK_COUNT"))
-                .context("SLURM_ARRAY_TASK_COUNT is not set; use --shard auto/N")?;
+                .or_refuse(|| "SLURM_ARRAY_TASK_COUNT is not set; use --shard auto/N")?;
             return Ok(Shard {
                 index: task.saturating_sub(first) / step + 1,
                 count,
             });
         }
-        let index = number("JOB_COMPLETION_INDEX").context(
+        let index = number("JOB_COMPLETION_INDEX").or_refuse(||
             "--shard auto found neither SLURM_ARRAY_TASK_ID nor JOB_COMPLETION_INDEX; use --shard I/N",
         )?;
-        let count = count.context(
+        let count = count.or_refuse(||
             "Kubernetes doesn't tell a pod how many there are; use --shard auto/N, or set LOCARENA_SHARDS",
         )?;
         Ok(Shard {
@@ -133,14 +133,14 @@ pub(super) fn save(folder: &Path, record: &Record) -> Result<()> {
 
 fn load(folder: &Path, shard: Shard) -> Result<Record> {
     let path = folder.join(RECORD);
-    ensure!(
+    require!(
         path.is_file(),
         "{shard} in {} is unfinished; run it again to resume",
         folder.display()
     );
     let is_whole =
         std::fs::read_to_string(folder.join(CHECKSUM)).ok() == Some(digest::of_file(&path)?);
-    ensure!(
+    require!(
         is_whole,
         "{shard} in {} is damaged; run it again, which costs nothing",
         folder.display()
@@ -189,7 +189,7 @@ pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
     let mut shards = Vec::new();
     for path in paths {
         let found = shards_at(path, out)?;
-        ensure!(
+        require!(
             !found.is_empty(),
             "no shard was found for {}; give the manifest with the shards' --out, or their folders",
             path.display()
@@ -198,7 +198,7 @@ pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
     }
     shards.sort_by_key(|(.., shard)| *shard);
     let Some((first_folder, first, lead)) = shards.first() else {
-        bail!("name a manifest, or the shards' folders")
+        refuse!("name a manifest, or the shards' folders")
     };
     let (mut faults, mut records) = (Vec::new(), Vec::new());
     for (at, (folder, identity, shard)) in shards.iter().enumerate() {

@@ -20,6 +20,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::support::error::OrRefuse;
 use crate::support::{blocking, locked};
 pub use challenger::Policy;
 use workspace::Workspace;
@@ -132,7 +133,7 @@ impl<S: Send + 'static> Server<S> {
     async fn serve_on_stdio(self) -> Result<()> {
         let running = self.serve(rmcp::transport::stdio()).await;
         running
-            .context("no MCP client spoke on stdin; `serve` is for an agent to start")?
+            .or_refuse(|| "no MCP client spoke on stdin; `serve` is for an agent to start")?
             .waiting()
             .await?;
         Ok(())

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::graph;
+use crate::support::error::OrRefuse;
 use crate::support::{paths, text};
 
 const MAX_LINES_READ: usize = 200;
@@ -38,7 +39,7 @@ impl Workspace {
             .canonicalize()
             .ok()
             .filter(|root| root.is_dir())
-            .with_context(|| format!("{} is not a folder", root.display()))?;
+            .or_refuse(|| format!("{} is not a folder", root.display()))?;
         Ok(Workspace { root })
     }
 

@@ -12,13 +12,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use git2::{Oid, Repository};
 
 use crate::config::Round;
 use crate::demo;
 use crate::hub::Hub;
 use crate::record::Row;
+use crate::support::error::bad_input;
 use crate::support::{self, blocking, files, paths};
 use remote::CachedClone;
 
@@ -96,10 +97,10 @@ impl Repositories {
                     "the mirror of {name} is not a git repository: {}",
                     error.message()
                 );
-                return Err(anyhow!(
+                return Err(bad_input(
                     round
                         .source
-                        .complaint(&format!("repos.mirrors.{name}"), &message)
+                        .complaint(&format!("repos.mirrors.{name}"), &message),
                 ));
             }
             mirrors.insert(name.to_lowercase(), path);

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::secrets;
+use crate::support::error::{OrRefuse, refuse, require};
 
 pub const MIB: u64 = 1 << 20;
 
@@ -26,12 +27,12 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
         )
     };
     let file = File::open(path).with_context(cant_read)?;
-    ensure!(file.metadata()?.len() <= limit, too_large());
+    require!(file.metadata()?.len() <= limit, too_large());
     let mut bytes = Vec::new();
     file.take(limit + 1)
         .read_to_end(&mut bytes)
         .with_context(cant_read)?;
-    ensure!(bytes.len() as u64 <= limit, too_large());
+    require!(bytes.len() as u64 <= limit, too_large());
     Ok(bytes)
 }
 
@@ -45,7 +46,7 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
             .matches('\n')
             .count()
             + 1;
-        bail!(
+        refuse!(
             "{}:{line}: this is not UTF-8 text; save the file as UTF-8",
             path.display()
         );
@@ -60,7 +61,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&read_bytes(path, 2048 * MIB)?)
-        .with_context(|| format!("{} is damaged", path.display()))
+        .or_refuse(|| format!("{} is damaged", path.display()))
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::{files, locked, text};
+use crate::support::error::refuse;
 
 /// Shorter values are placeholders such as `none`; hiding them would garble ordinary text.
 const MIN_SECRET_CHARS: usize = 8;
@@ -45,7 +46,7 @@ pub fn load_dotenv(folder: &Path) -> Result<()> {
                     .position(|line| line.contains(quoted))
                     .unwrap_or(0)
                     + 1;
-                bail!(
+                refuse!(
                     "{}:{line}: expected NAME=value; put quotes around a value with spaces",
                     path.display()
                 );
@@ -88,8 +89,8 @@ pub fn secret(name: &str) -> Option<String> {
 pub fn required(name: &str, purpose: &str) -> Result<String> {
     match secret(name) {
         Some(value) if value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => Ok(value),
-        Some(_) => bail!("{name} holds characters that no key has; copy the key again"),
-        None => bail!("{name} is not set, and {purpose} needs it; export it or put it in .env"),
+        Some(_) => refuse!("{name} holds characters that no key has; copy the key again"),
+        None => refuse!("{name} is not set, and {purpose} needs it; export it or put it in .env"),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::Deserialize;
 
@@ -11,6 +11,7 @@ use super::query::Query;
 use super::signals::{self, SIGNALS};
 use crate::config::TomlSource;
 use crate::servers::bm25;
+use crate::support::error::{refuse, require};
 use crate::support::text;
 
 /// A query that is one name asks for its definition, whatever the weights say.
@@ -69,9 +70,9 @@ impl Policy {
             for (name, weight) in given.weights {
                 let key = format!("weights.{name}");
                 let Some(at) = names.iter().position(|known| *known == name) else {
-                    bail!(source.complaint(&key, &unknown(&name)))
+                    refuse!(source.complaint(&key, &unknown(&name)))
                 };
-                ensure!(
+                require!(
                     weight.abs() <= 1000.0,
                     source.complaint(&key, "a weight is from -1000 to 1000")
                 );
@@ -80,7 +81,7 @@ impl Policy {
         }
         for name in without {
             let Some(at) = names.iter().position(|known| known == name) else {
-                bail!(unknown(name))
+                refuse!(unknown(name))
             };
             policy.weights[at] = 0.0;
         }
