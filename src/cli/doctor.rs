@@ -1,6 +1,5 @@
 //! `doctor`: finds, for free, what would waste a paid run.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -262,20 +261,10 @@ fn disk(folder: &Path) -> Result<String> {
     let remedy = "free some space, or move it with --out, TMPDIR or LOCARENA_CACHE";
     tempfile::tempfile_in(existing)
         .with_context(|| format!("can't write in {}; {remedy}", existing.display()))?;
-    let (path, mut usage) = (
-        std::ffi::CString::new(existing.as_os_str().as_bytes())?,
-        std::mem::MaybeUninit::<libc::statvfs>::zeroed(),
-    );
-    // SAFETY: both pointers outlive the call, and all zeros is a valid `statvfs`.
-    let (status, usage) = unsafe {
-        (
-            libc::statvfs(path.as_ptr(), usage.as_mut_ptr()),
-            usage.assume_init(),
-        )
-    };
-    let free_mib = (usage.f_bavail as f64 * usage.f_frsize as f64) as u64 / files::MIB;
+    let usage = rustix::fs::statvfs(existing)?;
+    let free_mib = usage.f_bavail.saturating_mul(usage.f_frsize) / files::MIB;
     ensure!(
-        status == 0 && free_mib >= MIN_FREE_MIB,
+        free_mib >= MIN_FREE_MIB,
         "only {free_mib} MiB are free in {}; {remedy}",
         existing.display()
     );

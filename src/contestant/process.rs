@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
@@ -113,17 +114,17 @@ impl Process {
             .await
             .is_err()
         {
-            yard::signal(-self.group, libc::SIGTERM);
+            yard::signal_group(self.group, Signal::TERM);
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
         }
-        yard::signal(-self.group, libc::SIGKILL);
+        yard::signal_group(self.group, Signal::KILL);
         let _ = tokio::time::timeout(LAST_WORDS, futures::future::join_all(&mut self.drains)).await;
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        yard::signal(-self.group, libc::SIGKILL);
+        yard::signal_group(self.group, Signal::KILL);
         self.yard.tell_reaper(-self.group);
     }
 }

@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::support::error::{OrRefuse, require};
 use crate::support::{blocking, files, locked};
@@ -149,12 +151,12 @@ impl Drop for Place {
     }
 }
 
-/// Signals a process or, negated, a group.
-pub(super) fn signal(target: i32, signal: i32) {
-    // 0 and -1 would mean this process's own group, and everyone.
-    if target.unsigned_abs() > 1 {
-        // SAFETY: `kill` takes no pointers.
-        unsafe { libc::kill(target, signal) };
+pub(super) fn signal_group(leader: i32, signal: Signal) {
+    // Group 1 would mean every process.
+    if leader > 1
+        && let Some(leader) = Pid::from_raw(leader)
+    {
+        let _ = rustix::process::kill_process_group(leader, signal);
     }
 }
 
@@ -164,46 +166,57 @@ pub fn reap(root: &Path) -> Result<()> {
         files::name_of(root).starts_with(PREFIX),
         "`reap` is for locarena's own use"
     );
-    for fatal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
-        // SAFETY: ignoring a signal installs no handler. A scheduler signals all of a job's processes at once.
-        unsafe { libc::signal(fatal, libc::SIG_IGN) };
+    // A scheduler signals all of a job's processes at once, and the reaper must be the last to go.
+    let _caught = [
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::hangup())?,
+    ];
+    for group in groups_left_by_the_runner() {
+        signal_group(group, Signal::KILL);
     }
-    let mut groups = HashSet::new();
-    for group in std::io::stdin()
-        .lock()
-        .lines()
-        .map_while(Result::ok)
-        .filter_map(|line| line.parse::<i32>().ok())
-    {
-        if group > 0 {
-            groups.insert(group)
-        } else {
-            groups.remove(&group.saturating_neg())
-        };
-    }
-    groups
-        .into_iter()
-        .for_each(|group| signal(-group, libc::SIGKILL));
-    let mark = [MARK.as_bytes(), b"=", root.as_os_str().as_bytes()].concat();
-    let is_marked = |process: &PathBuf| {
-        std::fs::read(process.join("environ"))
-            .is_ok_and(|all| all.split(|byte| *byte == 0).any(|set| set == mark))
-    };
     // A marked process can start another between the look and the kill.
     for _ in 0..20 {
-        let marked: Vec<i32> = files::children(Path::new("/proc"))
-            .into_iter()
-            .filter(is_marked)
-            .filter_map(|p| files::name_of(&p).parse().ok())
-            .collect();
+        let marked = marked_processes(root);
         if marked.is_empty() {
             break;
         }
-        marked
-            .into_iter()
-            .for_each(|process| signal(process, libc::SIGKILL));
+        for process in marked {
+            let _ = rustix::process::kill_process(process, Signal::KILL);
+        }
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
     files::remove_tree(root);
     Ok(())
+}
+
+/// Reads what the runner tells until its pipe closes.
+fn groups_left_by_the_runner() -> HashSet<i32> {
+    let mut groups = HashSet::new();
+    for line in std::io::stdin().lock().lines().map_while(Result::ok) {
+        let Ok(group) = line.parse::<i32>() else {
+            continue;
+        };
+        if group > 0 {
+            groups.insert(group);
+        } else {
+            groups.remove(&group.saturating_neg());
+        }
+    }
+    groups
+}
+
+fn marked_processes(root: &Path) -> Vec<Pid> {
+    let mark = [MARK.as_bytes(), b"=", root.as_os_str().as_bytes()].concat();
+    let is_marked = |process: &PathBuf| {
+        let environment = std::fs::read(process.join("environ")).unwrap_or_default();
+        environment
+            .split(|byte| *byte == 0)
+            .any(|variable| variable == mark)
+    };
+    files::children(Path::new("/proc"))
+        .into_iter()
+        .filter(is_marked)
+        .filter_map(|process| Pid::from_raw(files::name_of(&process).parse().ok()?))
+        .collect()
 }

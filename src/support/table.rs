@@ -1,6 +1,7 @@
 //! Tables and numbers, as plain text and as Markdown.
 
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use crate::support::text::{head, one_line, pattern};
 
@@ -91,33 +92,26 @@ impl Table {
     }
 
     pub fn text(&self) -> String {
-        let width = |column: usize| {
-            self.lines()
-                .filter_map(|line| Some(line.get(column)?.chars().count()))
-                .max()
-                .unwrap_or(0)
+        let width_of = |column: usize| {
+            let cells = self.lines().filter_map(|line| line.get(column));
+            cells.map(|cell| cell.width()).max().unwrap_or(0)
         };
-        let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
-        let line = |cells: &Vec<String>| {
-            let pad = |((cell, &width), &numeric): ((&String, &usize), &bool)| {
-                if numeric {
-                    format!("{cell:>width$}")
+        let widths: Vec<usize> = (0..self.header.len()).map(width_of).collect();
+        let mut text = String::new();
+        for cells in self.lines() {
+            let mut line = String::new();
+            for (column, cell) in cells.iter().enumerate().take(widths.len()) {
+                let padding = " ".repeat(widths[column] - cell.width());
+                if self.numeric[column] {
+                    line += &format!("{padding}{cell}  ");
                 } else {
-                    format!("{cell:width$}")
+                    line += &format!("{cell}{padding}  ");
                 }
-            };
-            cells
-                .iter()
-                .zip(&widths)
-                .zip(&self.numeric)
-                .map(pad)
-                .collect::<Vec<_>>()
-                .join("  ")
-                .trim_end()
-                .to_string()
-                + "\n"
-        };
-        self.lines().map(line).collect()
+            }
+            text += line.trim_end();
+            text.push('\n');
+        }
+        text
     }
 
     fn markdown(&self) -> String {
@@ -161,18 +155,18 @@ pub fn escape_markdown(text: &str) -> String {
 }
 
 pub fn wrap(text: &str) -> String {
-    let (mut wrapped, mut column) = (String::new(), 0);
+    let mut wrapped = String::new();
+    let mut column = 0;
     for word in text.split(' ') {
-        let length = word.chars().count();
-        let gap = if column == 0 {
-            ""
-        } else if column + 1 + length > LINE_WIDTH {
-            "\n  "
-        } else {
-            " "
-        };
-        column = if gap.len() > 1 { 2 } else { column + gap.len() } + length;
-        wrapped.extend([gap, word]);
+        if column > 0 && column + 1 + word.width() > LINE_WIDTH {
+            wrapped += "\n  ";
+            column = 2;
+        } else if column > 0 {
+            wrapped += " ";
+            column += 1;
+        }
+        wrapped += word;
+        column += word.width();
     }
     wrapped + "\n"
 }
@@ -219,6 +213,18 @@ pub fn grouped(number: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wide_characters_keep_their_column() {
+        let rows = [
+            vec!["搜索".into(), "1".into()],
+            vec!["ab".into(), "22".into()],
+        ];
+        assert_eq!(
+            Table::new(["name", "n"], rows).text(),
+            "name   n\n搜索   1\nab    22\n"
+        );
+    }
 
     #[test]
     fn markdown_stays_text() {

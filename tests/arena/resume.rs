@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 use serde_json::{Value, json};
 
 use crate::support::http::reply;
@@ -102,23 +103,12 @@ fn a_torn_line_or_a_full_disk_loses_only_what_was_in_flight() {
         .plain_round(&format!("concurrency = 1\n{}", model.free("")))
         .json("run round.toml --out unbroken");
     let (mut cramped, needed) = (world.command("run round.toml"), model.count());
-    // SAFETY: `setrlimit` is async-signal-safe. Past this size a write fails, as it does on a full disk.
-    unsafe {
-        cramped.pre_exec(|| {
-            if libc::setrlimit(
-                libc::RLIMIT_FSIZE,
-                &libc::rlimit {
-                    rlim_cur: 9000,
-                    rlim_max: 9000,
-                },
-            ) == 0
-            {
-                Ok(())
-            } else {
-                Err(std::io::Error::last_os_error())
-            }
-        })
+    let limit = Rlimit {
+        current: Some(9000),
+        maximum: Some(9000),
     };
+    // SAFETY: `setrlimit` is async-signal-safe. Past this size a write fails, as it does on a full disk.
+    unsafe { cramped.pre_exec(move || Ok(setrlimit(Resource::Fsize, limit)?)) };
     assert_eq!(cramped.output().unwrap().status.code(), Some(3));
     assert!(!world.read(JOURNAL).ends_with('\n') && !world.path("bundles").exists());
     assert_eq!(outcome(&world, &world.play()), outcome(&world, &unbroken));
@@ -164,8 +154,8 @@ fn no_server_outlives_its_cell_or_its_runner() {
     };
     for (settings, signal, code) in [
         ("", None, Some(0)),
-        ("escape mute", Some(libc::SIGINT), Some(130)),
-        ("escape mute", Some(libc::SIGKILL), None),
+        ("escape mute", Some(Signal::INT), Some(130)),
+        ("escape mute", Some(Signal::KILL), None),
     ] {
         let world = World::new();
         world.write("log", "");
@@ -184,8 +174,7 @@ fn no_server_outlives_its_cell_or_its_runner() {
                 .run("run round.toml")
                 .exits(2)
                 .says("another run is using the journal");
-            // SAFETY: `kill` takes no pointers, and the process is our own child.
-            unsafe { libc::kill(runner.id() as i32, signal) };
+            kill_process(Pid::from_child(&runner), signal).unwrap();
         }
         assert_eq!(runner.wait().unwrap().code(), code);
         eventually(|| !world.read("log").lines().any(is_alive));
