@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::Bundle;
-use crate::record::{Outcome, Usage};
+use crate::record::{Metric, Outcome, Usage};
 use crate::report::summary;
 use crate::score::mean;
 use crate::verdict::{Comparison, PASS_METRIC, Standing};
@@ -125,9 +125,9 @@ impl Bundle {
             "unevaluable": metadata.unevaluable,
             "contestants": self.per_contestant(|standing| json!(standing)),
             "rankings": findings.rankings,
-            "by_category": findings.groups["category"],
-            "by_language": findings.groups["language"],
-            "by_repository": findings.groups["repository"],
+            "by_category": findings.groups.by_category,
+            "by_language": findings.groups.by_language,
+            "by_repository": findings.groups.by_repository,
             "stability": findings.stability,
         })
     }
@@ -137,13 +137,13 @@ impl Bundle {
         let parts = |standing: &Standing| {
             let means: BTreeMap<_, _> = weights
                 .keys()
-                .map(|metric| (metric, standing.mean(metric)))
+                .map(|metric| (metric, standing.mean(*metric)))
                 .collect();
             let coverage: BTreeMap<_, _> = weights
                 .keys()
-                .map(|metric| (metric, standing.metrics.get(&**metric).map(|m| m.coverage)))
+                .map(|metric| (metric, standing.metrics.get(metric).map(|m| m.coverage)))
                 .collect();
-            json!({"objective": standing.mean("objective"), "means": means, "coverage": coverage})
+            json!({"objective": standing.mean(Metric::Objective), "means": means, "coverage": coverage})
         };
         json!({"weights": weights, "contestants": self.per_contestant(parts)})
     }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{DatasetRecord, RowRecord, Unevaluable, Usage};
+use crate::record::{DatasetRecord, RowRecord, ScoringVersion, Unevaluable, Usage};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Metadata {
     pub format_version: u32,
-    pub scoring_version: u32,
+    pub scoring_version: ScoringVersion,
     pub locarena_version: String,
     /// The same in every copy of a run, and in a bundle that adds judgments to it.
     pub run_id: String,

@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::record::Cell;
-use crate::score;
 use crate::support::files;
 use crate::verdict::{Findings, Grid, Terms};
 pub use judgments::Judged;
@@ -68,9 +67,12 @@ impl Bundle {
         {
             row.iter_mut()
                 .for_each(|cell| cell.usage.cost_usd = settings.cost_of(cell));
-            score::score_row(row, &settings.scoring());
+            settings
+                .scoring(record.metadata.scoring_version)
+                .score_row(row);
         }
         let terms = Terms {
+            version: record.metadata.scoring_version,
             rules: &settings.decision,
             seed: settings.seed,
             may_decide: mode.may_decide(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::{DecisionRules, Manifest};
-use crate::record::{Cell, Price};
+use crate::record::{Cell, Metric, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};
@@ -26,7 +26,7 @@ pub struct Settings {
     pub id: String,
     pub attempts: u32,
     pub seed: u64,
-    pub objective: BTreeMap<String, f64>,
+    pub objective: BTreeMap<Metric, f64>,
     pub decision: DecisionRules,
     pub evaluator: EvaluatorSettings,
     incumbent: Entrant,
@@ -37,7 +37,7 @@ pub struct Settings {
 #[derive(Clone, Deserialize)]
 pub struct EvaluatorSettings {
     pub price: Option<Price>,
-    max_cell_tokens: u64,
+    pub max_cell_tokens: u64,
 }
 
 #[derive(Clone, Deserialize)]
@@ -150,8 +150,9 @@ impl Settings {
             .collect()
     }
 
-    pub fn scoring(&self) -> Scoring<'_> {
+    pub fn scoring(&self, version: ScoringVersion) -> Scoring<'_> {
         Scoring {
+            version,
             objective: &self.objective,
             max_cell_tokens: self.evaluator.max_cell_tokens,
         }

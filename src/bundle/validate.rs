@@ -10,8 +10,7 @@ use serde_json::Value;
 
 use super::derived::WORDED_FIELDS;
 use super::{Bundle, FORMAT_VERSION, Freshness, Record};
-use crate::record::{Cell, HOP_CAP, MAX_RANK, Outcome};
-use crate::score;
+use crate::record::{Cell, HOP_CAP, MAX_RANK, Metric, Outcome, ScoringVersion};
 use crate::support::table::decimal;
 use crate::support::{digest, files, text};
 use crate::verdict::Stopping;
@@ -110,7 +109,7 @@ pub fn validate(folder: &Path) -> Result<Bundle> {
         scoring_version,
     } = contents.json("metadata.json")?;
     let is_known = (1..=FORMAT_VERSION).contains(&format_version)
-        && (1..=score::VERSION).contains(&scoring_version);
+        && ScoringVersion::try_from(scoring_version).is_ok();
     ensure!(
         is_known,
         "it has format version {format_version} and scoring version {scoring_version}; a newer locarena can read it"
@@ -153,7 +152,7 @@ pub fn validate(folder: &Path) -> Result<Bundle> {
         let recomputed = cell
             .metrics
             .iter()
-            .map(|(name, value)| (&**name, *value))
+            .map(|(name, value)| (name.name(), *value))
             .chain([("cost_usd", cell.usage.cost_usd)]);
         if let Some(((name, due), found)) = recomputed
             .zip(metrics.into_values().chain([cost]))
@@ -350,7 +349,11 @@ fn check_stop(bundle: &Bundle) -> Result<()> {
     );
     let mut stop = None;
     if settings.decision.sequential && metadata.mode.may_decide() {
-        let mut stopping = Stopping::new(&settings.decision, bundle.contestants.len());
+        let mut stopping = Stopping::new(
+            metadata.scoring_version,
+            &settings.decision,
+            bundle.contestants.len(),
+        );
         stop = bundle
             .record
             .cells
@@ -385,8 +388,9 @@ fn check_report(report: &str, bundle: &Bundle) -> Result<()> {
         stated == Some(&text::word(&bundle.findings.decision())),
         "report.txt states another decision"
     );
-    let has_mean =
-        |standing: &crate::verdict::Standing| report.contains(&decimal(standing.mean("objective")));
+    let has_mean = |standing: &crate::verdict::Standing| {
+        report.contains(&decimal(standing.mean(Metric::Objective)))
+    };
     ensure!(
         bundle.findings.standings.iter().all(has_mean),
         "report.txt states other means"

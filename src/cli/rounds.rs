@@ -10,11 +10,10 @@ use super::{Output, reports};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
 use crate::cost::{self, Estimate, Status};
-use crate::record::Outcome;
 use crate::report;
 use crate::runner::{self, Finished, Options, Plan, shard};
 use crate::support::text::word;
-use crate::verdict::Decision;
+use crate::verdict::{Comparison, Decision};
 
 const DEMO: &str = "id = \"demo\"\ndataset.embedded = true\nincumbent.use = \"text\"\nchallenger.use = \"graph\"\n";
 
@@ -100,13 +99,12 @@ fn unmet(bundle: &Bundle, gates: Gates) -> Option<String> {
         word(&decision),
         comparison.map_or(String::new(), |one| format!(": {}", one.reason))
     );
-    let regressed =
-        decision == Decision::Reject || comparison.is_some_and(|one| !one.failed_gates.is_empty());
+    let regressed = comparison.is_some_and(Comparison::is_regression);
     let broken = bundle
         .findings
         .standings
         .iter()
-        .find(|standing| standing.outcomes[&Outcome::ServerFailed] > 0);
+        .find(|standing| standing.server_failures() > 0);
     match broken.filter(|_| bundle.metadata().mode.is_smoke()) {
         Some(standing) => Some(format!(
             "the smoke test failed, since {}'s server did; `locarena doctor` helps to find out why",

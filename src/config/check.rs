@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Contestant, Evaluator, Manifest, TomlSource, placeholders};
-use crate::score;
+use crate::record::Metric;
 use crate::support::error::refuse;
 use crate::support::{dates, text};
 
@@ -203,14 +203,22 @@ impl Checker<'_> {
             0.001,
             1e6,
         );
-        let weighable = score::weighable_metrics();
+        let weighable: Vec<&str> = Metric::ALL
+            .iter()
+            .filter(|metric| metric.is_weighable())
+            .map(|metric| metric.name())
+            .collect();
         for (metric, weight) in &manifest.objective {
             let key = format!("objective.{metric}");
             let unknown = format!(
                 "`{metric}` is no metric in [0, 1]; {}",
                 text::suggest(metric, &weighable)
             );
-            self.require(weighable.contains(&&**metric), &key, &unknown);
+            self.require(
+                Metric::named(metric).is_some_and(Metric::is_weighable),
+                &key,
+                &unknown,
+            );
             self.within(&key, *weight, 0.0, 1e6);
         }
         let counts = |metric: &str| metric != "efficiency" || manifest.evaluator.has_model();

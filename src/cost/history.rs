@@ -89,7 +89,7 @@ impl History {
                     .filter(|cell| cell.usage.requests > 0)
                 {
                     let is_tighter =
-                        evaluator.max_cell_tokens < bundle.settings().scoring().max_cell_tokens;
+                        evaluator.max_cell_tokens < bundle.settings().evaluator.max_cell_tokens;
                     let by_tokens = if is_tighter {
                         evaluator.max_cell_tokens as f64 / cell.usage.tokens() as f64
                     } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Usage;
+use super::{Metric, Usage};
 
 /// One line of `evidence.jsonl`: one row, one contestant, one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Cell {
     pub placed: Placed,
     /// For each gold file, whether a tool's reply showed it. None for imported answers.
     pub gold_seen: Option<Vec<bool>>,
-    pub metrics: BTreeMap<String, Option<f64>>,
+    pub metrics: BTreeMap<Metric, Option<f64>>,
     pub has_model: bool,
     pub usage: Usage,
     pub tool_calls: u64,
@@ -115,24 +115,7 @@ pub enum Miss {
 }
 
 impl Cell {
-    pub fn metric(&self, name: &str) -> Option<f64> {
-        self.metrics.get(name).copied().flatten()
-    }
-
-    pub fn misses(&self) -> impl Iterator<Item = (&str, Miss)> {
-        let missed = self
-            .placed
-            .gold_files
-            .iter()
-            .enumerate()
-            .filter(|(_, gold)| !self.placed.files.contains(gold));
-        missed.map(
-            |(at, gold)| match self.gold_seen.as_ref().and_then(|seen| seen.get(at)) {
-                _ if self.outcome != Outcome::Answered => (&**gold, Miss::CutShort),
-                Some(true) => (&**gold, Miss::PassedOver),
-                Some(false) => (&**gold, Miss::NeverShown),
-                None => (&**gold, Miss::Unknown),
-            },
-        )
+    pub fn metric(&self, metric: Metric) -> Option<f64> {
+        self.metrics.get(&metric).copied().flatten()
     }
 }

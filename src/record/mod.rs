@@ -3,12 +3,16 @@
 //! Bundles and journals store these, so a field that is added here needs a default.
 
 mod cell;
+mod metric;
 mod row;
 mod usage;
+mod version;
 
 pub use cell::{Answer, Cell, Miss, Outcome, Placed, Replay, Timings, ToolUse};
+pub use metric::{Metric, Scale};
 pub use row::{Coverage, DatasetRecord, Origin, Row, RowRecord, Source, Unevaluable, seeded_rank};
 pub use usage::{Price, Usage};
+pub use version::ScoringVersion;
 
 /// How many of an answer's files and symbols count.
 pub const MAX_RANK: usize = 10;

@@ -7,7 +7,6 @@ use super::{html, summary};
 use crate::bundle::Bundle;
 use crate::record::Outcome;
 use crate::support::text::{one_line, word};
-use crate::verdict::Decision;
 
 /// A spreadsheet would run a field that starts like a formula.
 fn inert(text: &str) -> String {
@@ -67,7 +66,7 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
             for (metric, value) in cell
                 .metrics
                 .iter()
-                .map(|(name, value)| (&**name, *value))
+                .map(|(name, value)| (name.name(), *value))
                 .chain(spent)
             {
                 writer.write_record(keys.iter().map(String::as_str).chain([
@@ -84,7 +83,7 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
 pub fn junit(bundle: &Bundle) -> Result<String> {
     let case = |name: &str, problem: Option<(&str, String)>| json!({"name": one_line(name), "problem": problem.map(|(kind, said)| json!({"kind": kind, "message": one_line(&said)}))});
     let decisions = bundle.findings.comparisons.iter().map(|comparison| {
-        let fails = comparison.decision == Decision::Reject || !comparison.failed_gates.is_empty();
+        let fails = comparison.is_regression();
         let message = format!("{}: {}", word(&comparison.decision), comparison.reason);
         case(
             &format!("{} against {}", comparison.challenger, comparison.incumbent),

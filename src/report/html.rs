@@ -9,8 +9,9 @@ use super::{sections, summary};
 use crate::bundle::Bundle;
 use crate::evaluator::Step;
 use crate::evaluator::chat::Message;
-use crate::record::Cell;
+use crate::record::{Cell, Metric};
 use crate::runner::transcripts::{Found, Transcripts};
+use crate::score;
 use crate::support::text::{cut, word};
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/report/page");
@@ -96,10 +97,10 @@ fn row_json(
             .as_ref()
             .map(|found| cut(&found.report, cell_chars.min(MAX_STEP_CHARS))));
         json!({
-            "outcome": cell.outcome, "cause": cell.cause, "objective": cell.metric("objective"), "tokens": cell.usage.tokens(),
+            "outcome": cell.outcome, "cause": cell.cause, "objective": cell.metric(Metric::Objective), "tokens": cell.usage.tokens(),
             "files": placed.files, "symbols": placed.symbols, "exists": placed.exists, "path": placed.graph_path,
             "hops": placed.hops.as_ref().map(|hops| hops.iter().map(|to| to.iter().min()).collect::<Vec<_>>()),
-            "misses": cell.misses().collect::<Vec<_>>(),
+            "misses": score::misses(bundle.metadata().scoring_version, cell),
             "transcript": found.map(|found| transcript(&found, cell_chars)),
         })
     };
@@ -147,7 +148,7 @@ pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
     let contestants = findings.standings.iter().zip(bundle.settings().entrants()).map(|(standing, entrant)| {
         // What an imported answer took is unknown, and must not be drawn as nothing.
         let per_cell = |total: f64| entrant.predictions.is_none().then(|| total / standing.cells as f64);
-        let (objective, timings) = (&standing.metrics["objective"], standing.timings);
+        let (objective, timings) = (&standing.metrics[&Metric::Objective], standing.timings);
         json!({
             "name": standing.name, "objective": objective.fraction.mean, "interval": objective.interval,
             "tokens": per_cell(standing.usage.tokens() as f64), "usd": standing.usage.cost_usd.and_then(per_cell),

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{html, sections, summary};
 use crate::bundle::{self, Bundle, Freshness};
 use crate::config::TomlSource;
-use crate::record::Outcome;
+use crate::record::Metric;
 use crate::score::mean;
 use crate::support::error::{Exit, require};
 use crate::support::table::{
@@ -182,9 +182,9 @@ impl<'e> League<'e> {
                 .is_some_and(|entrant| entrant.flavour_of.is_some() == flavours)
         });
         latest.sort_by(|a, b| {
-            b.2.mean("objective")
+            b.2.mean(Metric::Objective)
                 .unwrap_or(0.0)
-                .total_cmp(&a.2.mean("objective").unwrap_or(0.0))
+                .total_cmp(&a.2.mean(Metric::Objective).unwrap_or(0.0))
         });
         latest
     }
@@ -192,10 +192,10 @@ impl<'e> League<'e> {
     fn ranking(&self, flavours: bool) -> Section {
         let entrants = self.entrants(flavours);
         let rows = entrants.iter().map(|(entry, at, standing)| {
-            let own = standing.mean("objective");
+            let own = standing.mean(Metric::Objective);
             let ahead = entrants
                 .iter()
-                .filter(|(.., other)| other.mean("objective") > own.map(|own| own + TIE))
+                .filter(|(.., other)| other.mean(Metric::Objective) > own.map(|own| own + TIE))
                 .count();
             let is_imported = entry
                 .bundle
@@ -216,9 +216,9 @@ impl<'e> League<'e> {
             ];
             let scores = [
                 decimal(own),
-                decimal(standing.mean("average_precision")),
-                sections::rate(standing, "file_acc@1"),
-                sections::rate(standing, "file_acc@5"),
+                decimal(standing.mean(Metric::AveragePrecision)),
+                sections::rate(standing, Metric::FileAccAt1),
+                sections::rate(standing, Metric::FileAccAt5),
             ];
             let cost = standing
                 .usage
@@ -229,10 +229,7 @@ impl<'e> League<'e> {
                 &scores,
                 &[
                     dollars(cost),
-                    out_of(
-                        standing.outcomes[&Outcome::ServerFailed] as f64,
-                        standing.cells,
-                    ),
+                    out_of(standing.server_failures() as f64, standing.cells),
                     entry.name.clone(),
                 ],
             ]
@@ -266,7 +263,7 @@ impl<'e> League<'e> {
         mean(
             self.entrants(false)
                 .iter()
-                .filter_map(|(.., standing)| standing.mean("average_precision")),
+                .filter_map(|(.., standing)| standing.mean(Metric::AveragePrecision)),
         )
         .unwrap_or(0.0)
     }
@@ -276,7 +273,7 @@ impl<'e> League<'e> {
             self.first().grid(),
             self.entrants(false)
                 .iter()
-                .filter_map(|(.., s)| s.mean("average_precision"))
+                .filter_map(|(.., s)| s.mean(Metric::AveragePrecision))
                 .reduce(f64::max),
         );
         let over_rows =
@@ -311,7 +308,12 @@ impl<'e> League<'e> {
                     .bundle
                     .grid()
                     .by_row(*at)
-                    .map(|attempts| (&*attempts[0].row, row_mean(attempts, "average_precision")))
+                    .map(|attempts| {
+                        (
+                            &*attempts[0].row,
+                            row_mean(attempts, Metric::AveragePrecision),
+                        )
+                    })
                     .collect()
             };
         let scores: Vec<_> = entrants.iter().map(scores_of).collect();

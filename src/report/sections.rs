@@ -2,8 +2,8 @@
 
 use super::summary::{interval, p_value};
 use crate::bundle::Bundle;
-use crate::record::{Miss, Outcome};
-use crate::score::METRICS;
+use crate::record::{Metric, Miss};
+use crate::score;
 use crate::support::table::{
     ABSENT, Section, Table, decimal, dollars, grouped, out_of, percent, signed,
 };
@@ -24,21 +24,30 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
             .map(|section| section.brief(true)),
     );
     sections.extend([misses(bundle), regressions(bundle)]);
-    sections.extend(
-        findings
-            .groups
-            .iter()
-            .map(|(by, groups)| grouped_by(bundle, by, groups.iter())),
-    );
+    sections.push(grouped_by(
+        bundle,
+        "category",
+        findings.groups.by_category.iter(),
+    ));
+    sections.push(grouped_by(
+        bundle,
+        "language",
+        findings.groups.by_language.iter(),
+    ));
+    sections.push(grouped_by(
+        bundle,
+        "repository",
+        findings.groups.by_repository.iter(),
+    ));
     sections.extend([tools(bundle), metrics(bundle), unevaluable(bundle)]);
     sections.retain(|section| !section.table.rows.is_empty());
     sections
 }
 
-pub fn rate(standing: &Standing, metric: &str) -> String {
+pub fn rate(standing: &Standing, metric: Metric) -> String {
     out_of(
-        standing.metrics[metric].fraction.sum,
-        standing.metrics[metric].fraction.rows,
+        standing.metrics[&metric].fraction.sum,
+        standing.metrics[&metric].fraction.rows,
     )
 }
 
@@ -55,14 +64,15 @@ fn each(
 
 fn standings(bundle: &Bundle) -> Section {
     let rows = each(bundle, |standing| {
-        let means = ["objective", "average_precision", "proximity"]
-            .map(|metric| decimal(standing.mean(metric)));
-        let rates = ["file_acc@1", "file_acc@5"].map(|metric| rate(standing, metric));
+        let means = [
+            Metric::Objective,
+            Metric::AveragePrecision,
+            Metric::Proximity,
+        ]
+        .map(|metric| decimal(standing.mean(metric)));
+        let rates = [Metric::FileAccAt1, Metric::FileAccAt5].map(|metric| rate(standing, metric));
         let failures = [
-            out_of(
-                standing.outcomes[&Outcome::ServerFailed] as f64,
-                standing.cells,
-            ),
+            out_of(standing.server_failures() as f64, standing.cells),
             out_of(standing.tool_errors as f64, standing.tool_calls as usize),
         ];
         [
@@ -150,7 +160,7 @@ fn attempts(bundle: &Bundle) -> Section {
         .map(|share| out_of(share.sum, share.rows));
         [
             &passes[..],
-            &[standing.metrics["objective"]
+            &[standing.metrics[&Metric::Objective]
                 .attempt_variance
                 .map_or(ABSENT.into(), |variance| format!("{variance:.4}"))],
         ]
@@ -331,8 +341,8 @@ fn grouped_by<'a>(
 ) -> Section {
     let rows = groups.map(|(name, group)| {
         let scores = bundle.contestants.iter().map(|contestant| {
-            let [objective, first] =
-                ["objective", "file_acc@1"].map(|metric| &group.contestants[contestant][metric]);
+            let [objective, first] = [Metric::Objective, Metric::FileAccAt1]
+                .map(|metric| &group.contestants[contestant][&metric]);
             format!(
                 "{} ({})",
                 decimal(objective.mean),
@@ -393,14 +403,14 @@ fn tools(bundle: &Bundle) -> Section {
 
 fn metrics(bundle: &Bundle) -> Section {
     let standings = &bundle.findings.standings;
-    let rows = METRICS
+    let rows = score::metrics(bundle.metadata().scoring_version)
         .iter()
-        .filter(|(metric, _)| {
+        .filter(|metric| {
             standings
                 .iter()
-                .any(|standing| standing.mean(metric).is_some())
+                .any(|standing| standing.mean(**metric).is_some())
         })
-        .map(|(metric, _)| {
+        .map(|metric| {
             let cells = standings.iter().map(|standing| {
                 let summary = &standing.metrics[metric];
                 let range = summary.interval.map_or(String::new(), |[low, high]| {

@@ -108,7 +108,7 @@ pub fn setting(bundle: &Bundle) -> String {
     let (metadata, settings, repositories) = (
         bundle.metadata(),
         bundle.settings(),
-        bundle.findings.groups["repository"].len(),
+        bundle.findings.groups.by_repository.len(),
     );
     let usage: Usage = bundle
         .findings
@@ -248,7 +248,9 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
             "{rows} rows are too few to show any but a large difference; add rows, not attempts."
         ),
     );
-    if let Some((name, group)) = findings.groups["repository"]
+    if let Some((name, group)) = findings
+        .groups
+        .by_repository
         .iter()
         .max_by_key(|(_, group)| group.rows)
     {

@@ -10,9 +10,8 @@ use super::{Arena, Finished, Plan, run, shard};
 use crate::bundle::{
     self, Bundle, FORMAT_VERSION, Freshness, Metadata, ModelRecord, Record, Spend,
 };
-use crate::record::{Cell, Usage};
+use crate::record::{Cell, ScoringVersion, Usage};
 use crate::report;
-use crate::score;
 use crate::support::error::Exit;
 use crate::support::files;
 
@@ -86,7 +85,7 @@ fn record(arena: &Arena) -> Result<Record> {
     }
     let metadata = Metadata {
         format_version: FORMAT_VERSION,
-        scoring_version: score::VERSION,
+        scoring_version: ScoringVersion::LATEST,
         locarena_version: env!("CARGO_PKG_VERSION").into(),
         run_id: run.identity.run_id.clone(),
         created_at: run.identity.created_at.clone(),

@@ -15,6 +15,7 @@ use super::shard::Shard;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, FORMAT_VERSION, Mode, Provenance};
 use crate::cost::Meter;
+use crate::record::ScoringVersion;
 use crate::support::error::{Exit, refuse, require};
 use crate::support::{digest, files, locked, note};
 
@@ -97,7 +98,11 @@ fn fingerprint(plan: &Plan, provenance: &Provenance, parent: &str) -> BTreeMap<S
         ),
         (
             "the decision's terms",
-            json!([manifest.objective, manifest.decision, crate::score::VERSION]),
+            json!([
+                manifest.objective,
+                manifest.decision,
+                ScoringVersion::LATEST
+            ]),
         ),
         (
             "the contestants",

@@ -9,7 +9,7 @@ use super::Plan;
 use super::journal::State;
 use super::record::cells_of;
 use crate::bundle::Settings;
-use crate::score;
+use crate::record::ScoringVersion;
 use crate::support::locked;
 use crate::verdict::Stopping;
 
@@ -27,10 +27,13 @@ impl Frontier {
     pub fn new(plan: &Plan) -> Result<Frontier> {
         let manifest = &plan.round.manifest;
         Ok(Frontier {
-            test: manifest
-                .decision
-                .sequential
-                .then(|| Mutex::new(Stopping::new(&manifest.decision, plan.contestants.len()))),
+            test: manifest.decision.sequential.then(|| {
+                Mutex::new(Stopping::new(
+                    ScoringVersion::LATEST,
+                    &manifest.decision,
+                    plan.contestants.len(),
+                ))
+            }),
             settings: plan.resolved()?.settings,
             taken: watch::Sender::new((0, false)),
             window: manifest.concurrency.div_ceil(plan.cells_per_row())
@@ -53,7 +56,9 @@ impl Frontier {
                 let Some(mut cells) = cells_of(plan, state, &row.id) else {
                     break;
                 };
-                score::score_row(&mut cells, &self.settings.scoring());
+                self.settings
+                    .scoring(ScoringVersion::LATEST)
+                    .score_row(&mut cells);
                 stopped = locked(test).stops_after(&cells);
             }
             taken += 1;

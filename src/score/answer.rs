@@ -9,37 +9,10 @@ use crate::support::{digest, paths};
 /// An entry that is neither in the snapshot nor shaped like a path keeps its rank as a digest. It could be
 /// anything that a model saw, and a bundle must hold no report text, code or absolute path.
 pub fn normalize(answer: &Answer, workspace: &str, exists: impl Fn(&str) -> bool) -> Answer {
-    let prefix = format!("{workspace}/");
-    let path = |given: &str| {
-        let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
-        let relative = tidy
-            .strip_prefix(&prefix)
-            .filter(|_| !workspace.is_empty())
-            .unwrap_or(&tidy);
-        let plain = exists(relative)
-            || pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative)
-                && !relative.contains(":/");
-        if plain {
-            relative.to_string()
-        } else {
-            unnamed(relative)
-        }
-    };
-    let symbol = |given: &str| {
-        let (file, name) = given
-            .trim_start_matches("file://")
-            .split_once(':')
-            .unwrap_or((given, ""));
-        let name = name
-            .trim_end_matches("()")
-            .trim_matches([':', ' '])
-            .replace("::", ".");
-        let is_name = pattern!(r"^[\w$.#<>-]{1,200}$").is_match(&name);
-        if is_name {
-            format!("{}:{name}", path(file))
-        } else {
-            path(given)
-        }
+    let path = |given: &str| path_from(workspace, given, &exists);
+    let symbol = |given: &str| match split_symbol(given) {
+        Some((file, name)) => format!("{}:{name}", path(file)),
+        None => path(given),
     };
     Answer {
         files: first_distinct(&answer.files, path),
@@ -48,6 +21,34 @@ pub fn normalize(answer: &Answer, workspace: &str, exists: impl Fn(&str) -> bool
             .as_ref()
             .map(|all| first_distinct(all, symbol)),
     }
+}
+
+fn path_from(workspace: &str, given: &str, exists: impl Fn(&str) -> bool) -> String {
+    let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
+    let mut relative = tidy.as_str();
+    if !workspace.is_empty() {
+        relative = relative
+            .strip_prefix(&format!("{workspace}/"))
+            .unwrap_or(relative);
+    }
+    let looks_like_a_path =
+        pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative) && !relative.contains(":/");
+    if looks_like_a_path || exists(relative) {
+        return relative.to_string();
+    }
+    unnamed(relative)
+}
+
+/// The file and the dotted name of `path:Class.method`, or of `path::Class::method()`.
+fn split_symbol(given: &str) -> Option<(&str, String)> {
+    let (file, name) = given.trim_start_matches("file://").split_once(':')?;
+    let name = name
+        .trim_end_matches("()")
+        .trim_matches([':', ' '])
+        .replace("::", ".");
+    pattern!(r"^[\w$.#<>-]{1,200}$")
+        .is_match(&name)
+        .then_some((file, name))
 }
 
 fn unnamed(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! A row's gold, as it stands in the snapshot and the graph.
 
 use super::mean;
-use super::metrics::closeness;
+use super::v1::closeness;
 use crate::dataset::patch::{Edit, FileChange, indent_of};
 use crate::graph::facts::Definition;
 use crate::graph::{FileId, Graph};
@@ -49,67 +49,75 @@ impl Gold {
 
     /// The expected `proximity` of files drawn at random from the graph.
     pub fn random_proximity(&self) -> Option<f64> {
-        let (all, drawn) = (
-            self.graph.files.len(),
-            self.files.len().min(self.graph.files.len()),
-        );
-        let expected = |hops: &Vec<u8>| {
-            let none_within = |reach: u8| {
-                let farther = hops.iter().filter(|hops| **hops > reach).count();
-                (0..drawn)
-                    .map(|taken| farther.saturating_sub(taken) as f64 / (all - taken) as f64)
-                    .product::<f64>()
-            };
-            (0..HOP_CAP)
-                .map(|reach| (1.0 - none_within(reach)) * (closeness(reach) - closeness(reach + 1)))
-                .sum::<f64>()
-        };
-        mean(
-            self.hops
-                .iter()
-                .map(|hops| hops.as_ref().map_or(0.0, expected)),
-        )
-        .filter(|_| self.is_in_graph())
+        if !self.is_in_graph() {
+            return None;
+        }
+        mean(self.hops.iter().map(|hops| {
+            hops.as_ref()
+                .map_or(0.0, |hops| self.expected_closeness(hops))
+        }))
+    }
+
+    /// How close the nearest of the drawn files comes to the gold file that `hops` was measured from.
+    fn expected_closeness(&self, hops: &[u8]) -> f64 {
+        let all = self.graph.files.len();
+        let drawn = self.files.len().min(all);
+        let mut expected = 0.0;
+        for reach in 0..HOP_CAP {
+            let farther = hops.iter().filter(|hops| **hops > reach).count();
+            let none_within: f64 = (0..drawn)
+                .map(|taken| farther.saturating_sub(taken) as f64 / (all - taken) as f64)
+                .product();
+            expected += (1.0 - none_within) * (closeness(reach) - closeness(reach + 1));
+        }
+        expected
     }
 
     /// `answer` must be normalized.
     pub fn place(&self, answer: Answer, exists: impl Fn(&str) -> bool) -> Placed {
-        let to_each_gold = |file: &String| {
-            let hops = |(gold, hops): (&String, &Option<Vec<u8>>)| match (self.graph.id(file), hops)
-            {
-                _ if gold == file => 0,
-                (Some(id), Some(hops)) => hops[id as usize],
-                _ => HOP_CAP,
-            };
-            self.files.iter().zip(&self.hops).map(hops).collect()
-        };
-        let way = answer
-            .files
-            .first()
-            .and_then(|first| self.graph.id(first))
-            .and_then(|first| {
-                let nearest = self
-                    .hops
-                    .iter()
-                    .flatten()
-                    .min_by_key(|hops| hops[first as usize])?;
-                Some(self.graph.path_down(first, nearest))
-            });
+        let hops = answer.files.iter().map(|file| self.hops_to_each(file));
         Placed {
-            hops: self
-                .is_in_graph()
-                .then(|| answer.files.iter().map(to_each_gold).collect()),
+            hops: self.is_in_graph().then(|| hops.collect()),
             exists: answer.files.iter().map(|file| exists(file)).collect(),
-            graph_path: way
-                .into_iter()
-                .flatten()
-                .map(|id| self.graph.file(id).path.clone())
-                .collect(),
+            graph_path: answer
+                .files
+                .first()
+                .and_then(|first| self.way_from(first))
+                .unwrap_or_default(),
             files: answer.files,
             symbols: answer.symbols,
             gold_files: self.files.clone(),
             gold_symbols: self.symbols.clone(),
         }
+    }
+
+    fn hops_to_each(&self, file: &str) -> Vec<u8> {
+        let hops_to = |(gold, hops): (&String, &Option<Vec<u8>>)| {
+            if gold == file {
+                return 0;
+            }
+            match (self.graph.id(file), hops) {
+                (Some(id), Some(hops)) => hops[id as usize],
+                _ => HOP_CAP,
+            }
+        };
+        self.files.iter().zip(&self.hops).map(hops_to).collect()
+    }
+
+    /// One shortest way from `file` to the nearest gold file.
+    fn way_from(&self, file: &str) -> Option<Vec<String>> {
+        let start = self.graph.id(file)?;
+        let nearest = self
+            .hops
+            .iter()
+            .flatten()
+            .min_by_key(|hops| hops[start as usize])?;
+        let way = self.graph.path_down(start, nearest);
+        Some(
+            way.into_iter()
+                .map(|id| self.graph.file(id).path.clone())
+                .collect(),
+        )
     }
 }
 

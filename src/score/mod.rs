@@ -1,23 +1,99 @@
 //! From an answer and the gold to numbers. Nothing here does I/O or knows which server it judges.
 //!
-//! [`Gold`] places an [`Answer`] in the snapshot and the graph, which gives a [`Placed`] answer. That is all
-//! that a bundle records, and all that [`score_row`] needs, so any bundle can be scored again offline.
+//! [`Gold`] places an answer in the snapshot and the graph. The placed answer is all that a bundle records,
+//! and all that [`Scoring`] needs, so any bundle can be scored again offline by the rules of its version.
 
 mod answer;
 mod gold;
-mod metrics;
+mod v1;
+
+use std::collections::BTreeMap;
 
 pub use answer::normalize;
 pub use gold::{Gold, changed_symbols};
-pub use metrics::{METRICS, Scale, Scoring, score_row, weighable_metrics};
 
-/// Raise this whenever the same answer could get another score. Rankings never mix versions.
-pub const VERSION: u32 = 1;
+use crate::record::{Cell, Metric, Miss, ScoringVersion};
+
+/// All that scores depend on, besides the cells.
+#[derive(Clone, Copy)]
+pub struct Scoring<'a> {
+    pub version: ScoringVersion,
+    pub objective: &'a BTreeMap<Metric, f64>,
+    pub max_cell_tokens: u64,
+}
+
+impl Scoring<'_> {
+    /// Fills in the metrics of all the cells of one row. They go together because a metric that is null for
+    /// one of them leaves the objective of all.
+    pub fn score_row(self, cells: &mut [Cell]) {
+        for cell in cells.iter_mut() {
+            let measured = metrics(self.version)
+                .iter()
+                .map(|metric| (*metric, self.measure(*metric, cell)));
+            cell.metrics = measured.collect();
+        }
+        let mut weights = self.objective.clone();
+        weights.retain(|metric, _| cells.iter().all(|cell| cell.metric(*metric).is_some()));
+        let total: f64 = weights.values().sum();
+        for cell in cells {
+            let parts = weights
+                .iter()
+                .filter_map(|(metric, weight)| Some(cell.metric(*metric)? * weight));
+            let objective = (total > 0.0).then(|| sum(parts) / total);
+            cell.metrics.insert(Metric::Objective, objective);
+        }
+    }
+
+    fn measure(self, metric: Metric, cell: &Cell) -> Option<f64> {
+        let used = cell.usage.tokens() as f64 / self.max_cell_tokens.max(1) as f64;
+        let unused_tokens = cell.has_model.then_some((1.0 - used).max(0.0));
+        match self.version {
+            ScoringVersion::V1 => v1::measure(metric, &cell.placed, unused_tokens),
+        }
+    }
+}
+
+/// A version's metrics, in the order that reports list them.
+pub fn metrics(version: ScoringVersion) -> &'static [Metric] {
+    match version {
+        ScoringVersion::V1 => v1::METRICS,
+    }
+}
+
+/// The reasons for a miss that a version tells apart.
+pub fn kinds_of_miss(version: ScoringVersion) -> &'static [Miss] {
+    match version {
+        ScoringVersion::V1 => v1::MISSES,
+    }
+}
+
+/// The gold files that are not in the cell's answer, each with the reason.
+pub fn misses(version: ScoringVersion, cell: &Cell) -> Vec<(&str, Miss)> {
+    let mut missed = Vec::new();
+    for (at, gold) in cell.placed.gold_files.iter().enumerate() {
+        if cell.placed.files.contains(gold) {
+            continue;
+        }
+        let reason = match version {
+            ScoringVersion::V1 => v1::miss(cell, at),
+        };
+        missed.push((gold.as_str(), reason));
+    }
+    missed
+}
+
+/// The standard sum of no floats is minus zero, which would be written as such.
+pub fn sum(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(0.0, |sum, value| sum + value)
+}
 
 /// The mean, or none of nothing.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values
-        .into_iter()
-        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
+    let mut total = 0.0;
+    let mut count = 0.0;
+    for value in values {
+        total += value;
+        count += 1.0;
+    }
+    (count > 0.0).then(|| total / count)
 }

@@ -1,25 +1,28 @@
 //! From scored cells to aggregates and a decision. Pure: the same cells give the same [`Findings`] for ever.
+//!
+//! Each scoring version decides in a module of its own, and gives a [`Comparison`] for each challenger.
 
-mod aggregate;
-mod decision;
-mod permutation;
+mod comparison;
+mod groups;
+mod ranking;
 mod rows;
-mod sequential;
-#[cfg(test)]
-mod simulation;
 mod stability;
+mod standing;
 mod statistics;
+mod v1;
 
 use std::collections::BTreeMap;
 
-use crate::config::DecisionRules;
-use crate::record::{Cell, RowRecord};
-use crate::score::mean;
-pub use aggregate::{Group, PASS_METRIC, Rank, Standing};
-pub use decision::{Comparison, Decision};
+pub use comparison::{Comparison, Decision};
+pub use groups::{Group, Groups};
+pub use ranking::Rank;
 pub use rows::RowResult;
-pub use sequential::Stopping;
 pub use stability::Stability;
+pub use standing::{PASS_METRIC, Standing};
+
+use crate::config::DecisionRules;
+use crate::record::{Cell, Metric, RowRecord, ScoringVersion};
+use crate::score::{self, mean};
 
 /// Differences below this are rounding, and count as ties.
 pub const TIE: f64 = 1e-9;
@@ -49,12 +52,13 @@ impl<'a> Grid<'a> {
 }
 
 /// The row is the unit, so attempts are averaged before anything else.
-pub fn row_mean(attempts: &[Cell], metric: &str) -> Option<f64> {
+pub fn row_mean(attempts: &[Cell], metric: Metric) -> Option<f64> {
     mean(attempts.iter().filter_map(|cell| cell.metric(metric)))
 }
 
 fn difference(incumbent: &[Cell], challenger: &[Cell]) -> Option<f64> {
-    let difference = row_mean(challenger, "objective")? - row_mean(incumbent, "objective")?;
+    let difference =
+        row_mean(challenger, Metric::Objective)? - row_mean(incumbent, Metric::Objective)?;
     Some(if difference.abs() < TIE {
         0.0
     } else {
@@ -64,6 +68,7 @@ fn difference(incumbent: &[Cell], challenger: &[Cell]) -> Option<f64> {
 
 /// How a run is to be judged.
 pub struct Terms<'a> {
+    pub version: ScoringVersion,
     pub rules: &'a DecisionRules,
     pub seed: u64,
     pub may_decide: bool,
@@ -75,9 +80,8 @@ pub struct Findings {
     pub standings: Vec<Standing>,
     /// One for each challenger.
     pub comparisons: Vec<Comparison>,
-    pub rankings: BTreeMap<&'static str, Vec<Rank>>,
-    /// By `category`, `language` and `repository`.
-    pub groups: BTreeMap<&'static str, BTreeMap<String, Group>>,
+    pub rankings: BTreeMap<Metric, Vec<Rank>>,
+    pub groups: Groups,
     pub rows: Vec<RowResult>,
     pub stability: Option<BTreeMap<String, Stability>>,
 }
@@ -85,26 +89,24 @@ pub struct Findings {
 impl Findings {
     pub fn of(grid: Grid<'_>, terms: &Terms<'_>) -> Findings {
         let standings: Vec<Standing> = (0..grid.contestants.len())
-            .map(|at| Standing::of(grid, at))
+            .map(|at| Standing::of(grid, at, terms.version))
             .collect();
-        let probed = |(at, name): (usize, &String)| {
-            (
-                name.clone(),
-                Stability::of(&grid.by_row(at).flatten().collect::<Vec<_>>()),
-            )
+        let compare = |at: usize| match terms.version {
+            ScoringVersion::V1 => v1::compare(grid, at, &standings, terms),
         };
+        let probe = |(at, name): (usize, &String)| {
+            let cells: Vec<&Cell> = grid.by_row(at).flatten().collect();
+            (name.clone(), Stability::of(&cells))
+        };
+        let probes = grid.contestants.iter().enumerate().map(probe);
         Findings {
-            comparisons: (1..standings.len())
-                .map(|at| Comparison::of(grid, at, &standings, terms))
-                .collect(),
-            rankings: aggregate::rankings(&standings),
-            groups: aggregate::groups(grid),
+            comparisons: (1..standings.len()).map(compare).collect(),
+            rankings: ranking::rankings(&standings, score::metrics(terms.version)),
+            groups: Groups::of(grid),
             rows: (0..grid.rows.len())
                 .map(|row| RowResult::of(grid, row))
                 .collect(),
-            stability: terms
-                .is_probe
-                .then(|| grid.contestants.iter().enumerate().map(probed).collect()),
+            stability: terms.is_probe.then(|| probes.collect()),
             standings,
         }
     }
@@ -114,5 +116,25 @@ impl Findings {
         self.comparisons
             .first()
             .map_or(Decision::Withheld, |comparison| comparison.decision)
+    }
+}
+
+/// Tells a sequential run when every challenger's test has decided.
+pub enum Stopping {
+    V1(v1::Stopping),
+}
+
+impl Stopping {
+    pub fn new(version: ScoringVersion, rules: &DecisionRules, contestants: usize) -> Stopping {
+        match version {
+            ScoringVersion::V1 => Stopping::V1(v1::Stopping::new(rules, contestants)),
+        }
+    }
+
+    /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
+    pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
+        match self {
+            Stopping::V1(stopping) => stopping.stops_after(cells),
+        }
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Grid, PASS_METRIC, TIE, row_mean};
-use crate::record::Outcome;
+use super::standing::attempts_passed;
+use super::{Grid, TIE, row_mean};
+use crate::record::{Metric, Outcome};
 
 #[derive(Serialize)]
 pub struct RowResult {
@@ -29,12 +30,13 @@ impl RowResult {
         let score = |(at, name): (usize, &String)| {
             let attempts = grid.attempts_of(row, at);
             let score = RowScore {
-                objective: row_mean(attempts, "objective"),
-                difference: grid.difference(row, at).filter(|_| at > 0),
-                attempts_passed: attempts
-                    .iter()
-                    .filter(|cell| cell.metric(PASS_METRIC) == Some(1.0))
-                    .count(),
+                objective: row_mean(attempts, Metric::Objective),
+                difference: if at == 0 {
+                    None
+                } else {
+                    grid.difference(row, at)
+                },
+                attempts_passed: attempts_passed(attempts),
                 server_failures: attempts
                     .iter()
                     .filter(|cell| cell.outcome == Outcome::ServerFailed)

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::TIE;
 use super::statistics::Spread;
-use crate::record::{Cell, Replay};
+use crate::record::{Cell, Metric, Replay};
 use crate::score::mean;
 
 /// Rows differ from each other by about 0.3 in objective. Noise of a third of that adds little to it.
@@ -52,10 +52,8 @@ impl Stability {
                     different_text: all.different_text + one.different_text,
                     different_paths: all.different_paths + one.different_paths,
                 });
-        let (answers_vary, has_model) = (
-            distinct_answers > 1,
-            cells.iter().any(|cell| cell.has_model),
-        );
+        let answers_vary = distinct_answers > 1;
+        let has_model = cells.iter().any(|cell| cell.has_model);
         let variation_source = match (replay.different_paths > 0, answers_vary) {
             (_, true) if !has_model => "server",
             (true, true) => "server_and_maybe_model",
@@ -63,7 +61,11 @@ impl Stability {
             (false, true) => "model",
             (false, false) => "none",
         };
-        let objective = Spread::of(cells.iter().filter_map(|cell| cell.metric("objective")));
+        let objective = Spread::of(
+            cells
+                .iter()
+                .filter_map(|cell| cell.metric(Metric::Objective)),
+        );
         let enough =
             ((objective.deviation.unwrap_or(0.0) / TOLERABLE_NOISE).powi(2) - TIE).ceil() as usize;
         Stability {

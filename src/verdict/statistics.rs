@@ -8,34 +8,30 @@ const Z_95: f64 = 1.959_963_984_540_054;
 
 /// The sample variance; none of fewer than two values.
 pub fn variance(values: &[f64]) -> Option<f64> {
-    let centre = mean(values.iter().copied()).filter(|_| values.len() > 1)?;
-    Some(
-        values
-            .iter()
-            .map(|value| (value - centre).powi(2))
-            .sum::<f64>()
-            / (values.len() - 1) as f64,
-    )
+    if values.len() < 2 {
+        return None;
+    }
+    let centre = mean(values.iter().copied())?;
+    let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
+    Some(squares / (values.len() - 1) as f64)
 }
 
 /// Wilson's 95% interval for a rate over `rows`.
 pub fn wilson(rate: f64, rows: usize) -> [f64; 2] {
-    let (n, z2) = (rows as f64, Z_95 * Z_95);
-    let (centre, half) = (
-        rate + z2 / (2.0 * n),
-        Z_95 * (rate * (1.0 - rate) / n + z2 / (4.0 * n * n)).sqrt(),
-    );
+    let n = rows as f64;
+    let z2 = Z_95 * Z_95;
+    let centre = rate + z2 / (2.0 * n);
+    let half = Z_95 * (rate * (1.0 - rate) / n + z2 / (4.0 * n * n)).sqrt();
     [centre - half, centre + half].map(|end| (end / (1.0 + z2 / n)).clamp(0.0, 1.0))
 }
 
 /// Student's 95% interval for a mean, kept from 0 to `most`.
 pub fn student(values: &[f64], most: f64) -> Option<[f64; 2]> {
-    let (centre, spread, freedom) = (
-        mean(values.iter().copied())?,
-        variance(values)?,
-        values.len() - 1,
-    );
-    let (z, f) = (Z_95, freedom as f64);
+    let centre = mean(values.iter().copied())?;
+    let spread = variance(values)?;
+    let freedom = values.len() - 1;
+    let z = Z_95;
+    let f = freedom as f64;
     // The series is within 0.01 of the quantile from five degrees of freedom on.
     let series = z
         + (z.powi(3) + z) / (4.0 * f)

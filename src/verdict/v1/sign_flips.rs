@@ -7,7 +7,7 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::TIE;
+use crate::verdict::TIE;
 
 const MAX_EXACT_ROWS: usize = 16;
 /// With the observed signs, that makes 20,000.
@@ -50,10 +50,8 @@ impl SignFlips {
         // ChaCha8 with a spelled-out key is a fixed stream, which later releases must draw again.
         let mut key = [0; 32];
         key[..8].copy_from_slice(&seed.to_le_bytes());
-        let (mut stream, mut picks) = (
-            ChaCha8Rng::from_seed(key),
-            vec![0; tables.len().next_multiple_of(4)],
-        );
+        let mut stream = ChaCha8Rng::from_seed(key);
+        let mut picks = vec![0; tables.len().next_multiple_of(4)];
         let subset_means = (0..draws).filter_map(|_| {
             stream.fill_bytes(&mut picks);
             mean_of(&picks)
@@ -79,10 +77,8 @@ impl SignFlips {
 
     /// The shifts that a two-sided test at `alpha` can't refute. On very few rows that is all of them.
     pub fn interval(mut self, alpha: f64) -> [f64; 2] {
-        let (tail, means) = (
-            (alpha / 2.0 * self.patterns as f64 + TIE) as usize,
-            self.subset_means.len(),
-        );
+        let tail = (alpha / 2.0 * self.patterns as f64 + TIE) as usize;
+        let means = self.subset_means.len();
         let Some(rank) = tail.checked_sub(self.patterns - means) else {
             return [-1.0, 1.0];
         };

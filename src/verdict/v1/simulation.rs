@@ -3,9 +3,9 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::decision::is_better;
-use super::permutation::{DRAWS, SignFlips};
+use super::is_better;
 use super::sequential::Test;
+use super::sign_flips::{DRAWS, SignFlips};
 
 type Difference = fn(&mut ChaCha8Rng) -> f64;
 
@@ -68,7 +68,8 @@ fn median_stop(count: u64) -> usize {
 #[test]
 fn equal_contestants_are_rarely_promoted() {
     // Fewer draws keep this quick, and the test's level is exact at any number of them.
-    let (count, three_errors) = (1000, 0.015);
+    let count = 1000;
+    let three_errors = 0.015;
     for draw in [BINARY, CONTINUOUS] {
         for rows in [5, 50, 300] {
             let rates = promoted(draw, rows, 0.0, count, 199);

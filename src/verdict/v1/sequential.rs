@@ -3,9 +3,9 @@
 //! If the mean difference is at most `m`, no betting gains on average, so wealth reaches `2 / alpha` with
 //! chance at most `alpha / 2`, however often one looks (Ville's inequality). The same holds the other way.
 
-use super::difference;
 use crate::config::DecisionRules;
 use crate::record::Cell;
+use crate::verdict::difference;
 
 /// The shares of wealth staked. Starting with a part on each is nearly as good as knowing the best one.
 const STAKES: [f64; 10] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95];
@@ -27,10 +27,9 @@ impl Gambler {
 
     fn bet(&mut self, value: f64) -> f64 {
         let gain = (value - self.null) / (1.0 + self.null);
-        self.purses
-            .iter_mut()
-            .zip(STAKES)
-            .for_each(|(purse, stake)| *purse *= 1.0 + stake * gain);
+        for (purse, stake) in self.purses.iter_mut().zip(STAKES) {
+            *purse *= 1.0 + stake * gain;
+        }
         self.purses.iter().sum::<f64>() / STAKES.len() as f64
     }
 }
@@ -75,23 +74,27 @@ impl Test {
 
     /// The means that no gambler has refuted at any row so far.
     pub fn interval(&self) -> [f64; 2] {
-        let lowest = |sign: f64| {
-            let refuted = |null: f64| {
-                let mut gambler = Gambler::against(null);
-                self.differences
-                    .iter()
-                    .any(|difference| gambler.bet(sign * difference) >= self.threshold)
-            };
-            let halve = |(low, high): (f64, f64), _| {
-                if refuted((low + high) / 2.0) {
-                    ((low + high) / 2.0, high)
-                } else {
-                    (low, (low + high) / 2.0)
-                }
-            };
-            (0..40).fold((-1.0, 1.0), halve).0
-        };
-        [lowest(1.0), -lowest(-1.0)]
+        [self.lowest_mean(1.0), -self.lowest_mean(-1.0)]
+    }
+
+    /// The lower end of the interval for the differences times `sign`, found by halving.
+    fn lowest_mean(&self, sign: f64) -> f64 {
+        let mut low = -1.0;
+        let mut high = 1.0;
+        for _ in 0..40 {
+            let middle = (low + high) / 2.0;
+            let mut gambler = Gambler::against(middle);
+            let is_refuted = self
+                .differences
+                .iter()
+                .any(|difference| gambler.bet(sign * difference) >= self.threshold);
+            if is_refuted {
+                low = middle;
+            } else {
+                high = middle;
+            }
+        }
+        low
     }
 }
 
@@ -115,9 +118,9 @@ impl Stopping {
         let mut contestants = cells.chunks(cells.len() / (self.0.len() + 1));
         let incumbent = contestants.next().unwrap_or_default();
         for (test, challenger) in self.0.iter_mut().zip(contestants) {
-            difference(incumbent, challenger)
-                .into_iter()
-                .for_each(|difference| test.add(difference));
+            if let Some(difference) = difference(incumbent, challenger) {
+                test.add(difference);
+            }
         }
         !self.0.is_empty() && self.0.iter().all(|test| test.is_better().is_some())
     }
