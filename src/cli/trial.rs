@@ -8,7 +8,6 @@ use crate::config::{Arguments, Contestant, Retrieve, Round};
 use crate::contestant::{self, Index, Launch, Server, Tool, Yard};
 use crate::demo;
 use crate::evaluator::{self, Task, Transcript};
-use crate::record::Outcome;
 use crate::runner::row::PreparedRow;
 use crate::snapshot::Repositories;
 use crate::support::text::{self, pattern};
@@ -69,11 +68,9 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
             .map_or("the server has no tools", |call| {
                 text::head(&call.reply, 400)
             });
-        let found = if ending.outcome == Outcome::Answered {
-            Ok(ending.answer.files.len())
-        } else {
-            Err(anyhow!("{said}"))
-        };
+        let found = ending
+            .map(|answer| answer.files.len())
+            .map_err(|_| anyhow!("{said}"));
         search = Some((retrieve.tool, found));
     }
     let trial = Trial {

@@ -20,6 +20,7 @@ use rmcp::{ClientHandler, ErrorData, RoleClient};
 use super::Fault;
 use super::process::{self, Launcher, Process};
 use crate::config::Contestant;
+use crate::record::Cause;
 use crate::support::{self, secrets};
 
 pub type Client = RunningService<RoleClient, Handler>;
@@ -95,7 +96,7 @@ pub async fn connect(
                     .is_some() =>
             {
                 return Err(Fault::new(
-                    "start_failed",
+                    Cause::StartFailed,
                     format!("the handshake failed: {error}"),
                 ));
             }
@@ -103,14 +104,14 @@ pub async fn connect(
         }
     }
     Err(Fault::new(
-        "start_failed",
+        Cause::StartFailed,
         format!("the handshake failed: {}", refusals[0]),
     ))
 }
 
 fn exited(process: &mut Option<Process>) -> Fault {
     Fault::new(
-        "start_exited",
+        Cause::StartExited,
         format!(
             "it ended before the handshake ({})",
             process.as_mut().map(Process::status).unwrap_or_default()
@@ -126,7 +127,7 @@ async fn over_http(
     contestant: &Contestant,
     process: &mut Option<Process>,
 ) -> Result<Option<Result<Client, ClientInitializeError>>, Fault> {
-    let failed = |error: &dyn std::fmt::Display| Fault::new("start_failed", error);
+    let failed = |error: &dyn std::fmt::Display| Fault::new(Cause::StartFailed, error);
     if !contestant.command.is_empty() && process.is_none() {
         *process = Some(launcher.spawn(&contestant.command_line(), false)?);
         let address = reqwest::Url::parse(url).map_err(|error| failed(&error))?;

@@ -17,6 +17,7 @@ use tokio::sync::Semaphore;
 
 use crate::config::placeholders::Variables;
 use crate::config::{Arguments, Contestant, Round};
+use crate::record::Cause;
 use crate::support::{secrets, text};
 use connect::Client;
 use process::{Launcher, Log, Process};
@@ -37,13 +38,12 @@ pub struct Tool {
 /// Why a server can't be used.
 #[derive(Debug)]
 pub struct Fault {
-    /// A fixed word, which may go into a bundle.
-    pub cause: &'static str,
+    pub cause: Cause,
     pub detail: String,
 }
 
 impl Fault {
-    fn new(cause: &'static str, detail: impl ToString) -> Fault {
+    fn new(cause: Cause, detail: impl ToString) -> Fault {
         Fault {
             cause,
             detail: text::cut(&secrets::scrub(&detail.to_string()), 2000),
@@ -130,7 +130,7 @@ impl Server {
         let hint = "it must answer `initialize` and print nothing else on stdout; raise `start_timeout_s` if it is only slow";
         greeted.map_err(|_| {
             Fault::new(
-                "start_timeout",
+                Cause::StartTimeout,
                 format!("no handshake within {} s: {hint}", limits.start_timeout_s),
             )
         })??;
@@ -147,7 +147,7 @@ impl Server {
             self.preparation += start.elapsed();
             let failed = |what: &str| {
                 Fault::new(
-                    "setup_failed",
+                    Cause::SetupFailed,
                     format!("the setup call `{}` {what}: {}", call.tool, reply.text),
                 )
             };
@@ -193,7 +193,10 @@ impl Server {
             self.instructions = info.instructions.as_deref().map(secrets::scrub);
         }
         let listed = client.list_all_tools().await.map_err(|error| {
-            Fault::new("tool_list_failed", format!("can't list its tools: {error}"))
+            Fault::new(
+                Cause::ToolListFailed,
+                format!("can't list its tools: {error}"),
+            )
         })?;
         let names: Vec<&str> = listed.iter().map(|tool| &*tool.name).collect();
         if let Some([first, ..]) = contestant
@@ -202,7 +205,7 @@ impl Server {
             .filter(|allowed| !allowed.iter().any(|name| names.contains(&&**name)))
         {
             return Err(Fault::new(
-                "tool_list_failed",
+                Cause::ToolListFailed,
                 format!(
                     "it has none of the allowed `tools`, such as `{first}`; {}",
                     text::suggest(first, &names)

@@ -18,6 +18,7 @@ use super::yard::{self, Place, Yard};
 use super::{Fault, Launch};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Round};
+use crate::record::Cause;
 use crate::support::error::bad_input;
 use crate::support::text::pattern;
 use crate::support::{files, locked, paths, secrets};
@@ -98,7 +99,7 @@ impl Process {
             .stdout
             .take()
             .zip(self.child.stdin.take())
-            .ok_or_else(|| Fault::new("start_failed", "it has no pipes"))
+            .ok_or_else(|| Fault::new(Cause::StartFailed, "it has no pipes"))
     }
 
     pub fn status(&mut self) -> String {
@@ -190,7 +191,7 @@ impl<'a> Launcher<'a> {
         if launch.contestant.url.is_some() {
             variables.set(
                 "port",
-                free_port().map_err(|error| Fault::new("start_failed", error))?,
+                free_port().map_err(|error| Fault::new(Cause::StartFailed, error))?,
             );
         }
         Ok(Launcher {
@@ -245,8 +246,12 @@ impl<'a> Launcher<'a> {
             command,
             &self.variables,
         );
-        let cant_run =
-            |error| Fault::new("start_failed", format!("can't run `{}`: {error}", argv[0]));
+        let cant_run = |error| {
+            Fault::new(
+                Cause::StartFailed,
+                format!("can't run `{}`: {error}", argv[0]),
+            )
+        };
         let mut process = Command::new(&argv[0]);
         process
             .args(&argv[1..])
@@ -266,7 +271,7 @@ impl<'a> Launcher<'a> {
         let group = child
             .id()
             .and_then(|id| i32::try_from(id).ok())
-            .ok_or_else(|| Fault::new("start_failed", "it has no process id"))?;
+            .ok_or_else(|| Fault::new(Cause::StartFailed, "it has no process id"))?;
         self.place.yard.tell_reaper(group);
         let stderr = child
             .stderr
@@ -297,11 +302,11 @@ impl<'a> Launcher<'a> {
         match ended {
             Ok(Ok(status)) if status.success() => Ok(()),
             Ok(_) => Err(Fault::new(
-                "prepare_failed",
+                Cause::PrepareFailed,
                 format!("the prepare command `{}` failed ({status})", command[0]),
             )),
             Err(_) => Err(Fault::new(
-                "prepare_timeout",
+                Cause::PrepareTimeout,
                 format!(
                     "the prepare command `{}` is not done; raise `setup_timeout_s`",
                     command[0]

@@ -8,6 +8,7 @@ use super::model::{Model, Request};
 use super::{Ending, Offered, Task, Transcript};
 use crate::config::Evaluator;
 use crate::contestant::Server;
+use crate::record::Cause;
 use crate::support::text;
 
 const PROMPT: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
@@ -90,8 +91,8 @@ pub async fn drive(
         .filter(|call| !call.is_invalid)
         .peekable();
     let all_failed = reached.peek().is_some() && reached.all(|call| call.is_error);
-    Ok(if all_failed && ending.cause != Some("server_died") {
-        Ending::server_failed("all_calls_failed")
+    Ok(if all_failed && ending != Err(Cause::ServerDied) {
+        Err(Cause::AllCallsFailed)
     } else {
         ending
     })
@@ -114,7 +115,7 @@ async fn converse(
             .saturating_sub(spent)
             .saturating_sub(next_input);
         if left == 0 && !transcript.has_saved_steps() {
-            return Ok(Ending::no_answer("token_limit"));
+            return Ok(Err(Cause::TokenLimit));
         }
         let is_last = step == settings.max_steps || left <= next_input + next_input / 4;
         messages.extend(is_last.then(|| chat::user(LAST_STEP)));
@@ -131,17 +132,17 @@ async fn converse(
         };
         let reply = transcript.ask(model.complete(request)).await?;
         if reply.message.is_null() {
-            return Ok(Ending::no_answer("context_limit"));
+            return Ok(Err(Cause::ContextLimit));
         }
         let (message, asked) = (Message::read(&reply.message, &mut ids), messages.len());
         if let Some(answer) = message.submitted(chat::answer) {
-            return Ok(Ending::answered(answer));
+            return Ok(Ok(answer));
         }
         if is_last {
-            return Ok(Ending::no_answer(if step == settings.max_steps {
-                "step_limit"
+            return Ok(Err(if step == settings.max_steps {
+                Cause::StepLimit
             } else {
-                "token_limit"
+                Cause::TokenLimit
             }));
         }
         messages.push(message.for_history(&reply.message, &settings.echo_fields));
@@ -167,7 +168,7 @@ async fn converse(
                 )
                 .await?;
             if made.server_died {
-                return Ok(Ending::server_failed("server_died"));
+                return Ok(Err(Cause::ServerDied));
             }
             messages.push(call.reply(&if made.is_error {
                 format!("Error: {}", made.reply)
@@ -181,5 +182,5 @@ async fn converse(
             .input_tokens
             .saturating_add(tokens_of(&messages[asked..]));
     }
-    Ok(Ending::no_answer("step_limit"))
+    Ok(Err(Cause::StepLimit))
 }

@@ -1,6 +1,6 @@
 //! Drives one server on one report, and returns ranked files and symbols. A [`Task`] holds no gold.
 
-use crate::record::{Answer, Outcome};
+use crate::record::{Answer, Cause};
 
 pub mod chat;
 mod finder;
@@ -23,33 +23,4 @@ pub struct Task<'a> {
 }
 
 /// How an attempt ended. What it spent is in its [`Transcript`].
-pub struct Ending {
-    pub outcome: Outcome,
-    pub cause: Option<&'static str>,
-    pub answer: Answer,
-}
-
-impl Ending {
-    pub fn answered(answer: Answer) -> Ending {
-        Ending {
-            outcome: Outcome::Answered,
-            cause: None,
-            answer,
-        }
-    }
-
-    pub fn no_answer(cause: &'static str) -> Ending {
-        Ending {
-            outcome: Outcome::NoAnswer,
-            cause: Some(cause),
-            answer: Answer::default(),
-        }
-    }
-
-    pub fn server_failed(cause: &'static str) -> Ending {
-        Ending {
-            outcome: Outcome::ServerFailed,
-            ..Ending::no_answer(cause)
-        }
-    }
-}
+pub type Ending = Result<Answer, Cause>;

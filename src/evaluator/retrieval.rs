@@ -7,7 +7,7 @@ use super::finder::{PathFinder, unescaped};
 use super::{Ending, Task, Transcript};
 use crate::config::Retrieve;
 use crate::contestant::Server;
-use crate::record::Answer;
+use crate::record::{Answer, Cause};
 use crate::support::text;
 
 const MAX_REPLY_CHARS: usize = 4 << 20;
@@ -23,7 +23,7 @@ pub async fn drive(
 ) -> Result<Ending> {
     let Some(retrieve) = retrieve.filter(|_| server.name.is_some() || !server.tools.is_empty())
     else {
-        return Ok(Ending::no_answer("no_tools"));
+        return Ok(Err(Cause::NoTools));
     };
     let (limit, mut variables) = (
         retrieve.max_query_chars.unwrap_or(usize::MAX),
@@ -47,10 +47,10 @@ pub async fn drive(
         .call(server, &retrieve.tool, Ok(arguments), MAX_REPLY_CHARS)
         .await?;
     if step.is_error {
-        return Ok(Ending::server_failed(if step.server_died {
-            "server_died"
+        return Ok(Err(if step.server_died {
+            Cause::ServerDied
         } else {
-            "all_calls_failed"
+            Cause::AllCallsFailed
         }));
     }
     let unechoed = |reply: String| {
@@ -84,7 +84,7 @@ pub async fn drive(
         .into_iter()
         .map(String::from)
         .collect();
-    Ok(Ending::answered(Answer {
+    Ok(Ok(Answer {
         files,
         symbols: None,
     }))

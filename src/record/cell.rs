@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Metric, Usage};
+use super::{Cause, Metric, Outcome, Usage};
 
 /// One line of `evidence.jsonl`: one row, one contestant, one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -14,8 +14,7 @@ pub struct Cell {
     /// From 1.
     pub attempt: u32,
     pub outcome: Outcome,
-    /// Why there is no answer, as a fixed word such as `step_limit` or `start_timeout`.
-    pub cause: Option<String>,
+    pub cause: Option<Cause>,
     #[serde(flatten)]
     pub placed: Placed,
     /// For each gold file, whether a tool's reply showed it. None for imported answers.
@@ -32,14 +31,6 @@ pub struct Cell {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
     pub transcript_sha256: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Answered,
-    NoAnswer,
-    ServerFailed,
 }
 
 /// Files and symbols, best first.

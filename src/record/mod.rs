@@ -2,13 +2,15 @@
 //!
 //! Bundles and journals store these, so a field that is added here needs a default.
 
+mod cause;
 mod cell;
 mod metric;
 mod row;
 mod usage;
 mod version;
 
-pub use cell::{Answer, Cell, Miss, Outcome, Placed, Replay, Timings, ToolUse};
+pub use cause::{Cause, Outcome};
+pub use cell::{Answer, Cell, Miss, Placed, Replay, Timings, ToolUse};
 pub use metric::{Metric, Scale};
 pub use row::{Coverage, DatasetRecord, Origin, Row, RowRecord, Source, Unevaluable, seeded_rank};
 pub use usage::{Price, Usage};

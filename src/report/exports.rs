@@ -100,7 +100,7 @@ pub fn junit(bundle: &Bundle) -> Result<String> {
                 let crashed = attempts
                     .iter()
                     .find(|cell| cell.outcome == Outcome::ServerFailed)
-                    .map(|cell| ("error", cell.cause.clone().unwrap_or_default()));
+                    .map(|cell| ("error", word(&cell.cause)));
                 let regressed = row.contestants[name]
                     .difference
                     .filter(|_| row.regressed(name))

@@ -11,8 +11,8 @@ use super::{Arena, Job};
 use crate::bundle::{Mode, ServerRecord};
 use crate::config::Contestant;
 use crate::contestant::{Index, Launch, Place, Server};
-use crate::evaluator::{self, Ending, Offered, Step, Task, ToolStep, Transcript};
-use crate::record::{Answer, Cell, Outcome, Replay, Timings, ToolUse};
+use crate::evaluator::{self, Offered, Step, Task, ToolStep, Transcript};
+use crate::record::{Answer, Cause, Cell, Outcome, Replay, Timings, ToolUse};
 use crate::support::{blocking, digest, files, text};
 
 /// The tool that calls are counted under when they reach none.
@@ -22,7 +22,8 @@ const MIN_FILES_FOR_A_TURN: usize = 100;
 
 /// All that an attempt leaves behind.
 struct Attempt {
-    ending: Ending,
+    answer: Answer,
+    cause: Option<Cause>,
     saved: Saved,
     workspace: String,
     /// The paths that tool replies showed; none for an imported answer.
@@ -103,12 +104,12 @@ async fn new_place(arena: &Arena, row: &PreparedRow, contestant: &Contestant) ->
 }
 
 fn imported(answer: Option<&Answer>, has_symbols: bool) -> Attempt {
-    let mut ending = answer
-        .cloned()
-        .map_or(Ending::no_answer("no_prediction"), Ending::answered);
-    ending.answer.symbols = ending.answer.symbols.or(has_symbols.then(Vec::new));
+    let cause = answer.is_none().then_some(Cause::NoPrediction);
+    let mut answer = answer.cloned().unwrap_or_default();
+    answer.symbols = answer.symbols.or(has_symbols.then(Vec::new));
     Attempt {
-        ending,
+        answer,
+        cause,
         saved: Saved::default(),
         workspace: String::new(),
         shown: None,
@@ -158,7 +159,7 @@ async fn attempt_at(
         .seed
         .wrapping_add(u64::from(key.attempt) - 1);
     let ending = match (&started, &arena.model) {
-        (Err(fault), _) => Ok(Ending::server_failed(fault.cause)),
+        (Err(fault), _) => Ok(Err(fault.cause)),
         (Ok(()), Some(model)) => {
             evaluator::with_model(&task, model, seed, &mut server, &mut transcript).await
         }
@@ -190,7 +191,9 @@ async fn attempt_at(
         tool_schema_sha256,
     };
     let (kept, stderr) = (server.kept_index, server.stop().await);
-    let mut ending = ending?;
+    let ending = ending?;
+    let cause = ending.as_ref().err().copied();
+    let mut answer = ending.unwrap_or_default();
     let calls: Vec<ToolStep> = transcript
         .calls()
         .filter(|call| !call.is_invalid)
@@ -203,12 +206,9 @@ async fn attempt_at(
             .flat_map(|call| row.finder.in_reply(&call.reply, &workspace))
             .map(String::from)
             .collect(),
-        None => ending.answer.files.clone(),
+        None => answer.files.clone(),
     };
-    ending.answer.symbols = ending
-        .answer
-        .symbols
-        .or(arena.model.as_ref().map(|_| Vec::new()));
+    answer.symbols = answer.symbols.or(arena.model.as_ref().map(|_| Vec::new()));
     let server = started
         .is_ok()
         .then_some(described)
@@ -216,7 +216,7 @@ async fn attempt_at(
     let last_error = || {
         calls
             .last()
-            .filter(|_| ending.outcome == Outcome::ServerFailed)
+            .filter(|_| cause.map(Cause::outcome) == Some(Outcome::ServerFailed))
             .map(|call| text::cut(&call.reply, 2000))
     };
     let fault = started.err().map(|fault| fault.detail).or_else(last_error);
@@ -232,7 +232,8 @@ async fn attempt_at(
     };
     Ok((
         Attempt {
-            ending,
+            answer,
+            cause,
             saved,
             workspace,
             shown: Some(shown),
@@ -287,7 +288,8 @@ async fn replay(
 
 fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> Result<()> {
     let Attempt {
-        ending,
+        answer,
+        cause,
         saved,
         workspace,
         shown,
@@ -295,7 +297,7 @@ fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> R
         server,
         replay,
     } = attempt;
-    if let (Some(fault), Some(cause)) = (&saved.fault, ending.cause) {
+    if let (Some(fault), Some(cause)) = (&saved.fault, cause) {
         let stderr = crate::contestant::last_lines(&saved.stderr);
         let message = format!(
             "warning: {} failed on row `{}` ({cause}): {fault}{stderr}",
@@ -338,12 +340,11 @@ fn record(arena: &Arena, row: &PreparedRow, key: CellKey, attempt: Attempt) -> R
     timings.model_ms = replies.iter().map(|reply| reply.millis).sum();
     let exists = |path: &str| row.files.contains(path);
     let mut cell = Cell {
-        outcome: ending.outcome,
-        cause: ending.cause.map(String::from),
-        placed: row.gold.place(
-            crate::score::normalize(&ending.answer, &workspace, exists),
-            exists,
-        ),
+        outcome: cause.map_or(Outcome::Answered, Cause::outcome),
+        cause,
+        placed: row
+            .gold
+            .place(crate::score::normalize(&answer, &workspace, exists), exists),
         gold_seen: shown.as_ref().map(|shown| {
             row.gold
                 .files

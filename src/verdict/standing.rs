@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::statistics::{student, variance, wilson};
 use super::{Grid, row_mean};
-use crate::record::{Cell, Metric, Miss, Outcome, Scale, ScoringVersion, Timings, ToolUse, Usage};
+use crate::record::{
+    Cause, Cell, Metric, Miss, Outcome, Scale, ScoringVersion, Timings, ToolUse, Usage,
+};
 use crate::score::{self, mean, sum};
 
 /// An attempt passes when this is 1.
@@ -49,7 +51,7 @@ pub struct Standing {
     pub cells: usize,
     pub metrics: BTreeMap<Metric, Summary>,
     pub outcomes: BTreeMap<Outcome, usize>,
-    pub causes: BTreeMap<String, usize>,
+    pub causes: BTreeMap<Cause, usize>,
     pub usage: Usage,
     pub tool_calls: u64,
     pub tool_errors: u64,
@@ -97,7 +99,7 @@ impl Standing {
                 .map(|metric| (*metric, summarize(&rows, *metric)))
                 .collect(),
             outcomes: tally(cells().map(|cell| cell.outcome), &outcomes),
-            causes: tally(cells().filter_map(|cell| cell.cause.clone()), &[]),
+            causes: tally(cells().filter_map(|cell| cell.cause), &[]),
             usage: cells().map(|cell| cell.usage).sum(),
             tool_calls: total(|cell| cell.tool_calls),
             tool_errors: total(|cell| cell.tool_errors),
