@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::config::{Arguments, Contestant, Retrieve, Round};
-use crate::contestant::{self, Index, Launch, Server, Tool, Yard};
+use crate::contestant::{self, IndexSharing, Launch, Server, Tool, WorkArea};
 use crate::demo;
 use crate::evaluator::{self, Task, Transcript};
 use crate::runner::row::PreparedRow;
@@ -22,21 +22,21 @@ pub struct Trial {
 /// An error says why the server didn't start, and what to do about it.
 pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
     contestant::check_launchable(round, key, contestant)?;
-    let (yard, turns) = (Yard::open()?, Semaphore::new(1));
+    let (work_area, turns) = (WorkArea::open()?, Semaphore::new(1));
     let row = demo::rows()?
         .into_iter()
         .next()
         .context("there is no embedded row")?;
-    let row = PreparedRow::of(&row, &Repositories::default(), &yard, false).await?;
-    let place = yard
-        .place(&row.folder_name(), Some(&row.folder.path))
+    let row = PreparedRow::of(&row, &Repositories::default(), &work_area, false).await?;
+    let folder = work_area
+        .cell_folder(&row.folder_name(), Some(&row.folder.path))
         .await?;
     let (mut server, started) = Server::start(Launch {
         round,
         contestant,
-        place: &place,
+        folder: &folder,
         turns: &turns,
-        index: Index::Private,
+        index: IndexSharing::Private,
     })
     .await;
     let mut search = None;
@@ -51,7 +51,7 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
                 repo: &row.record.repo,
                 report: &row.report,
             },
-            place.repo.to_string_lossy(),
+            folder.repo.to_string_lossy(),
         );
         let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
         let ending = evaluator::without_model(

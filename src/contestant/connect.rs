@@ -17,7 +17,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, ErrorData, RoleClient};
 
-use super::Fault;
+use super::StartFailure;
 use super::process::{self, Launcher, Process};
 use crate::config::Contestant;
 use crate::record::Cause;
@@ -53,8 +53,8 @@ pub async fn connect(
     launcher: &Launcher<'_>,
     contestant: &Contestant,
     process: &mut Option<Process>,
-) -> Result<Client, Fault> {
-    let root = reqwest::Url::from_file_path(&launcher.place.repo)
+) -> Result<Client, StartFailure> {
+    let root = reqwest::Url::from_file_path(&launcher.folder.repo)
         .map(String::from)
         .unwrap_or_default();
     let discover = ClientLifecycleMode::Discover {
@@ -95,7 +95,7 @@ pub async fn connect(
                     .await
                     .is_some() =>
             {
-                return Err(Fault::new(
+                return Err(StartFailure::new(
                     Cause::StartFailed,
                     format!("the handshake failed: {error}"),
                 ));
@@ -103,14 +103,14 @@ pub async fn connect(
             _ => return Err(exited(process)),
         }
     }
-    Err(Fault::new(
+    Err(StartFailure::new(
         Cause::StartFailed,
         format!("the handshake failed: {}", refusals[0]),
     ))
 }
 
-fn exited(process: &mut Option<Process>) -> Fault {
-    Fault::new(
+fn exited(process: &mut Option<Process>) -> StartFailure {
+    StartFailure::new(
         Cause::StartExited,
         format!(
             "it ended before the handshake ({})",
@@ -126,8 +126,8 @@ async fn over_http(
     launcher: &Launcher<'_>,
     contestant: &Contestant,
     process: &mut Option<Process>,
-) -> Result<Option<Result<Client, ClientInitializeError>>, Fault> {
-    let failed = |error: &dyn std::fmt::Display| Fault::new(Cause::StartFailed, error);
+) -> Result<Option<Result<Client, ClientInitializeError>>, StartFailure> {
+    let failed = |error: &dyn std::fmt::Display| StartFailure::new(Cause::StartFailed, error);
     if !contestant.command.is_empty() && process.is_none() {
         *process = Some(launcher.spawn(&contestant.command_line(), false)?);
         let address = reqwest::Url::parse(url).map_err(|error| failed(&error))?;

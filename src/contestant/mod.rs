@@ -1,12 +1,12 @@
 //! Runs a declared contestant as a real MCP server. Nothing here knows any server by name.
 //!
-//! A [`Yard`] is the temporary folder of one run, and a [`Place`] is one cell's part of it. [`Server::start`]
+//! A [`WorkArea`] is the temporary folder of one run, and a [`CellFolder`] is one cell's part of it. [`Server::start`]
 //! runs `prepare`, starts the program there, shakes hands and makes the `setup` calls.
 
 mod connect;
 mod process;
 mod reply;
-mod yard;
+mod work_area;
 
 use std::time::{Duration, Instant};
 
@@ -22,8 +22,8 @@ use crate::support::{secrets, text};
 use connect::Client;
 use process::{Launcher, Log, Process};
 pub use process::{check_launchable, program_files};
-pub use reply::Reply;
-pub use yard::{Place, Yard, reap};
+pub use reply::ToolReply;
+pub use work_area::{CellFolder, WorkArea, reap};
 
 /// A tool as the evaluator may use it: allowed, and without its bound arguments.
 #[derive(Debug, Clone)]
@@ -37,14 +37,14 @@ pub struct Tool {
 
 /// Why a server can't be used.
 #[derive(Debug)]
-pub struct Fault {
+pub struct StartFailure {
     pub cause: Cause,
     pub detail: String,
 }
 
-impl Fault {
-    fn new(cause: Cause, detail: impl ToString) -> Fault {
-        Fault {
+impl StartFailure {
+    fn new(cause: Cause, detail: impl ToString) -> StartFailure {
+        StartFailure {
             cause,
             detail: text::cut(&secrets::scrub(&detail.to_string()), 2000),
         }
@@ -56,15 +56,15 @@ impl Fault {
 pub struct Launch<'a> {
     pub round: &'a Round,
     pub contestant: &'a Contestant,
-    pub place: &'a Place,
+    pub folder: &'a CellFolder,
     /// Taken for each `prepare` command and `setup` call, which is where servers index.
     pub turns: &'a Semaphore,
-    pub index: Index,
+    pub index: IndexSharing,
 }
 
 /// How attempts share what `prepare`, and `setup` where it may be reused, leave on disk.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Index {
+pub enum IndexSharing {
     Private,
     /// Save the place once it is ready.
     Keep,
@@ -92,7 +92,7 @@ pub struct Server {
 impl Server {
     /// The server comes back even if it failed, for its log and to be stopped. A contestant that offers no
     /// tools starts nothing.
-    pub async fn start(launch: Launch<'_>) -> (Server, Result<(), Fault>) {
+    pub async fn start(launch: Launch<'_>) -> (Server, Result<(), StartFailure>) {
         let mut server = Server {
             timeout: Duration::from_secs_f64(launch.round.manifest.limits.tool_timeout_s),
             ..Server::default()
@@ -105,14 +105,14 @@ impl Server {
         (server, started)
     }
 
-    async fn bring_up(&mut self, launch: Launch<'_>) -> Result<(), Fault> {
+    async fn bring_up(&mut self, launch: Launch<'_>) -> Result<(), StartFailure> {
         let (contestant, limits) = (launch.contestant, &launch.round.manifest.limits);
         let setup_timeout = Duration::from_secs_f64(limits.setup_timeout_s);
         let launcher = Launcher::new(launch, self.log.clone())?;
         for command in contestant
             .prepare
             .iter()
-            .filter(|_| launch.index != Index::Reuse)
+            .filter(|_| launch.index != IndexSharing::Reuse)
         {
             let (_turn, start) = (launch.turns.acquire().await, Instant::now());
             let ran = launcher.run(command, setup_timeout).await;
@@ -129,7 +129,7 @@ impl Server {
         self.preparation += start.elapsed();
         let hint = "it must answer `initialize` and print nothing else on stdout; raise `start_timeout_s` if it is only slow";
         greeted.map_err(|_| {
-            Fault::new(
+            StartFailure::new(
                 Cause::StartTimeout,
                 format!("no handshake within {} s: {hint}", limits.start_timeout_s),
             )
@@ -146,7 +146,7 @@ impl Server {
                 .await;
             self.preparation += start.elapsed();
             let failed = |what: &str| {
-                Fault::new(
+                StartFailure::new(
                     Cause::SetupFailed,
                     format!("the setup call `{}` {what}: {}", call.tool, reply.text),
                 )
@@ -170,8 +170,8 @@ impl Server {
 
     /// If the copy fails, the next attempt simply prepares again.
     async fn keep_index(&mut self, launch: Launch<'_>, is_ready: bool) {
-        if is_ready && launch.index == Index::Keep {
-            self.kept_index = launch.place.save().await.is_ok();
+        if is_ready && launch.index == IndexSharing::Keep {
+            self.kept_index = launch.folder.save().await.is_ok();
         }
     }
 
@@ -179,7 +179,7 @@ impl Server {
         &mut self,
         launcher: &Launcher<'_>,
         contestant: &Contestant,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), StartFailure> {
         let client = self
             .client
             .insert(connect::connect(launcher, contestant, &mut self.process).await?);
@@ -193,7 +193,7 @@ impl Server {
             self.instructions = info.instructions.as_deref().map(secrets::scrub);
         }
         let listed = client.list_all_tools().await.map_err(|error| {
-            Fault::new(
+            StartFailure::new(
                 Cause::ToolListFailed,
                 format!("can't list its tools: {error}"),
             )
@@ -204,7 +204,7 @@ impl Server {
             .as_deref()
             .filter(|allowed| !allowed.iter().any(|name| names.contains(&&**name)))
         {
-            return Err(Fault::new(
+            return Err(StartFailure::new(
                 Cause::ToolListFailed,
                 format!(
                     "it has none of the allowed `tools`, such as `{first}`; {}",
@@ -225,10 +225,10 @@ impl Server {
     }
 
     /// Calls one of [`Server::tools`]. Any failure is a reply that the model gets to see.
-    pub async fn call(&mut self, name: &str, mut arguments: Arguments) -> Reply {
+    pub async fn call(&mut self, name: &str, mut arguments: Arguments) -> ToolReply {
         let Some(tool) = self.tools.iter().find(|tool| tool.name == name) else {
             let names: Vec<&str> = self.tools.iter().map(|tool| &*tool.name).collect();
-            return Reply::error(format!(
+            return ToolReply::error(format!(
                 "there is no tool `{name}`; {}",
                 text::suggest(name, &names)
             ));
@@ -241,9 +241,9 @@ impl Server {
         self.send(name, arguments, self.timeout).await
     }
 
-    async fn send(&mut self, name: &str, arguments: Arguments, timeout: Duration) -> Reply {
+    async fn send(&mut self, name: &str, arguments: Arguments, timeout: Duration) -> ToolReply {
         let Some(client) = &self.client else {
-            return Reply::died();
+            return ToolReply::died();
         };
         let call = tokio::time::timeout(
             timeout,
@@ -251,12 +251,12 @@ impl Server {
                 .call_tool(CallToolRequestParams::new(name.to_string()).with_arguments(arguments)),
         );
         match process::unless_it_dies(&mut self.process, call).await {
-            Some(Ok(Ok(result))) => Reply::of(result),
+            Some(Ok(Ok(result))) => ToolReply::of(result),
             // SDKs disagree on whether a bad call is a result or a protocol error, so both count alike.
-            Some(Ok(Err(ServiceError::McpError(error)))) => Reply::error(error.message),
-            None | Some(Ok(Err(ServiceError::TransportClosed))) => Reply::died(),
+            Some(Ok(Err(ServiceError::McpError(error)))) => ToolReply::error(error.message),
+            None | Some(Ok(Err(ServiceError::TransportClosed))) => ToolReply::died(),
             Some(Ok(Err(ServiceError::ResponseTooLarge { .. }))) => {
-                Reply::error("the reply was over the limit of 16 MiB")
+                ToolReply::error("the reply was over the limit of 16 MiB")
             }
             Some(Ok(Err(error)))
                 if process::unless_it_dies(
@@ -266,10 +266,10 @@ impl Server {
                 .await
                 .is_some() =>
             {
-                Reply::error(error)
+                ToolReply::error(error)
             }
-            Some(Ok(Err(_))) => Reply::died(),
-            Some(Err(_)) => Reply::error(format!(
+            Some(Ok(Err(_))) => ToolReply::died(),
+            Some(Err(_)) => ToolReply::error(format!(
                 "the call timed out after {} s",
                 timeout.as_secs_f64()
             )),

@@ -14,8 +14,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::yard::{self, Place, Yard};
-use super::{Fault, Launch};
+use super::work_area::{self, CellFolder, WorkArea};
+use super::{Launch, StartFailure};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Round};
 use crate::record::Cause;
@@ -89,17 +89,17 @@ impl Log {
 pub struct Process {
     child: Child,
     group: i32,
-    yard: Arc<Yard>,
+    work_area: Arc<WorkArea>,
     drains: Vec<AbortOnDropHandle<()>>,
 }
 
 impl Process {
-    pub fn pipes(&mut self) -> Result<(ChildStdout, ChildStdin), Fault> {
+    pub fn pipes(&mut self) -> Result<(ChildStdout, ChildStdin), StartFailure> {
         self.child
             .stdout
             .take()
             .zip(self.child.stdin.take())
-            .ok_or_else(|| Fault::new(Cause::StartFailed, "it has no pipes"))
+            .ok_or_else(|| StartFailure::new(Cause::StartFailed, "it has no pipes"))
     }
 
     pub fn status(&mut self) -> String {
@@ -115,18 +115,18 @@ impl Process {
             .await
             .is_err()
         {
-            yard::signal_group(self.group, Signal::TERM);
+            work_area::signal_group(self.group, Signal::TERM);
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
         }
-        yard::signal_group(self.group, Signal::KILL);
+        work_area::signal_group(self.group, Signal::KILL);
         let _ = tokio::time::timeout(LAST_WORDS, futures::future::join_all(&mut self.drains)).await;
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        yard::signal_group(self.group, Signal::KILL);
-        self.yard.tell_reaper(-self.group);
+        work_area::signal_group(self.group, Signal::KILL);
+        self.work_area.tell_reaper(-self.group);
     }
 }
 
@@ -148,7 +148,7 @@ pub async fn unless_it_dies<T>(
 
 pub struct Launcher<'a> {
     launch: Launch<'a>,
-    pub place: &'a Place,
+    pub folder: &'a CellFolder,
     pub variables: Variables,
     log: Log,
 }
@@ -184,19 +184,19 @@ fn free_port() -> std::io::Result<u16> {
 }
 
 impl<'a> Launcher<'a> {
-    pub fn new(launch: Launch<'a>, log: Log) -> Result<Self, Fault> {
+    pub fn new(launch: Launch<'a>, log: Log) -> Result<Self, StartFailure> {
         let mut variables = fixed_variables(launch.round);
-        variables.set("repo", launch.place.repo.to_string_lossy());
-        variables.set("scratch", launch.place.scratch.to_string_lossy());
+        variables.set("repo", launch.folder.repo.to_string_lossy());
+        variables.set("scratch", launch.folder.scratch.to_string_lossy());
         if launch.contestant.url.is_some() {
             variables.set(
                 "port",
-                free_port().map_err(|error| Fault::new(Cause::StartFailed, error))?,
+                free_port().map_err(|error| StartFailure::new(Cause::StartFailed, error))?,
             );
         }
         Ok(Launcher {
             launch,
-            place: launch.place,
+            folder: launch.folder,
             variables,
             log,
         })
@@ -221,7 +221,7 @@ impl<'a> Launcher<'a> {
             }
         }
         environment.extend(
-            ["HOME", "TMPDIR"].map(|name| (name.to_string(), self.place.scratch.clone().into())),
+            ["HOME", "TMPDIR"].map(|name| (name.to_string(), self.folder.scratch.clone().into())),
         );
         environment.extend(
             contestant
@@ -235,11 +235,14 @@ impl<'a> Launcher<'a> {
                 .iter()
                 .map(|(name, value)| (name.clone(), self.variables.fill(value).into())),
         );
-        environment.insert(yard::MARK.into(), self.place.yard.root.clone().into());
+        environment.insert(
+            work_area::MARK.into(),
+            self.folder.work_area.root.clone().into(),
+        );
         environment
     }
 
-    pub fn spawn(&self, command: &[String], over_stdio: bool) -> Result<Process, Fault> {
+    pub fn spawn(&self, command: &[String], over_stdio: bool) -> Result<Process, StartFailure> {
         let argv = command_line(
             self.launch.round,
             self.launch.contestant,
@@ -247,7 +250,7 @@ impl<'a> Launcher<'a> {
             &self.variables,
         );
         let cant_run = |error| {
-            Fault::new(
+            StartFailure::new(
                 Cause::StartFailed,
                 format!("can't run `{}`: {error}", argv[0]),
             )
@@ -255,7 +258,7 @@ impl<'a> Launcher<'a> {
         let mut process = Command::new(&argv[0]);
         process
             .args(&argv[1..])
-            .current_dir(&self.place.repo)
+            .current_dir(&self.folder.repo)
             .env_clear()
             .envs(self.environment())
             .process_group(0);
@@ -271,8 +274,8 @@ impl<'a> Launcher<'a> {
         let group = child
             .id()
             .and_then(|id| i32::try_from(id).ok())
-            .ok_or_else(|| Fault::new(Cause::StartFailed, "it has no process id"))?;
-        self.place.yard.tell_reaper(group);
+            .ok_or_else(|| StartFailure::new(Cause::StartFailed, "it has no process id"))?;
+        self.folder.work_area.tell_reaper(group);
         let stderr = child
             .stderr
             .take()
@@ -289,23 +292,23 @@ impl<'a> Launcher<'a> {
         Ok(Process {
             child,
             group,
-            yard: self.place.yard.clone(),
+            work_area: self.folder.work_area.clone(),
             drains,
         })
     }
 
-    pub async fn run(&self, command: &[String], timeout: Duration) -> Result<(), Fault> {
+    pub async fn run(&self, command: &[String], timeout: Duration) -> Result<(), StartFailure> {
         let mut process = self.spawn(command, false)?;
         let ended = tokio::time::timeout(timeout, process.child.wait()).await;
         let status = process.status();
         process.stop().await;
         match ended {
             Ok(Ok(status)) if status.success() => Ok(()),
-            Ok(_) => Err(Fault::new(
+            Ok(_) => Err(StartFailure::new(
                 Cause::PrepareFailed,
                 format!("the prepare command `{}` failed ({status})", command[0]),
             )),
-            Err(_) => Err(Fault::new(
+            Err(_) => Err(StartFailure::new(
                 Cause::PrepareTimeout,
                 format!(
                     "the prepare command `{}` is not done; raise `setup_timeout_s`",

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::secrets;
 
 #[derive(Debug, Default)]
-pub struct Reply {
+pub struct ToolReply {
     pub text: String,
     pub is_error: bool,
     pub server_died: bool,
@@ -14,23 +14,23 @@ pub struct Reply {
     values: Vec<Value>,
 }
 
-impl Reply {
-    pub fn error(message: impl ToString) -> Reply {
-        Reply {
+impl ToolReply {
+    pub fn error(message: impl ToString) -> ToolReply {
+        ToolReply {
             text: secrets::scrub(&message.to_string()),
             is_error: true,
-            ..Reply::default()
+            ..ToolReply::default()
         }
     }
 
-    pub(super) fn died() -> Reply {
-        Reply {
+    pub(super) fn died() -> ToolReply {
+        ToolReply {
             server_died: true,
-            ..Reply::error("the server died")
+            ..ToolReply::error("the server died")
         }
     }
 
-    pub(super) fn of(result: CallToolResult) -> Reply {
+    pub(super) fn of(result: CallToolResult) -> ToolReply {
         let mut parts: Vec<String> = result.content.into_iter().map(text_of).collect();
         let mut values: Vec<Value> = parts
             .iter()
@@ -52,7 +52,7 @@ impl Reply {
             }
             values.insert(0, structured);
         }
-        Reply {
+        ToolReply {
             text: secrets::scrub(&parts.join("\n")),
             is_error: result.is_error == Some(true),
             server_died: false,

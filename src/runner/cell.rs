@@ -10,7 +10,7 @@ use super::transcripts::{self, Saved};
 use super::{Arena, Job};
 use crate::bundle::{Mode, ServerRecord};
 use crate::config::Contestant;
-use crate::contestant::{Index, Launch, Place, Server};
+use crate::contestant::{CellFolder, IndexSharing, Launch, Server};
 use crate::evaluator::{self, Offered, Step, Task, ToolStep, Transcript};
 use crate::record::{Answer, Cause, Cell, Outcome, Replay, Timings, ToolUse};
 use crate::support::{blocking, digest, files, text};
@@ -47,7 +47,7 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
             )
         });
     }
-    let (mut place, mut is_saved) = (
+    let (mut folder, mut is_saved) = (
         arena
             .meter
             .unless_halted(new_place(arena, row, contestant))
@@ -57,22 +57,22 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
     for (done, attempt) in job.attempts.iter().enumerate() {
         match done {
             0 => {}
-            _ if is_saved => arena.meter.unless_halted(place.restore()).await??,
+            _ if is_saved => arena.meter.unless_halted(folder.restore()).await??,
             _ => {
-                std::mem::replace(&mut place, new_place(arena, row, contestant).await?)
+                std::mem::replace(&mut folder, new_place(arena, row, contestant).await?)
                     .remove()
                     .await
             }
         }
         let index = match () {
-            () if is_saved => Index::Reuse,
-            () if done + 1 < job.attempts.len() => Index::Keep,
-            () => Index::Private,
+            () if is_saved => IndexSharing::Reuse,
+            () if done + 1 < job.attempts.len() => IndexSharing::Keep,
+            () => IndexSharing::Private,
         };
         let launch = Launch {
             round: &arena.plan.round,
             contestant,
-            place: &place,
+            folder: &folder,
             turns: &arena.turns,
             index,
         };
@@ -82,21 +82,25 @@ pub(super) async fn run(arena: &Arena, job: Job) -> Result<()> {
     }
     // The last job of a row takes the row's snapshot with it, and removing either is slow.
     blocking(move || {
-        drop((place, job));
+        drop((folder, job));
         Ok(())
     })
     .await
 }
 
-async fn new_place(arena: &Arena, row: &PreparedRow, contestant: &Contestant) -> Result<Place> {
+async fn new_place(
+    arena: &Arena,
+    row: &PreparedRow,
+    contestant: &Contestant,
+) -> Result<CellFolder> {
     let _turn = if row.files.len() >= MIN_FILES_FOR_A_TURN {
         Some(arena.turns.acquire().await)
     } else {
         None
     };
     arena
-        .yard
-        .place(
+        .work_area
+        .cell_folder(
             &row.folder_name(),
             Some(&*row.folder.path).filter(|_| !contestant.offers_no_tools()),
         )
@@ -126,10 +130,10 @@ async fn attempt_at(
     key: &CellKey,
     launch: Launch<'_>,
 ) -> Result<(Attempt, bool)> {
-    let (place, contestant, workspace) = (
-        launch.place,
+    let (folder, contestant, workspace) = (
+        launch.folder,
         launch.contestant,
-        launch.place.repo.to_string_lossy().into_owned(),
+        launch.folder.repo.to_string_lossy().into_owned(),
     );
     let (mut server, started) = arena.meter.unless_halted(Server::start(launch)).await?;
     // Without a model there is nothing to pay for twice, and a reply can be megabytes long.
@@ -145,7 +149,7 @@ async fn attempt_at(
     let earlier = arena.run.state().steps.remove(key).unwrap_or_default();
     let mut transcript = Transcript::new(
         earlier,
-        &files::parent(&place.repo).to_string_lossy(),
+        &files::parent(&folder.repo).to_string_lossy(),
         &save,
     );
     let task = Task {
@@ -252,19 +256,19 @@ async fn replay(
     first: Launch<'_>,
     calls: &[ToolStep],
 ) -> Result<Replay> {
-    let place = new_place(arena, row, first.contestant).await?;
+    let folder = new_place(arena, row, first.contestant).await?;
     let (mut server, started) = Server::start(Launch {
-        place: &place,
+        folder: &folder,
         ..first
     })
     .await;
-    let [then, now] = [first.place, &place]
-        .map(|place| files::parent(&place.repo).to_string_lossy().into_owned());
+    let [then, now] = [first.folder, &folder]
+        .map(|folder| files::parent(&folder.repo).to_string_lossy().into_owned());
     let max_chars = arena
         .model
         .as_ref()
         .map_or(usize::MAX, |model| model.settings.max_tool_output_chars);
-    let (workspace, mut replay) = (first.place.repo.to_string_lossy(), Replay::default());
+    let (workspace, mut replay) = (first.folder.repo.to_string_lossy(), Replay::default());
     for call in calls.iter().filter(|_| started.is_ok()) {
         let mut arguments = call.arguments.clone();
         text::map_strings(&mut arguments, &|text| text.replace(&then, &now));
@@ -282,7 +286,7 @@ async fn replay(
         );
     }
     server.stop().await;
-    place.remove().await;
+    folder.remove().await;
     Ok(replay)
 }
 

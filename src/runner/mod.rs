@@ -26,7 +26,7 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::bundle::{Bundle, Mode};
-use crate::contestant::{self, Yard};
+use crate::contestant::{self, WorkArea};
 use crate::cost::{self, Meter};
 use crate::dataset::predictions;
 use crate::evaluator::model::{self, Model};
@@ -54,7 +54,7 @@ pub enum Finished {
 struct Arena {
     plan: Plan,
     run: Arc<Run>,
-    yard: Arc<Yard>,
+    work_area: Arc<WorkArea>,
     repositories: Repositories,
     model: Option<Model>,
     meter: Arc<Meter>,
@@ -66,7 +66,7 @@ struct Arena {
     failure: Mutex<Option<anyhow::Error>>,
 }
 
-/// Cells that run one after another in one place: a single one, or a contestant's attempts on one index.
+/// Cells that run one after another in one folder: a single one, or a contestant's attempts on one index.
 struct Job {
     row: Arc<PreparedRow>,
     contestant: usize,
@@ -100,7 +100,7 @@ pub async fn run(plan: Plan) -> Result<Finished> {
             .transpose()?,
         turns: Semaphore::new(plan.max_preparing()),
         frontier: Frontier::new(&plan)?,
-        yard: Yard::open()?,
+        work_area: WorkArea::open()?,
         failure: Mutex::default(),
         plan,
         run,
@@ -110,7 +110,7 @@ pub async fn run(plan: Plan) -> Result<Finished> {
     });
     let played = until_interrupted(arena.clone().play()).await;
     arena.run.progress.finish();
-    arena.yard.close();
+    arena.work_area.close();
     played
         .and_then(|()| record::finish(&arena))
         .map_err(|error| arena.run.with_advice(error))
@@ -205,7 +205,7 @@ impl Arena {
             PreparedRow::of(
                 row,
                 &self.repositories,
-                &self.yard,
+                &self.work_area,
                 self.plan.mode == Mode::RealLcaSmoke,
             )
             .await

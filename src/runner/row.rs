@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use crate::contestant::Yard;
+use crate::contestant::WorkArea;
 use crate::dataset::patch;
 use crate::evaluator::PathFinder;
 use crate::graph::mentions::Directory;
@@ -31,10 +31,10 @@ impl PreparedRow {
     pub async fn of(
         row: &Row,
         repositories: &Repositories,
-        yard: &Yard,
+        work_area: &WorkArea,
         strict: bool,
     ) -> Result<PreparedRow> {
-        let root = yard.unused_path();
+        let root = work_area.unused_path();
         let prepared = async {
             if row.gold_files.is_empty() {
                 return Err(Unavailable::new(

@@ -1,7 +1,7 @@
 //! The built-in MCP servers. The arena starts them as child processes, like anyone else's.
 
 mod bm25;
-mod challenger;
+mod graph;
 mod terms;
 mod text;
 mod workspace;
@@ -22,7 +22,7 @@ use serde_json::Value;
 
 use crate::support::error::OrRefuse;
 use crate::support::{blocking, locked};
-pub use challenger::Policy;
+pub use graph::Policy;
 use workspace::Workspace;
 
 /// One tool: its description for the model, and the function behind it.
@@ -145,7 +145,7 @@ pub async fn serve_text(root: &Path) -> Result<()> {
 }
 
 pub async fn serve_graph(root: &Path, policy: Policy) -> Result<()> {
-    challenger::server(Workspace::open(root)?, policy)
+    graph::server(Workspace::open(root)?, policy)
         .serve_on_stdio()
         .await
 }

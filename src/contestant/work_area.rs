@@ -23,22 +23,22 @@ use crate::support::{blocking, files, locked};
 pub const MARK: &str = "LOCARENA_RUN";
 const PREFIX: &str = "locarena-run-";
 
-pub struct Yard {
+pub struct WorkArea {
     pub root: PathBuf,
     reaper: Mutex<Child>,
     folders: AtomicUsize,
 }
 
 /// One cell's folders. Dropping it removes them.
-pub struct Place {
-    pub(super) yard: Arc<Yard>,
+pub struct CellFolder {
+    pub(super) work_area: Arc<WorkArea>,
     folder: PathBuf,
     pub repo: PathBuf,
     pub scratch: PathBuf,
 }
 
-impl Yard {
-    pub fn open() -> Result<Arc<Yard>> {
+impl WorkArea {
+    pub fn open() -> Result<Arc<WorkArea>> {
         // Inside a work tree, a server that runs git would find that repository's history.
         let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
         let outside = candidates
@@ -65,7 +65,7 @@ impl Yard {
             .stderr(Stdio::null())
             .spawn()
             .context("can't start a helper process")?;
-        Ok(Arc::new(Yard {
+        Ok(Arc::new(WorkArea {
             root: folder.keep(),
             reaper: Mutex::new(reaper),
             folders: AtomicUsize::new(0),
@@ -92,43 +92,47 @@ impl Yard {
         let _ = locked(&self.reaper).wait();
     }
 
-    /// A place with its own copy of `snapshot`, or an empty one. Some servers key their cache by the folder's
+    /// A cell folder with its own copy of `snapshot`, or an empty one. Some servers key their cache by the folder's
     /// `name`, so it should tell repositories and commits apart.
-    pub async fn place(self: &Arc<Self>, name: &str, snapshot: Option<&Path>) -> Result<Place> {
+    pub async fn cell_folder(
+        self: &Arc<Self>,
+        name: &str,
+        snapshot: Option<&Path>,
+    ) -> Result<CellFolder> {
         let folder = self.unused_path();
-        let place = Place {
-            yard: self.clone(),
+        let cell_folder = CellFolder {
+            work_area: self.clone(),
             repo: folder.join(name),
             scratch: folder.join("scratch"),
             folder,
         };
         let snapshot = snapshot.map(Path::to_path_buf);
         blocking(move || {
-            files::create_dir(&place.scratch)?;
+            files::create_dir(&cell_folder.scratch)?;
             snapshot.map_or_else(
-                || files::create_dir(&place.repo),
-                |snapshot| files::copy_tree(&snapshot, &place.repo),
+                || files::create_dir(&cell_folder.repo),
+                |snapshot| files::copy_tree(&snapshot, &cell_folder.repo),
             )?;
-            Ok(place)
+            Ok(cell_folder)
         })
         .await
     }
 }
 
-impl Drop for Yard {
+impl Drop for WorkArea {
     fn drop(&mut self) {
         self.close();
     }
 }
 
-impl Place {
-    /// Keeps the folders as they are now, for [`Place::restore`].
+impl CellFolder {
+    /// Keeps the folders as they are now, for [`CellFolder::restore`].
     pub async fn save(&self) -> Result<()> {
         let (folder, saved) = (self.folder.clone(), self.folder.with_extension("saved"));
         blocking(move || files::copy_tree(&folder, &saved)).await
     }
 
-    /// Undoes all that happened since [`Place::save`]. The paths stay, since indexes hold them.
+    /// Undoes all that happened since [`CellFolder::save`]. The paths stay, since indexes hold them.
     pub async fn restore(&self) -> Result<()> {
         let (folder, saved) = (self.folder.clone(), self.folder.with_extension("saved"));
         blocking(move || {
@@ -144,7 +148,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for CellFolder {
     fn drop(&mut self) {
         files::remove_tree(&self.folder);
         files::remove_tree(&self.folder.with_extension("saved"));
