@@ -54,6 +54,14 @@ impl Mode {
         matches!(self, Mode::EvaluateN | Mode::EvaluateMatrix)
     }
 
+    /// `evaluate-matrix` is another name for `evaluate-n`. They share approvals, journals and shards.
+    pub fn same_plan(self) -> Vec<Mode> {
+        if self.may_decide() {
+            return vec![Mode::EvaluateN, Mode::EvaluateMatrix];
+        }
+        vec![self]
+    }
+
     pub fn is_smoke(self) -> bool {
         matches!(self, Mode::LiveSmoke | Mode::RealLcaSmoke)
     }

@@ -8,6 +8,7 @@ pub mod judgments;
 mod metadata;
 mod resolved;
 mod seal;
+pub mod transcripts;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -59,17 +60,14 @@ impl Record {
 impl Bundle {
     /// Scores the cells, which must be the exact cross-product, and judges them.
     pub fn of(mut record: Record, judged: Option<Judged>) -> Bundle {
-        let (settings, mode) = (&record.round.settings, record.metadata.mode);
+        let settings = &record.round.settings;
+        let mode = record.metadata.mode;
         let contestants = settings.contestant_names();
         for row in record
             .cells
             .chunks_mut(contestants.len() * settings.attempts as usize)
         {
-            row.iter_mut()
-                .for_each(|cell| cell.usage.cost_usd = settings.cost_of(cell));
-            settings
-                .scoring(record.metadata.scoring_version)
-                .score_row(row);
+            settings.score_row(record.metadata.scoring_version, row);
         }
         let terms = Terms {
             version: record.metadata.scoring_version,

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::config::{DecisionRules, Manifest};
+use crate::config::{DecisionRules, EvaluatorKind, Manifest};
 use crate::record::{Cell, Metric, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
@@ -36,6 +36,7 @@ pub struct Settings {
 
 #[derive(Clone, Deserialize)]
 pub struct EvaluatorSettings {
+    pub kind: EvaluatorKind,
     pub price: Option<Price>,
     pub max_cell_tokens: u64,
 }
@@ -150,22 +151,25 @@ impl Settings {
             .collect()
     }
 
-    pub fn scoring(&self, version: ScoringVersion) -> Scoring<'_> {
-        Scoring {
+    /// Prices and scores the cells of one row.
+    pub fn score_row(&self, version: ScoringVersion, cells: &mut [Cell]) {
+        for cell in cells.iter_mut() {
+            cell.usage.cost_usd = self.cost_of(cell);
+        }
+        let scoring = Scoring {
             version,
             objective: &self.objective,
             max_cell_tokens: self.evaluator.max_cell_tokens,
-        }
+        };
+        scoring.score_row(cells);
     }
 
-    /// What an imported answer cost its maker is unknown, not zero.
-    pub fn cost_of(&self, cell: &Cell) -> Option<f64> {
-        match cell.has_model {
-            true => self
-                .evaluator
-                .price
-                .map(|price| price.usd(cell.usage.input_tokens, cell.usage.output_tokens)),
-            false => cell.gold_seen.as_ref().map(|_| 0.0),
+    fn cost_of(&self, cell: &Cell) -> Option<f64> {
+        if cell.has_model {
+            return cell.usage.at(self.evaluator.price).cost_usd;
         }
+        // What an imported answer cost its maker is unknown, not zero.
+        let is_imported = cell.gold_seen.is_none();
+        (!is_imported).then_some(0.0)
     }
 }

@@ -214,7 +214,7 @@ fn check_round(record: &Record) -> Result<()> {
         crate::config::is_round_id(&settings.id),
         "its `id` is no round's id"
     );
-    let has_model = record.round.json["evaluator"]["kind"] == "llm";
+    let has_model = crate::evaluator::abilities(settings.evaluator.kind).uses_model;
     let imported: HashSet<&str> = settings
         .entrants()
         .filter(|e| e.predictions.is_some())

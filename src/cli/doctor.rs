@@ -8,8 +8,10 @@ use super::checks::{Checks, Status};
 use super::{Output, trial};
 use crate::config::{Contestant, Evaluator, Round};
 use crate::dataset::{self, predictions};
-use crate::evaluator::{Offered, model};
+use crate::evaluator::Offered;
+use crate::provider;
 use crate::record::Row;
+use crate::runner;
 use crate::snapshot::Repositories;
 use crate::support::files;
 use crate::support::table::grouped;
@@ -19,7 +21,7 @@ use crate::support::text::count;
 const MIN_FREE_MIB: u64 = 1024;
 
 pub async fn doctor(path: &Path) -> Result<Output> {
-    let (round, mut checks) = (Round::load(path)?, Checks::default());
+    let (round, mut checks) = (runner::load_round(path)?, Checks::default());
     let manifest = &round.manifest;
     let loaded = dataset::load(&round).await;
     let rows = loaded
@@ -38,10 +40,7 @@ pub async fn doctor(path: &Path) -> Result<Output> {
             None => server(&round, &key, contestant, &mut checks).await,
         }
     }
-    for model in std::iter::once(&manifest.evaluator)
-        .chain(&manifest.judges)
-        .filter(|model| model.has_model())
-    {
+    for model in round.model().into_iter().chain(&manifest.judges) {
         checks.add(
             format!("{}: key and price", model.label()),
             key_and_price(model),
@@ -206,7 +205,7 @@ async fn server(round: &Round, key: &str, contestant: &Contestant, checks: &mut 
     let (refusals, tokens, problem) = (
         offered.refusals(),
         offered.tokens(),
-        if evaluator.has_model() {
+        if round.abilities.uses_model {
             Status::Failed
         } else {
             Status::Warning
@@ -241,7 +240,7 @@ async fn server(round: &Round, key: &str, contestant: &Contestant, checks: &mut 
 }
 
 fn key_and_price(model: &Evaluator) -> Result<String> {
-    let key = model::api_key(model)?
+    let key = provider::api_key(model)?
         .and(model.key_variable())
         .map_or("no key is needed".into(), |name| format!("{name} is set"));
     let price = model.price.context(

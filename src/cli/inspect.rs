@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Output;
-use crate::config::Round;
 use crate::dataset::{self, predictions};
 use crate::graph::{self, EdgeKind, Graph};
 use crate::record::{Origin, Row};
+use crate::runner;
 use crate::snapshot::Repositories;
 use crate::support::error::require;
 use crate::support::files;
@@ -54,7 +54,7 @@ pub fn validate_dataset(paths: &[PathBuf]) -> Result<Output> {
 }
 
 pub fn validate(path: &Path) -> Result<Output> {
-    let round = Round::load(path)?;
+    let round = runner::load_round(path)?;
     Repositories::of(&round)?;
     let (rows, manifest) = (dataset::load_offline(&round)?, &round.manifest);
     let unchecked = || {
@@ -97,7 +97,7 @@ pub fn validate(path: &Path) -> Result<Output> {
 
 pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {
     let (round, input) = (
-        Round::load(path)?,
+        runner::load_round(path)?,
         output.and_then(|path| path.canonicalize().ok()),
     );
     let sources = round

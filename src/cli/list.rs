@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 use super::Output;
 use super::args::Listing;
 use crate::bundle;
-use crate::config::Round;
 use crate::config::presets::Presets;
 use crate::report::leaderboard::Catalog;
 use crate::report::summary;
+use crate::runner;
 use crate::support::files;
 use crate::support::table::Table;
 use crate::support::text::{first_line, word};
@@ -30,7 +30,7 @@ fn rounds() -> Result<Lines> {
                 .is_some_and(|extension| extension == "toml")
         })
         .filter_map(|(folder, path)| {
-            let about = match Round::load(&path) {
+            let about = match runner::load_round(&path) {
                 Ok(round) => round
                     .manifest
                     .all_contestants()

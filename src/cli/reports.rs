@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::Output;
 use super::args::Report;
+use crate::bundle::transcripts::Transcripts;
 use crate::bundle::{self, Bundle, Freshness};
 use crate::report::leaderboard::Leaderboard;
 use crate::report::{self, Format, summary};
-use crate::runner::transcripts::Transcripts;
 use crate::support::error::{Exit, refuse, require};
 use crate::support::files;
 use crate::support::text::{count, one_line, word};

@@ -9,24 +9,33 @@ use super::args::{Cost, Gates, Run};
 use super::{Output, reports};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
-use crate::cost::{self, Estimate, Status};
+use crate::estimate::Status;
 use crate::report;
-use crate::runner::{self, Finished, Options, Plan, shard};
+use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
 use crate::support::text::word;
 use crate::verdict::{Comparison, Decision};
+use crate::{dataset, evaluator};
 
 const DEMO: &str = "id = \"demo\"\ndataset.embedded = true\nincumbent.use = \"text\"\nchallenger.use = \"graph\"\n";
 
 /// A round that is written here and not in a file, as if it stood in the current folder.
 pub fn inline(text: &str) -> Result<Round> {
-    Round::from_source(TomlSource {
+    let source = TomlSource {
         path: "<built in>".into(),
         text: text.into(),
-    })
+    };
+    Round::from_source(source, evaluator::abilities)
+}
+
+/// Loads the rows that a command needs, which may mean a download, and plans their run.
+async fn plan(round: Round, mode: Mode, options: Options) -> Result<Plan> {
+    let request = Request::new(round, mode, options)?;
+    let rows = dataset::load(&request.round).await?;
+    Plan::new(request, rows)
 }
 
 pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
-    let plan = Plan::new(
+    let plan = plan(
         inline(DEMO)?,
         Mode::Demo,
         Options {
@@ -39,20 +48,21 @@ pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
 }
 
 pub async fn run(run: Run, mode: Mode) -> Result<Output> {
-    let plan = Plan::new(Round::load(&run.round)?, mode, run.options).await?;
+    let plan = plan(runner::load_round(&run.round)?, mode, run.options).await?;
     Ok(conclude(runner::run(plan).await?, run.gates))
 }
 
 pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
     Ok(conclude(
-        shard::merge(shards, &out.unwrap_or_default())?,
+        merge::merge(shards, &out.unwrap_or_default())?,
         gates,
     ))
 }
 
 pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<Output> {
-    let (bundle, round) = (reports::open(folder)?, Round::load(round)?);
-    let plan = Plan::new(
+    let bundle = reports::open(folder)?;
+    let round = runner::load_round(round)?;
+    let plan = plan(
         round,
         Mode::Judge,
         Options {
@@ -70,21 +80,26 @@ pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<
 }
 
 pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
-    let plan = Plan::new(Round::load(&cost.run.round)?, cost.mode, cost.run.options).await?;
-    let estimate = Estimate::of(&plan);
-    estimate.write(&plan)?;
-    let (mut json, mut text) = (json!(estimate), estimate.report());
+    let plan = plan(
+        runner::load_round(&cost.run.round)?,
+        cost.mode,
+        cost.run.options,
+    )
+    .await?;
+    let estimate = approval::estimate(&plan)?;
+    let mut json = json!(estimate);
+    let mut text = estimate.report();
     if estimate.status == Status::Block {
         return Ok(Output::new(json, text).failing(Some(format!("BLOCK: {}", estimate.reason))));
     }
     if approve {
-        json["approval"] = cost::approve(&plan, &estimate)?;
+        json["approval"] = approval::approve(&plan, &estimate)?;
         text += &format!(
             "Approved in {}\n",
             plan.evidence().join("approval.json").display()
         );
-    } else if !plan.mode.is_smoke() && plan.models().iter().any(|model| !model.is_free()) {
-        text += &format!("To approve it: {}\n", plan.approval_command());
+    } else if approval::is_needed(&plan) {
+        text += &format!("To approve it: {}\n", approval::command_for(&plan));
     }
     Ok(Output::new(json, text))
 }

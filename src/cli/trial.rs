@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use crate::config::{Arguments, Contestant, Retrieve, Round};
 use crate::contestant::{self, IndexSharing, Launch, Server, Tool, WorkArea};
 use crate::demo;
-use crate::evaluator::{self, Task, Transcript};
+use crate::evaluator::{Evaluator, Retrieval, Task, Transcript};
 use crate::runner::row::PreparedRow;
 use crate::snapshot::Repositories;
 use crate::support::text::{self, pattern};
@@ -46,28 +46,22 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
         .or_else(|| propose_retrieve(&server.tools))
         .filter(|_| started.is_ok())
     {
-        let (task, workspace) = (
-            Task {
-                repo: &row.record.repo,
-                report: &row.report,
-            },
-            folder.repo.to_string_lossy(),
-        );
+        let task = Task {
+            repo: &row.record.repo,
+            report: &row.report,
+            seed: 0,
+            retrieve: Some(&retrieve),
+            finder: &row.finder,
+            workspace: &folder.repo.to_string_lossy(),
+        };
         let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
-        let ending = evaluator::without_model(
-            &task,
-            Some(&retrieve),
-            &mut server,
-            (&row.finder, &workspace),
-            &mut transcript,
-        )
-        .await?;
-        let said = transcript
-            .calls()
-            .last()
-            .map_or("the server has no tools", |call| {
-                text::head(&call.reply, 400)
-            });
+        let ending = Retrieval
+            .attempt(&task, &mut server, &mut transcript)
+            .await?;
+        let calls = transcript.calls();
+        let said = calls.last().map_or("the server has no tools", |call| {
+            text::head(&call.reply, 400)
+        });
         let found = ending
             .map(|answer| answer.files.len())
             .map_err(|_| anyhow!("{said}"));

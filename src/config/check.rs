@@ -3,9 +3,11 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Contestant, Evaluator, Manifest, TomlSource, placeholders};
+use super::{
+    Abilities, AbilitiesOf, Contestant, Evaluator, Manifest, Round, TomlSource, placeholders,
+};
 use crate::record::Metric;
-use crate::support::error::refuse;
+use crate::support::error::require;
 use crate::support::{dates, text};
 
 pub const MAX_ATTEMPTS: u32 = 1000;
@@ -14,6 +16,7 @@ const MAX_SECONDS: f64 = 7.0 * 86_400.0;
 
 struct Checker<'a> {
     source: &'a TomlSource,
+    abilities: Abilities,
     faults: Vec<String>,
 }
 
@@ -21,24 +24,30 @@ pub fn is_round_id(id: &str) -> bool {
     text::pattern!("^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$").is_match(id)
 }
 
-pub fn check(manifest: &Manifest, source: &TomlSource) -> Result<()> {
+pub fn check(round: &Round, abilities_of: AbilitiesOf) -> Result<()> {
+    let manifest = &round.manifest;
     let mut checker = Checker {
-        source,
+        source: &round.source,
+        abilities: round.abilities,
         faults: Vec::new(),
     };
     checker.round(manifest);
     checker.dataset(manifest);
     checker.decision(manifest);
-    checker.evaluator("evaluator", &manifest.evaluator);
+    if let Some(model) = round.model() {
+        checker.model("evaluator", model);
+    }
     let mut names = Vec::new();
     for (index, judge) in manifest.judges.iter().enumerate() {
         let key = format!("judges.{index}");
-        checker.require(
-            judge.has_model(),
-            &key,
-            "a judge needs a model: set `use`, or `base_url` and `model`",
-        );
-        checker.evaluator(&key, judge);
+        if abilities_of(judge.kind()).uses_model {
+            checker.model(&key, judge);
+        } else {
+            checker.fault(
+                &key,
+                "a judge needs a model: set `use`, or `base_url` and `model`",
+            );
+        }
         checker.require(
             !names.contains(&judge.label()),
             &key,
@@ -48,25 +57,29 @@ pub fn check(manifest: &Manifest, source: &TomlSource) -> Result<()> {
     }
     names.clear();
     for (key, contestant) in manifest.keyed_contestants() {
-        let taken = format!(
-            "two contestants are named `{}`; give one its own `name`",
-            contestant.name
-        );
-        checker.require(!names.contains(&&*contestant.name), &key, &taken);
-        names.push(&contestant.name);
-        checker.contestant(&key, contestant, manifest.evaluator.has_model());
+        let name = contestant.name.as_str();
+        if names.contains(&name) {
+            checker.fault(
+                &key,
+                &format!("two contestants are named `{name}`; give one its own `name`"),
+            );
+        }
+        names.push(name);
+        checker.contestant(&key, contestant);
         checker.placeholders(&key, contestant);
     }
-    if !checker.faults.is_empty() {
-        refuse!(checker.faults.join("\n"));
-    }
+    require!(checker.faults.is_empty(), checker.faults.join("\n"));
     Ok(())
 }
 
 impl Checker<'_> {
+    fn fault(&mut self, key: &str, message: &str) {
+        self.faults.push(self.source.complaint(key, message));
+    }
+
     fn require(&mut self, holds: bool, key: &str, message: &str) {
         if !holds {
-            self.faults.push(self.source.complaint(key, message));
+            self.fault(key, message);
         }
     }
 
@@ -189,7 +202,7 @@ impl Checker<'_> {
             ("dataset.until", &dataset.until),
         ] {
             if let Some(Err(cause)) = day.as_ref().map(|day| dates::parse(day, None)) {
-                self.require(false, key, &cause);
+                self.fault(key, &cause);
             }
         }
     }
@@ -221,7 +234,7 @@ impl Checker<'_> {
             );
             self.within(&key, *weight, 0.0, 1e6);
         }
-        let counts = |metric: &str| metric != "efficiency" || manifest.evaluator.has_model();
+        let counts = |metric: &str| metric != "efficiency" || self.abilities.uses_model;
         let weighs = manifest
             .objective
             .iter()
@@ -233,10 +246,7 @@ impl Checker<'_> {
         );
     }
 
-    fn evaluator(&mut self, table: &str, evaluator: &Evaluator) {
-        if !evaluator.has_model() {
-            return;
-        }
+    fn model(&mut self, table: &str, evaluator: &Evaluator) {
         let key = |name: &str| format!("{table}.{name}");
         self.require(
             !evaluator.model.is_empty(),
@@ -244,8 +254,7 @@ impl Checker<'_> {
             "name the `model`",
         );
         match evaluator.base_url.as_str() {
-            "" => self.require(
-                false,
+            "" => self.fault(
                 table,
                 "set `base_url`, or `use` a preset such as \"cerebras\"",
             ),
@@ -332,7 +341,7 @@ impl Checker<'_> {
         }
     }
 
-    fn contestant(&mut self, table: &str, contestant: &Contestant, has_model: bool) {
+    fn contestant(&mut self, table: &str, contestant: &Contestant) {
         let key = |name: &str| format!("{table}.{name}");
         let plain_name =
             contestant.name.chars().count() <= 100 && !contestant.name.contains(char::is_control);
@@ -398,9 +407,9 @@ impl Checker<'_> {
         }
         let Some(retrieve) = &contestant.retrieve else {
             let remedy = "the retrieval evaluator needs `retrieve = { tool = \"search\", arguments = { query = \"{issue}\" } }`";
-            return self.require(has_model, table, remedy);
+            return self.require(!self.abilities.needs_retrieve, table, remedy);
         };
-        let allowed = has_model
+        let allowed = !self.abilities.needs_retrieve
             || contestant
                 .tools
                 .iter()
@@ -411,8 +420,7 @@ impl Checker<'_> {
             &format!("`{}` is not among this contestant's `tools`", retrieve.tool),
         );
         if let Some(Err(error)) = retrieve.pattern.as_deref().map(regex::Regex::new) {
-            self.require(
-                false,
+            self.fault(
                 &key("retrieve.pattern"),
                 &format!("`pattern` is no regular expression: {error}"),
             );

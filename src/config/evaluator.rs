@@ -17,6 +17,18 @@ pub enum EvaluatorKind {
     Retrieval,
 }
 
+/// What a kind of evaluator says that it can do. The rest of the program asks this, and never its kind.
+#[derive(Debug, Clone, Copy)]
+pub struct Abilities {
+    /// It asks a model, so it needs an endpoint, spends tokens, and has steps worth saving.
+    pub uses_model: bool,
+    /// Each contestant must declare its one search call.
+    pub needs_retrieve: bool,
+    pub names_symbols: bool,
+}
+
+pub type AbilitiesOf = fn(EvaluatorKind) -> Abilities;
+
 /// What drives the contestants, or one judge.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -110,17 +122,17 @@ impl Default for Evaluator {
 }
 
 impl Evaluator {
-    pub fn has_model(&self) -> bool {
-        self.kind == Some(EvaluatorKind::Llm)
+    pub fn kind(&self) -> EvaluatorKind {
+        let names_a_model = !self.model.is_empty() || !self.base_url.is_empty();
+        self.kind.unwrap_or(if names_a_model {
+            EvaluatorKind::Llm
+        } else {
+            EvaluatorKind::Retrieval
+        })
     }
 
     pub fn is_free(&self) -> bool {
-        !self.has_model()
-            || self.price
-                == Some(Price {
-                    input: 0.0,
-                    output: 0.0,
-                })
+        self.price == Some(Price::FREE)
     }
 
     pub fn key_variable(&self) -> Option<&str> {

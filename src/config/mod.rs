@@ -9,6 +9,7 @@ mod evaluator;
 mod manifest;
 pub mod placeholders;
 pub mod presets;
+mod secret_values;
 mod source;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use anyhow::{Context, Result};
 
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant, Retrieve};
-pub use evaluator::{Evaluator, EvaluatorKind};
+pub use evaluator::{Abilities, AbilitiesOf, Evaluator, EvaluatorKind};
 pub use manifest::{Dataset, DecisionRules, Manifest};
 use presets::Presets;
 pub use source::TomlSource;
@@ -32,11 +33,13 @@ pub struct Round {
     pub source: TomlSource,
     /// The absolute folder that the manifest's paths start from.
     pub folder: PathBuf,
+    /// Those of its evaluator.
+    pub abilities: Abilities,
 }
 
 impl Round {
     /// Loads a manifest by path, or by its name in `rounds/`.
-    pub fn load(path: &Path) -> Result<Round> {
+    pub fn load(path: &Path, abilities_of: AbilitiesOf) -> Result<Round> {
         let by_name = Path::new("rounds").join(format!("{}.toml", path.display()));
         let path = if !path.is_file() && by_name.is_file() {
             &by_name
@@ -50,47 +53,34 @@ impl Round {
         );
         secrets::load_dotenv(Path::new("."))?;
         secrets::load_dotenv(files::parent(path))?;
-        Round::from_source(TomlSource::read(path)?)
+        Round::from_source(TomlSource::read(path)?, abilities_of)
     }
 
-    pub fn from_source(source: TomlSource) -> Result<Round> {
+    pub fn from_source(source: TomlSource, abilities_of: AbilitiesOf) -> Result<Round> {
         source.parse::<Manifest>()?;
-        let mut table: toml::Table = source.parse()?;
-        for (key, value) in &mut table {
-            let presets = match key.as_str() {
-                "incumbent" | "challenger" | "contestants" => Presets::Servers,
-                "evaluator" | "judges" => Presets::Evaluators,
-                _ => continue,
-            };
-            let entries: Vec<(String, &mut toml::Value)> = match value {
-                toml::Value::Array(items) => items
-                    .iter_mut()
-                    .enumerate()
-                    .map(|(index, item)| (format!("{key}.{index}"), item))
-                    .collect(),
-                single => vec![(key.clone(), single)],
-            };
-            for (key, entry) in entries {
-                let applied = entry
-                    .as_table_mut()
-                    .map_or(Ok(()), |entry| presets.apply(entry));
-                applied.map_err(|error| {
-                    bad_input(source.complaint(&format!("{key}.use"), &error.to_string()))
-                })?;
-            }
-        }
+        let manifest: Manifest = with_presets(&source)?
+            .try_into()
+            .or_refuse(|| source.path.display())?;
         let folder = files::parent(&source.path)
             .canonicalize()
             .context("can't find the manifest's folder")?;
         let mut round = Round {
-            manifest: table.try_into().or_refuse(|| source.path.display())?,
+            abilities: abilities_of(manifest.evaluator.kind()),
+            manifest,
             source,
             folder,
         };
         round.fill_defaults()?;
-        round.hide_secrets();
-        check::check(&round.manifest, &round.source)?;
+        secret_values::hide(&round.manifest);
+        check::check(&round, abilities_of)?;
         Ok(round)
+    }
+
+    /// The settings of the evaluator's model, if it uses one.
+    pub fn model(&self) -> Option<&Evaluator> {
+        self.abilities
+            .uses_model
+            .then_some(&self.manifest.evaluator)
     }
 
     fn fill_defaults(&mut self) -> Result<()> {
@@ -105,31 +95,20 @@ impl Round {
                     .to_string_lossy(),
             );
         }
-        let further = manifest
-            .contestants
-            .iter_mut()
-            .zip(1..)
-            .map(|(c, n)| (format!("contestant-{n}"), Some(c)));
-        let roles = [
-            ("incumbent", manifest.incumbent.as_mut()),
-            ("challenger", manifest.challenger.as_mut()),
-        ];
-        for (role, contestant) in roles
-            .map(|(role, c)| (role.to_string(), c))
-            .into_iter()
-            .chain(further)
-        {
-            if let Some(contestant) = contestant.filter(|contestant| contestant.name.is_empty()) {
-                contestant.name = role;
+        let name_if_unnamed = |contestant: Option<&mut Contestant>, role: &str| {
+            if let Some(contestant) = contestant
+                && contestant.name.is_empty()
+            {
+                contestant.name = role.to_string();
             }
+        };
+        name_if_unnamed(manifest.incumbent.as_mut(), "incumbent");
+        name_if_unnamed(manifest.challenger.as_mut(), "challenger");
+        for (contestant, number) in manifest.contestants.iter_mut().zip(1..) {
+            name_if_unnamed(Some(contestant), &format!("contestant-{number}"));
         }
         for evaluator in std::iter::once(&mut manifest.evaluator).chain(&mut manifest.judges) {
-            let names_a_model = !evaluator.model.is_empty() || !evaluator.base_url.is_empty();
-            evaluator.kind.get_or_insert(if names_a_model {
-                EvaluatorKind::Llm
-            } else {
-                EvaluatorKind::Retrieval
-            });
+            evaluator.kind = Some(evaluator.kind());
             let endpoint = evaluator.base_url.trim().trim_end_matches('/');
             evaluator.base_url = endpoint.trim_end_matches("/chat/completions").to_string();
             if evaluator.price.is_none() {
@@ -147,45 +126,6 @@ impl Round {
             }
         }
         Ok(())
-    }
-
-    fn hide_secrets(&self) {
-        let manifest = &self.manifest;
-        secrets::secret("HF_TOKEN");
-        secrets::hide_in_url(&manifest.repos.url);
-        for evaluator in std::iter::once(&manifest.evaluator).chain(&manifest.judges) {
-            secrets::hide_in_url(&evaluator.base_url);
-            evaluator.key_variable().and_then(secrets::secret);
-        }
-        for contestant in manifest.all_contestants() {
-            secrets::hide_in_url(contestant.url.as_deref().unwrap_or_default());
-            // `--sort-key relevance` is no secret, and hiding a word would garble the replies.
-            let in_commands = secrets::in_command(
-                &[contestant.command_line(), contestant.prepare.concat()].concat(),
-            );
-            in_commands
-                .iter()
-                .filter(|value| value.contains(|c: char| c.is_ascii_digit()))
-                .for_each(|value| secrets::hide(value));
-            contestant
-                .env
-                .iter()
-                .for_each(|(name, value)| secrets::hide_if_secret(name, value));
-            contestant
-                .headers_env
-                .values()
-                .for_each(|name| drop(secrets::secret(name)));
-            for (name, value) in contestant
-                .pass_env
-                .iter()
-                .filter_map(|name| Some((name, secrets::var(name)?)))
-            {
-                // A long value is a credential unless it is a place, whatever its name says.
-                if secrets::is_secret_name(name) || (value.len() >= 12 && !value.starts_with('/')) {
-                    secrets::hide(&value);
-                }
-            }
-        }
     }
 
     pub fn path(&self, path: &Path) -> PathBuf {
@@ -215,10 +155,39 @@ impl Round {
             .cloned()
             .collect();
         let mut kept = kept.into_iter();
-        (manifest.incumbent, manifest.challenger) = (kept.next(), kept.next());
+        manifest.incumbent = kept.next();
+        manifest.challenger = kept.next();
         manifest.contestants = kept.collect();
         Ok(())
     }
+}
+
+/// The manifest's table, with each `use` filled in.
+fn with_presets(source: &TomlSource) -> Result<toml::Table> {
+    let mut table: toml::Table = source.parse()?;
+    for (key, value) in &mut table {
+        let presets = match key.as_str() {
+            "incumbent" | "challenger" | "contestants" => Presets::Servers,
+            "evaluator" | "judges" => Presets::Evaluators,
+            _ => continue,
+        };
+        let apply = |key: &str, entry: &mut toml::Value| {
+            let Some(entry) = entry.as_table_mut() else {
+                return Ok(());
+            };
+            presets.apply(entry).map_err(|error| {
+                bad_input(source.complaint(&format!("{key}.use"), &error.to_string()))
+            })
+        };
+        let Some(entries) = value.as_array_mut() else {
+            apply(key, value)?;
+            continue;
+        };
+        for (index, entry) in entries.iter_mut().enumerate() {
+            apply(&format!("{key}.{index}"), entry)?;
+        }
+    }
+    Ok(table)
 }
 
 impl Manifest {

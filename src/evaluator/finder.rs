@@ -13,31 +13,56 @@ pub struct PathFinder {
 
 /// The text of a reply with its JSON undone, so that escapes hide no path and no echo.
 pub fn unescaped(reply: &str) -> String {
-    fn flatten(value: &Value, lines: &mut Vec<String>) {
-        match value {
-            Value::String(text) => lines.push(text.clone()),
-            Value::Array(items) => items.iter().for_each(|item| flatten(item, lines)),
-            Value::Object(fields) => fields.iter().for_each(|(key, field)| {
-                // A path can be a key, and a key such as `docs` is rarely a path.
-                lines.extend(Some(key).filter(|key| key.contains(['.', '/'])).cloned());
-                flatten(field, lines);
-            }),
-            _ => {}
+    let mut lines = Vec::new();
+    if let Some(whole) = structured(reply) {
+        flatten(&whole, &mut lines);
+        return lines.join("\n");
+    }
+    for line in reply.lines() {
+        match structured(line) {
+            Some(value) => flatten(&value, &mut lines),
+            None => lines.push(line.to_string()),
         }
     }
-    let parse = |text: &str| {
-        serde_json::from_str::<Value>(text)
-            .ok()
-            .filter(|value| value.is_object() || value.is_array())
-    };
-    let mut lines = Vec::new();
-    match parse(reply) {
-        Some(whole) => flatten(&whole, &mut lines),
-        None => reply
-            .lines()
-            .for_each(|line| flatten(&parse(line).unwrap_or_else(|| line.into()), &mut lines)),
-    }
     lines.join("\n")
+}
+
+fn structured(text: &str) -> Option<Value> {
+    serde_json::from_str::<Value>(text)
+        .ok()
+        .filter(|value| value.is_object() || value.is_array())
+}
+
+fn flatten(value: &Value, lines: &mut Vec<String>) {
+    match value {
+        Value::String(text) => lines.push(text.clone()),
+        Value::Array(items) => items.iter().for_each(|item| flatten(item, lines)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                // A path can be a key, and a key such as `docs` is rarely a path.
+                if key.contains(['.', '/']) {
+                    lines.push(key.clone());
+                }
+                flatten(field, lines);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether the text at `found` is a path by itself, and not a part of a longer one or a plain word.
+fn is_whole_path(text: &str, found: std::ops::Range<usize>) -> bool {
+    let in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
+    let before = text[..found.start].trim_end_matches("./");
+    let after = &text[found.end..];
+    if before.ends_with(|c| in_name(c) || c == '.')
+        || after.trim_start_matches('.').starts_with(in_name)
+    {
+        return false;
+    }
+    // A file called `build` is also a word, unless the line is about it.
+    let starts_line = before.is_empty() || before.ends_with('\n');
+    text[found].contains(['.', '/']) || starts_line && !after.starts_with(' ')
 }
 
 impl PathFinder {
@@ -58,20 +83,10 @@ impl PathFinder {
             .replace('\\', "/")
             .replace("%20", " ")
             .replace(&format!("{workspace}/"), "\n");
-        let in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
-        let whole = self.searcher.find_iter(&text).filter(|found| {
-            let (before, after) = (
-                text[..found.start()].trim_end_matches("./"),
-                &text[found.end()..],
-            );
-            let stands_alone = !before.ends_with(|c| in_name(c) || c == '.')
-                && !after.trim_start_matches('.').starts_with(in_name);
-            // A file called `build` is also a word, unless the line is about it.
-            let starts_line = before.is_empty() || before.ends_with('\n');
-            stands_alone
-                && (text[found.range()].contains(['.', '/'])
-                    || starts_line && !after.starts_with(' '))
-        });
+        let whole = self
+            .searcher
+            .find_iter(&text)
+            .filter(|found| is_whole_path(&text, found.range()));
         let mut seen = HashSet::new();
         whole
             .filter(|found| seen.insert(found.pattern()))

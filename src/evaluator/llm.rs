@@ -1,15 +1,27 @@
 //! The `llm` evaluator: a model in a tool loop.
 
 use anyhow::Result;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
-use super::chat::{self, Call, Message, SUBMIT};
-use super::model::{Model, Request};
-use super::{Ending, Offered, Task, Transcript};
-use crate::config::Evaluator;
+use super::{Ending, Evaluator, Kind, Offered, Setup, Task, Transcript, submit};
+use crate::config::{self, Abilities, Arguments};
 use crate::contestant::Server;
-use crate::record::Cause;
+use crate::provider::chat::{self, Call, Message, SUBMIT};
+use crate::provider::{Model, Request};
+use crate::record::{Answer, Cause, ModelEnding};
 use crate::support::text;
+
+pub const KIND: Kind = Kind {
+    abilities: Abilities {
+        uses_model: true,
+        needs_retrieve: false,
+        names_symbols: true,
+    },
+    prompt: |settings| Some(system_prompt(settings).to_string()),
+    build,
+};
 
 const PROMPT: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
 Use the tools to search and read the code, in as few calls as you need. Then call `submit` with the files, likeliest first, \
@@ -18,55 +30,205 @@ const LAST_STEP: &str = "This is your last step. Call `submit` now with your bes
 const NUDGE: &str = "Call a tool, or call `submit` with your answer.";
 const MAX_INSTRUCTION_CHARS: usize = 20_000;
 /// Without a bound, one reply could make the next request any size.
-pub const MAX_CALLS_PER_STEP: usize = 16;
+const MAX_CALLS_PER_STEP: usize = 16;
 
-pub fn system_prompt(settings: &Evaluator) -> &str {
+struct ToolLoop {
+    model: Model,
+}
+
+fn build(setup: Setup<'_>) -> Result<Box<dyn Evaluator>> {
+    let model = Model::new(setup.settings, setup.meter, setup.stop)?;
+    Ok(Box::new(ToolLoop { model }))
+}
+
+fn system_prompt(settings: &config::Evaluator) -> &str {
     settings.prompt.as_deref().unwrap_or(PROMPT)
 }
 
-fn opening(
-    task: &Task<'_>,
-    settings: &Evaluator,
-    instructions: Option<&str>,
-    ids: &mut Vec<String>,
-) -> Vec<Value> {
-    let about = instructions.map(|text| {
-        format!(
-            "\n\nThe tools' own instructions:\n{}",
-            text::cut(text, MAX_INSTRUCTION_CHARS)
-        )
-    });
-    let mut messages = vec![
-        json!({"role": "system", "content": format!("{}{}", system_prompt(settings), about.unwrap_or_default())}),
-    ];
-    for example in &settings.examples {
-        messages.push(chat::user(&format!("Bug report:\n{}", example.issue)));
-        let answer = json!({"files": example.files, "symbols": example.symbols})
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        let calls = example
-            .calls
-            .iter()
-            .map(|call| (&*call.tool, call.arguments.clone(), &*call.result));
-        for (tool, arguments, result) in calls.chain([(SUBMIT, answer, "Accepted.")]) {
-            ids.push(format!("example_{}", ids.len()));
-            let message = Message {
-                content: String::new(),
-                calls: vec![Call::new(ids[ids.len() - 1].clone(), tool, arguments)],
-            };
-            messages.extend([
-                message.for_history(&Value::Null, &[]),
-                message.calls[0].reply(result),
-            ]);
+impl Evaluator for ToolLoop {
+    fn attempt<'a>(
+        &'a self,
+        task: &'a Task<'a>,
+        server: &'a mut Server,
+        transcript: &'a mut Transcript<'_>,
+    ) -> LocalBoxFuture<'a, Result<Ending>> {
+        async {
+            let ending = self.converse(task, server, transcript).await?;
+            let calls = transcript.calls();
+            let all_failed = !calls.is_empty() && calls.iter().all(|call| call.is_error);
+            if all_failed && ending != Err(Cause::ServerDied) {
+                return Ok(Err(Cause::AllCallsFailed));
+            }
+            Ok(ending)
         }
+        .boxed_local()
     }
-    messages.push(chat::user(&format!(
-        "Repository: {}\nBug report:\n{}",
-        task.repo,
-        text::cut(task.report, settings.max_report_chars)
-    )));
-    messages
+
+    fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, _: &Answer) -> Vec<String> {
+        let calls = transcript.calls();
+        let replies = calls
+            .iter()
+            .filter(|call| !call.is_error)
+            .map(|call| &call.reply);
+        replies
+            .flat_map(|reply| task.finder.in_reply(reply, task.workspace))
+            .map(String::from)
+            .collect()
+    }
+
+    fn max_reply_chars(&self) -> usize {
+        self.model.settings.max_tool_output_chars
+    }
+}
+
+impl ToolLoop {
+    async fn converse(
+        &self,
+        task: &Task<'_>,
+        server: &mut Server,
+        transcript: &mut Transcript<'_>,
+    ) -> Result<Ending> {
+        let settings = &self.model.settings;
+        let offered = Offered::of(&server.tools);
+        let mut call_ids = Vec::new();
+        let mut messages = self.opening(task, server.instructions.as_deref(), &mut call_ids);
+        let mut spent = 0u64;
+        let mut next_input = offered.tokens() + tokens_of(&messages);
+        for step in 1..=settings.max_steps {
+            let left = settings
+                .max_cell_tokens
+                .saturating_sub(spent)
+                .saturating_sub(next_input);
+            // A reply that was paid for is played back whatever the estimate says.
+            if left == 0 && transcript.saved_steps() == 0 {
+                return Ok(Err(Cause::TokenLimit));
+            }
+            let is_last_step = step == settings.max_steps;
+            let is_out_of_tokens = left <= next_input + next_input / 4;
+            let mut tools = offered.specs.as_slice();
+            if is_last_step || is_out_of_tokens {
+                messages.push(chat::user(LAST_STEP));
+                tools = offered.submit_only();
+            }
+
+            let request = Request {
+                messages: &messages,
+                tools,
+                seed: task.seed,
+                max_output_tokens: settings.max_output_tokens.min(left.max(1)),
+            };
+            let reply = transcript.ask(self.model.complete(request)).await?;
+            if reply.ending == ModelEnding::ContextOverflow {
+                return Ok(Err(Cause::ContextLimit));
+            }
+            let message = Message::read(&reply.message, &mut call_ids);
+            if let Some(answer) = message.submitted(submit::answer) {
+                return Ok(Ok(answer));
+            }
+            if is_last_step {
+                break;
+            }
+            if is_out_of_tokens {
+                return Ok(Err(Cause::TokenLimit));
+            }
+
+            let already_sent = messages.len();
+            messages.push(message.for_history(&reply.message, &settings.echo_fields));
+            if message.calls.is_empty() {
+                messages.push(chat::user(NUDGE));
+            }
+            for (at, call) in message.calls.iter().enumerate() {
+                let tool = offered.own_name(&call.name).unwrap_or(&call.name);
+                let arguments = checked_arguments(call, at, &offered);
+                let made = transcript
+                    .call(server, tool, arguments, self.max_reply_chars())
+                    .await?;
+                if made.server_died {
+                    return Ok(Err(Cause::ServerDied));
+                }
+                let prefix = if made.is_error { "Error: " } else { "" };
+                messages.push(call.reply(&format!("{prefix}{}", made.reply)));
+            }
+            spent = spent.saturating_add(reply.usage.tokens());
+            next_input = reply
+                .usage
+                .input_tokens
+                .saturating_add(tokens_of(&messages[already_sent..]));
+        }
+        Ok(Err(Cause::StepLimit))
+    }
+
+    /// The prompt, the worked examples and the report.
+    fn opening(
+        &self,
+        task: &Task<'_>,
+        instructions: Option<&str>,
+        call_ids: &mut Vec<String>,
+    ) -> Vec<Value> {
+        let settings = &self.model.settings;
+        let mut prompt = system_prompt(settings).to_string();
+        if let Some(instructions) = instructions {
+            prompt += "\n\nThe tools' own instructions:\n";
+            prompt += &text::cut(instructions, MAX_INSTRUCTION_CHARS);
+        }
+        let mut messages = vec![chat::system(&prompt)];
+        for example in &settings.examples {
+            messages.push(chat::user(&format!("Bug report:\n{}", example.issue)));
+            for call in &example.calls {
+                messages.extend(example_call(
+                    &call.tool,
+                    call.arguments.clone(),
+                    &call.result,
+                    call_ids,
+                ));
+            }
+            let answer = Arguments::from_iter([
+                ("files".into(), json!(example.files)),
+                ("symbols".into(), json!(example.symbols)),
+            ]);
+            messages.extend(example_call(SUBMIT, answer, "Accepted.", call_ids));
+        }
+        let report = text::cut(task.report, settings.max_report_chars);
+        messages.push(chat::user(&format!(
+            "Repository: {}\nBug report:\n{report}",
+            task.repo
+        )));
+        messages
+    }
+}
+
+/// A call as the model might have made it, and its reply.
+fn example_call(
+    tool: &str,
+    arguments: Arguments,
+    result: &str,
+    call_ids: &mut Vec<String>,
+) -> [Value; 2] {
+    let id = format!("example_{}", call_ids.len());
+    call_ids.push(id.clone());
+    let call = Call::new(id, tool, arguments);
+    let reply = call.reply(result);
+    let message = Message {
+        content: String::new(),
+        calls: vec![call],
+    };
+    [message.for_history(&Value::Null, &[]), reply]
+}
+
+/// The arguments of a step's call number `at`, or why it can't be made.
+fn checked_arguments(call: &Call, at: usize, offered: &Offered) -> Result<Arguments, String> {
+    if at >= MAX_CALLS_PER_STEP {
+        return Err(format!(
+            "at most {MAX_CALLS_PER_STEP} calls are made in one step"
+        ));
+    }
+    if call.name == SUBMIT {
+        return Err("`submit` needs `files`, a list of paths".into());
+    }
+    if offered.own_name(&call.name).is_none() {
+        return Err(offered.unknown_tool(&call.name));
+    }
+    call.arguments.clone()
 }
 
 fn tokens_of(messages: &[Value]) -> u64 {
@@ -76,111 +238,4 @@ fn tokens_of(messages: &[Value]) -> u64 {
             .map(|message| message.to_string().len())
             .sum(),
     )
-}
-
-pub async fn drive(
-    task: &Task<'_>,
-    model: &Model,
-    seed: u64,
-    server: &mut Server,
-    transcript: &mut Transcript<'_>,
-) -> Result<Ending> {
-    let ending = converse(task, model, seed, server, transcript).await?;
-    let mut reached = transcript
-        .calls()
-        .filter(|call| !call.is_invalid)
-        .peekable();
-    let all_failed = reached.peek().is_some() && reached.all(|call| call.is_error);
-    Ok(if all_failed && ending != Err(Cause::ServerDied) {
-        Err(Cause::AllCallsFailed)
-    } else {
-        ending
-    })
-}
-
-async fn converse(
-    task: &Task<'_>,
-    model: &Model,
-    seed: u64,
-    server: &mut Server,
-    transcript: &mut Transcript<'_>,
-) -> Result<Ending> {
-    let (settings, offered, mut ids) = (&model.settings, Offered::of(&server.tools), Vec::new());
-    let mut messages = opening(task, settings, server.instructions.as_deref(), &mut ids);
-    let (mut spent, mut next_input) = (0u64, offered.tokens() + tokens_of(&messages));
-    for step in 1..=settings.max_steps {
-        // A reply that was paid for is played back whatever the estimate says.
-        let left = settings
-            .max_cell_tokens
-            .saturating_sub(spent)
-            .saturating_sub(next_input);
-        if left == 0 && !transcript.has_saved_steps() {
-            return Ok(Err(Cause::TokenLimit));
-        }
-        let is_last = step == settings.max_steps || left <= next_input + next_input / 4;
-        messages.extend(is_last.then(|| chat::user(LAST_STEP)));
-        let tools = if is_last {
-            &offered.specs[offered.specs.len() - 1..]
-        } else {
-            &offered.specs
-        };
-        let request = Request {
-            messages: &messages,
-            tools,
-            seed,
-            max_output_tokens: settings.max_output_tokens.min(left.max(1)),
-        };
-        let reply = transcript.ask(model.complete(request)).await?;
-        if reply.message.is_null() {
-            return Ok(Err(Cause::ContextLimit));
-        }
-        let (message, asked) = (Message::read(&reply.message, &mut ids), messages.len());
-        if let Some(answer) = message.submitted(chat::answer) {
-            return Ok(Ok(answer));
-        }
-        if is_last {
-            return Ok(Err(if step == settings.max_steps {
-                Cause::StepLimit
-            } else {
-                Cause::TokenLimit
-            }));
-        }
-        messages.push(message.for_history(&reply.message, &settings.echo_fields));
-        messages.extend(message.calls.is_empty().then(|| chat::user(NUDGE)));
-        for (at, call) in message.calls.iter().enumerate() {
-            let tool = offered.own_name(&call.name);
-            let arguments = match tool {
-                _ if at >= MAX_CALLS_PER_STEP => Err(format!(
-                    "at most {MAX_CALLS_PER_STEP} calls are made in one step"
-                )),
-                Some(_) => call.arguments.clone(),
-                None if call.name == SUBMIT => {
-                    Err("`submit` needs `files`, a list of paths".into())
-                }
-                None => Err(offered.unknown_tool(&call.name)),
-            };
-            let made = transcript
-                .call(
-                    server,
-                    tool.unwrap_or(&call.name),
-                    arguments,
-                    settings.max_tool_output_chars,
-                )
-                .await?;
-            if made.server_died {
-                return Ok(Err(Cause::ServerDied));
-            }
-            messages.push(call.reply(&if made.is_error {
-                format!("Error: {}", made.reply)
-            } else {
-                made.reply
-            }));
-        }
-        spent = spent.saturating_add(reply.usage.tokens());
-        next_input = reply
-            .usage
-            .input_tokens
-            .saturating_add(tokens_of(&messages[asked..]));
-    }
-    Ok(Err(Cause::StepLimit))
 }

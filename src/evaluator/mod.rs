@@ -1,25 +1,83 @@
-//! Drives one server on one report, and returns ranked files and symbols. A [`Task`] holds no gold.
+//! Drives one contestant on one report, and returns ranked files and symbols. A [`Task`] holds no gold.
+//!
+//! An evaluator is one module with a `KIND`, which says what it can do and builds it. To add one, write that
+//! module, name it in [`EvaluatorKind`], and give it a line in [`kind`].
 
-use crate::record::{Answer, Cause};
-
-pub mod chat;
 mod finder;
 mod llm;
-pub mod model;
 mod offered;
-mod provider;
 mod retrieval;
+mod submit;
 mod transcript;
 
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+
 pub use finder::PathFinder;
-pub use llm::{drive as with_model, system_prompt};
 pub use offered::Offered;
-pub use retrieval::drive as without_model;
-pub use transcript::{ModelStep, Step, ToolStep, Transcript};
+pub use retrieval::Retrieval;
+pub use transcript::Transcript;
+
+use crate::config::{self, Abilities, EvaluatorKind, Retrieve};
+use crate::contestant::Server;
+use crate::provider::Meter;
+use crate::record::{Answer, Cause};
+use crate::support::stop::StopSignal;
+
+pub fn kind(kind: EvaluatorKind) -> &'static Kind {
+    match kind {
+        EvaluatorKind::Llm => &llm::KIND,
+        EvaluatorKind::Retrieval => &retrieval::KIND,
+    }
+}
+
+pub fn abilities(of: EvaluatorKind) -> Abilities {
+    kind(of).abilities
+}
+
+/// What is known of an evaluator before a run.
+pub struct Kind {
+    pub abilities: Abilities,
+    /// What it tells its model, if it has one.
+    pub prompt: fn(&config::Evaluator) -> Option<String>,
+    pub build: fn(Setup<'_>) -> Result<Box<dyn Evaluator>>,
+}
+
+/// What a run gives its evaluator.
+pub struct Setup<'a> {
+    pub settings: &'a config::Evaluator,
+    pub meter: Arc<Meter>,
+    pub stop: StopSignal,
+}
+
+pub trait Evaluator: Send + Sync {
+    /// Makes one attempt. Every request and call goes through `transcript`, which is how a run resumes. An
+    /// error is nobody's loss, and stops the run.
+    fn attempt<'a>(
+        &'a self,
+        task: &'a Task<'a>,
+        server: &'a mut Server,
+        transcript: &'a mut Transcript<'_>,
+    ) -> LocalBoxFuture<'a, Result<Ending>>;
+
+    /// The paths that the server's replies brought up, in an attempt that ended with `answer`.
+    fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, answer: &Answer) -> Vec<String>;
+
+    /// How much of a tool's reply it keeps.
+    fn max_reply_chars(&self) -> usize;
+}
 
 pub struct Task<'a> {
     pub repo: &'a str,
     pub report: &'a str,
+    pub seed: u64,
+    /// The search call that the contestant declares.
+    pub retrieve: Option<&'a Retrieve>,
+    /// The snapshot's paths, and the folder that the server has them in.
+    pub finder: &'a PathFinder,
+    pub workspace: &'a str,
 }
 
 /// How an attempt ended. What it spent is in its [`Transcript`].

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::submit;
 use crate::contestant::Tool;
+use crate::provider::chat::{SUBMIT, function};
 use crate::support::text;
 
-pub const SUBMIT: &str = "submit";
 /// OpenAI's limits, which are the tightest that we know of.
 const MAX_NAME_CHARS: usize = 64;
 const MAX_TOOLS: usize = 128;
@@ -17,31 +18,10 @@ pub struct Offered {
     names: Vec<(String, String)>,
 }
 
-pub fn function(name: &str, description: &str, parameters: Value) -> Value {
-    json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
-}
-
-fn submit() -> Value {
-    let list = |description| json!({"type": "array", "items": {"type": "string"}, "description": description});
-    let properties = json!({
-        "files": list("Up to 10 paths from the repository's root, likeliest first."),
-        "symbols": list("Up to 10 functions or methods, as path:Class.method, likeliest first."),
-    });
-    function(
-        SUBMIT,
-        "Give the final answer.",
-        json!({"type": "object", "properties": properties, "required": ["files"]}),
-    )
-}
-
 fn portable(tool: &Tool) -> Value {
-    let mut schema = Value::Object(
-        tool.schema
-            .iter()
-            .filter(|(key, _)| !matches!(key.as_str(), "$schema" | "$id"))
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect(),
-    );
+    let mut schema = tool.schema.clone();
+    schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "$id"));
+    let mut schema = Value::Object(schema);
     schema["type"] = "object".into();
     if !schema["properties"].is_object() {
         schema["properties"] = json!({});
@@ -68,25 +48,33 @@ impl Offered {
             names: Vec::new(),
         };
         for tool in tools {
-            let plain = tool.name.replace(
-                |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'),
-                "_",
-            );
-            let numbered =
-                (2..).map(|number| format!("t{number}_{}", text::head(&plain, MAX_NAME_CHARS - 8)));
-            let is_free =
-                |name: &String| !matches!(&**name, SUBMIT | "") && offered.own_name(name).is_none();
-            let name = std::iter::once(text::head(&plain, MAX_NAME_CHARS).to_string())
-                .chain(numbered)
-                .find(is_free)
-                .unwrap_or_default();
+            let name = offered.free_name(&tool.name);
             offered
                 .specs
                 .push(function(&name, &tool.description, portable(tool)));
             offered.names.push((name, tool.name.clone()));
         }
-        offered.specs.push(submit());
+        offered.specs.push(submit::tool());
         offered
+    }
+
+    /// A name like `wanted` that providers take, and that no other tool has.
+    fn free_name(&self, wanted: &str) -> String {
+        let plain = wanted.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'),
+            "_",
+        );
+        let mut name = text::head(&plain, MAX_NAME_CHARS).to_string();
+        let mut number = 1;
+        while name.is_empty() || name == SUBMIT || self.own_name(&name).is_some() {
+            number += 1;
+            name = format!("t{number}_{}", text::head(&plain, MAX_NAME_CHARS - 8));
+        }
+        name
+    }
+
+    pub fn submit_only(&self) -> &[Value] {
+        &self.specs[self.specs.len() - 1..]
     }
 
     pub fn own_name(&self, called: &str) -> Option<&str> {
@@ -117,47 +105,46 @@ impl Offered {
 
     /// What a provider would refuse, and can't be mended without changing what the tool means.
     pub fn refusals(&self) -> Vec<String> {
-        let too_many = (self.specs.len() > MAX_TOOLS).then(|| {
-            format!(
+        let mut refusals = Vec::new();
+        if self.specs.len() > MAX_TOOLS {
+            refusals.push(format!(
                 "{} tools are over the usual limit of {MAX_TOOLS}",
                 self.specs.len()
-            )
-        });
-        let faults = self.specs.iter().filter_map(|spec| {
-            let (name, schema) = (&spec["function"]["name"], &spec["function"]["parameters"]);
-            let combined = ["oneOf", "anyOf", "allOf", "enum", "not"]
-                .iter()
-                .find(|key| schema.get(key).is_some());
-            let undeclared = || {
-                schema["required"]
-                    .as_array()?
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .find(|key| schema["properties"].get(key).is_none())
-            };
-            let text = schema.to_string();
-            let mut references = text::pattern!(r#""\$ref":"([^"]*)""#).captures_iter(&text);
-            let dangling = references.find(|found| {
-                found[1]
-                    .strip_prefix('#')
-                    .and_then(|at| schema.pointer(at))
-                    .is_none()
-            });
-            combined
-                .map(|key| format!("{name} has `{key}` at the top of its schema"))
-                .or_else(|| {
-                    undeclared()
-                        .map(|key| format!("{name} requires `{key}`, which it doesn't declare"))
-                })
-                .or_else(|| {
-                    dangling.map(|found| {
-                        format!(
-                            "{name} refers to `{}`, which is not in its schema",
-                            &found[1]
-                        )
-                    })
-                })
-        });
-        too_many.into_iter().chain(faults).collect()
+            ));
+        }
+        for spec in &self.specs {
+            if let Some(fault) = fault_in(&spec["function"]["parameters"]) {
+                refusals.push(format!("{} {fault}", spec["function"]["name"]));
+            }
+        }
+        refusals
     }
+}
+
+fn fault_in(schema: &Value) -> Option<String> {
+    for key in ["oneOf", "anyOf", "allOf", "enum", "not"] {
+        if schema.get(key).is_some() {
+            return Some(format!("has `{key}` at the top of its schema"));
+        }
+    }
+    let required = schema["required"].as_array().into_iter().flatten();
+    for key in required.filter_map(Value::as_str) {
+        if schema["properties"].get(key).is_none() {
+            return Some(format!("requires `{key}`, which it doesn't declare"));
+        }
+    }
+    let text = schema.to_string();
+    for found in text::pattern!(r#""\$ref":"([^"]*)""#).captures_iter(&text) {
+        let reference = &found[1];
+        if reference
+            .strip_prefix('#')
+            .and_then(|at| schema.pointer(at))
+            .is_none()
+        {
+            return Some(format!(
+                "refers to `{reference}`, which is not in its schema"
+            ));
+        }
+    }
+    None
 }

@@ -4,65 +4,29 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::config::Arguments;
 use crate::contestant::Server;
-use crate::record::Usage;
+use crate::record::{ModelStep, Step, ToolStep};
 use crate::support::{millis_since, text};
 
 /// Stands for the cell's folder in saved steps. A resumed cell has another one.
 const FOLDER: &str = "{locarena:cell}";
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "step", rename_all = "snake_case")]
-pub enum Step {
-    Model(ModelStep),
-    Tool(ToolStep),
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct ModelStep {
-    /// As the provider sent it; null if the conversation was too long for the model.
-    pub message: Value,
-    pub served_as: Option<String>,
-    pub usage: Usage,
-    pub reserved_usd: f64,
-    pub millis: u64,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct ToolStep {
-    pub tool: String,
-    pub arguments: Value,
-    /// As the model saw it.
-    pub reply: String,
-    pub is_error: bool,
-    /// It never reached the server.
-    pub is_invalid: bool,
-    pub server_died: bool,
-    pub millis: u64,
-}
-
-impl Step {
-    fn replacing(mut self, from: &str, to: &str) -> Step {
-        let replace = |text: &str| {
-            if from.is_empty() {
-                text.to_string()
-            } else {
-                text.replace(from, to)
-            }
-        };
-        match &mut self {
-            Step::Model(step) => text::map_strings(&mut step.message, &replace),
-            Step::Tool(step) => {
-                text::map_strings(&mut step.arguments, &replace);
-                step.reply = replace(&step.reply);
-            }
-        }
-        self
+/// `step` with `to` in place of `from`, wherever it has text.
+fn with_replaced(mut step: Step, from: &str, to: &str) -> Step {
+    if from.is_empty() {
+        return step;
     }
+    let replace = |text: &str| text.replace(from, to);
+    match &mut step {
+        Step::Model(reply) => text::map_strings(&mut reply.message, &replace),
+        Step::Tool(call) => {
+            text::map_strings(&mut call.arguments, &replace);
+            call.reply = replace(&call.reply);
+        }
+    }
+    step
 }
 
 pub struct Transcript<'a> {
@@ -88,21 +52,24 @@ impl<'a> Transcript<'a> {
     }
 
     fn play_back(&mut self, is_due: fn(&Step) -> bool) -> Option<Step> {
-        self.saved.front().filter(|step| is_due(step))?;
+        if !self.saved.front().is_some_and(is_due) {
+            return None;
+        }
         let step = self.saved.pop_front()?;
         self.steps.push(step.clone());
-        Some(step.replacing(FOLDER, &self.folder))
+        Some(with_replaced(step, FOLDER, &self.folder))
     }
 
     fn record(&mut self, step: Step) -> Result<()> {
-        let step = step.replacing(&self.folder, FOLDER);
+        let step = with_replaced(step, &self.folder, FOLDER);
         (self.save)(self.steps.len(), &step)?;
         self.steps.push(step);
         Ok(())
     }
 
-    pub fn has_saved_steps(&self) -> bool {
-        !self.saved.is_empty()
+    /// How many steps from before a resume are still to be played back.
+    pub fn saved_steps(&self) -> usize {
+        self.saved.len()
     }
 
     /// The reply that was paid for before, or else a new one.
@@ -114,7 +81,8 @@ impl<'a> Transcript<'a> {
             return Ok(step);
         }
         let step = request.await?;
-        self.record(Step::Model(step.clone())).map(|()| step)
+        self.record(Step::Model(step.clone()))?;
+        Ok(step)
     }
 
     /// Makes a call, or notes why it can't be made.
@@ -127,47 +95,52 @@ impl<'a> Transcript<'a> {
     ) -> Result<ToolStep> {
         if let Some(Step::Tool(step)) = self.play_back(|step| matches!(step, Step::Tool(_))) {
             // A server may keep state between calls, so it hears them again. The model keeps what it saw.
-            if let Some(arguments) = arguments.ok().filter(|_| !step.is_error) {
+            if !step.is_error
+                && let Ok(arguments) = arguments
+            {
                 server.call(tool, arguments).await;
             }
             return Ok(step);
         }
-        let (start, mut step) = (
-            Instant::now(),
-            ToolStep {
-                tool: tool.to_string(),
-                ..ToolStep::default()
-            },
-        );
-        match arguments {
+        let start = Instant::now();
+        let step = match arguments {
             Ok(arguments) => {
                 let reply = server.call(tool, arguments.clone()).await;
-                (step.arguments, step.reply) =
-                    (arguments.into(), text::cut(&reply.text, max_chars));
-                (step.is_error, step.server_died, step.millis) =
-                    (reply.is_error, reply.server_died, millis_since(start));
+                ToolStep {
+                    tool: tool.to_string(),
+                    arguments: arguments.into(),
+                    reply: text::cut(&reply.text, max_chars),
+                    is_error: reply.is_error,
+                    is_invalid: false,
+                    server_died: reply.server_died,
+                    millis: millis_since(start),
+                }
             }
-            Err(fault) => (step.reply, step.is_error, step.is_invalid) = (fault, true, true),
-        }
-        self.record(Step::Tool(step.clone())).map(|()| step)
+            Err(fault) => ToolStep {
+                tool: tool.to_string(),
+                reply: fault,
+                is_error: true,
+                is_invalid: true,
+                ..ToolStep::default()
+            },
+        };
+        self.record(Step::Tool(step.clone()))?;
+        Ok(step)
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = &ToolStep> {
-        self.steps.iter().filter_map(|step| {
-            if let Step::Tool(call) = step {
-                Some(call)
-            } else {
-                None
-            }
-        })
-    }
-
-    /// A saved call as it would be in this cell's folder.
-    pub fn here(&self, call: &ToolStep) -> ToolStep {
-        match Step::Tool(call.clone()).replacing(FOLDER, &self.folder) {
-            Step::Tool(call) => call,
-            Step::Model(_) => call.clone(),
-        }
+    /// The calls that reached a server, as they read in this cell's folder.
+    pub fn calls(&self) -> Vec<ToolStep> {
+        let reached = self
+            .steps
+            .iter()
+            .filter(|step| step.as_call().is_some_and(|call| !call.is_invalid));
+        reached
+            .filter_map(|step| {
+                with_replaced(step.clone(), FOLDER, &self.folder)
+                    .as_call()
+                    .cloned()
+            })
+            .collect()
     }
 
     /// Every step, with those that were paid for and never played back.

@@ -6,6 +6,7 @@ mod cause;
 mod cell;
 mod metric;
 mod row;
+mod step;
 mod usage;
 mod version;
 
@@ -13,6 +14,7 @@ pub use cause::{Cause, Outcome};
 pub use cell::{Answer, Cell, Miss, Placed, Replay, Timings, ToolUse};
 pub use metric::{Metric, Scale};
 pub use row::{Coverage, DatasetRecord, Origin, Row, RowRecord, Source, Unevaluable, seeded_rank};
+pub use step::{ModelEnding, ModelStep, Step, ToolStep};
 pub use usage::{Price, Usage};
 pub use version::ScoringVersion;
 

@@ -15,6 +15,13 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The same tokens, with their cost at `price`. An unknown price is never taken for zero.
+    pub fn at(self, price: Option<Price>) -> Usage {
+        let cost_usd =
+            price.map(|price| price.usd(self.input_tokens as f64, self.output_tokens as f64));
+        Usage { cost_usd, ..self }
+    }
+
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -52,7 +59,13 @@ pub struct Price {
 }
 
 impl Price {
-    pub fn usd(self, input_tokens: u64, output_tokens: u64) -> f64 {
-        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    pub const FREE: Price = Price {
+        input: 0.0,
+        output: 0.0,
+    };
+
+    /// The one place where tokens become money. An estimate's counts need not be whole.
+    pub fn usd(self, input_tokens: f64, output_tokens: f64) -> f64 {
+        (input_tokens * self.input + output_tokens * self.output) / 1e6
     }
 }

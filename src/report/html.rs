@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 
 use super::{sections, summary};
 use crate::bundle::Bundle;
-use crate::evaluator::Step;
-use crate::evaluator::chat::Message;
-use crate::record::{Cell, Metric};
-use crate::runner::transcripts::{Found, Transcripts};
+use crate::bundle::transcripts::{StoredTranscript, Transcripts};
+use crate::provider::chat::Message;
+use crate::record::{Cell, Metric, Step};
 use crate::score;
 use crate::support::text::{cut, word};
 
@@ -36,10 +35,10 @@ pub fn render(template: &str, context: impl Serialize) -> Result<String> {
         + "\n")
 }
 
-fn transcript(found: &Found, max_chars: usize) -> Value {
+fn transcript(found: &StoredTranscript, max_chars: usize) -> Value {
     let (saved, max_chars) = (
-        &found.saved,
-        (max_chars / found.saved.steps.len().max(1)).min(MAX_STEP_CHARS),
+        &found.log,
+        (max_chars / found.log.steps.len().max(1)).min(MAX_STEP_CHARS),
     );
     let steps = saved.steps.iter().map(|step| match step {
         Step::Model(reply) => {

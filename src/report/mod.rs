@@ -9,7 +9,7 @@ pub mod summary;
 use anyhow::Result;
 
 use crate::bundle::Bundle;
-use crate::runner::transcripts::Transcripts;
+use crate::bundle::transcripts::Transcripts;
 use crate::support::files;
 use crate::support::table::{escape_markdown, wrap};
 use crate::support::text::{one_line, word};

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
+use super::Plan;
 use crate::bundle::ServerRecord;
-use crate::cost::Charge;
-use crate::evaluator::Step;
-use crate::record::{Cell, RowRecord, Unevaluable, Usage};
+use crate::provider::Charge;
+use crate::record::{Cell, ModelEnding, RowRecord, Step, Unevaluable, Usage};
 use crate::support::{note, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -62,61 +62,91 @@ pub struct State {
     pub usage_by_row: BTreeMap<String, Usage>,
     pub spent_usd: f64,
     /// The requests that were sent and have no reply, and the most that they can have cost.
-    pub unanswered: i64,
+    pub unanswered: u64,
     pub unanswered_usd: f64,
 }
 
 impl State {
-    fn count_request(&mut self, change: i8, usd: f64) {
-        self.unanswered += i64::from(change);
-        self.unanswered_usd = if self.unanswered > 0 {
-            self.unanswered_usd + f64::from(change) * usd
-        } else {
-            0.0
-        };
+    /// A row's cells in the grid's order, if all are done.
+    pub fn cells_of(&self, plan: &Plan, row: &str) -> Option<Vec<Cell>> {
+        let mut cells = Vec::new();
+        for contestant in &plan.contestants {
+            for attempt in 1..=plan.round.manifest.attempts {
+                cells.push(
+                    self.cells
+                        .get(&CellKey::new(row, &contestant.name, attempt))?,
+                );
+            }
+        }
+        Some(cells.into_iter().cloned().collect())
     }
 
     pub fn apply(&mut self, event: Event) {
         match event {
-            Event::RowReady(row) => drop(self.rows.insert(row.id.clone(), row)),
-            Event::Unevaluable(row) => drop(self.unevaluable.insert(row.id.clone(), row)),
-            Event::Charge(Charge::Reserved(usd)) => self.count_request(1, usd),
-            Event::Charge(Charge::Refunded(usd)) => self.count_request(-1, usd),
+            Event::RowReady(row) => {
+                self.rows.insert(row.id.clone(), row);
+            }
+            Event::Unevaluable(row) => {
+                self.unevaluable.insert(row.id.clone(), row);
+            }
+            Event::Charge(Charge::Reserved(usd)) => {
+                self.unanswered += 1;
+                self.unanswered_usd += usd;
+            }
+            Event::Charge(Charge::Refunded(usd)) => self.close_request(usd),
             Event::Step {
                 cell,
                 step: Step::Model(step),
                 ..
             } => {
-                self.count_request(-1, step.reserved_usd);
+                self.close_request(step.reserved_usd);
                 self.spent_usd += step.usage.cost_usd.unwrap_or(0.0);
                 self.served_as.extend(step.served_as);
+                let earlier = self.usage_by_row.remove(&cell.row);
                 self.usage_by_row
-                    .entry(cell.row)
-                    .and_modify(|all| *all = [*all, step.usage].into_iter().sum())
-                    .or_insert(step.usage);
+                    .insert(cell.row, earlier.into_iter().chain([step.usage]).sum());
             }
             Event::Step { .. } => {}
             Event::CellDone { cell, server } => {
                 let key = CellKey::new(&cell.row, &cell.contestant, cell.attempt);
                 self.steps.remove(&key);
-                self.servers
-                    .extend(server.map(|server| (cell.contestant.clone(), server)));
+                if let Some(server) = server {
+                    self.servers.insert(cell.contestant.clone(), server);
+                }
                 self.cells.insert(key, *cell);
             }
         }
     }
 
-    fn recall(&mut self, event: Event) {
-        match &event {
-            // A mirror may have been added since, so the row is tried again.
-            Event::Unevaluable(_) => return,
-            Event::Step { cell, index, step } => {
-                let steps = self.steps.entry(cell.clone()).or_default();
-                steps.truncate(*index);
-                // After a damaged line, the steps that built on it are of no use.
-                steps.extend((steps.len() == *index).then(|| step.clone()));
+    fn close_request(&mut self, reserved_usd: f64) {
+        self.unanswered = self.unanswered.saturating_sub(1);
+        self.unanswered_usd -= reserved_usd;
+        // Rounding would leave a crumb.
+        if self.unanswered == 0 {
+            self.unanswered_usd = 0.0;
+        }
+    }
+
+    /// Takes an event that an earlier process wrote.
+    fn recall(&mut self, mut event: Event) {
+        // A mirror may have been added since, so the row is tried again.
+        if matches!(event, Event::Unevaluable(_)) {
+            return;
+        }
+        if let Event::Step { cell, index, step } = &mut event {
+            // Version 1 had no `ending`, and told an overflow by the lack of a message.
+            if let Step::Model(reply) = step
+                && reply.ending == ModelEnding::Message
+                && reply.message.is_null()
+            {
+                reply.ending = ModelEnding::ContextOverflow;
             }
-            _ => {}
+            let steps = self.steps.entry(cell.clone()).or_default();
+            steps.truncate(*index);
+            // After a damaged line, the steps that built on it are of no use.
+            if steps.len() == *index {
+                steps.push(step.clone());
+            }
         }
         self.apply(event);
     }
@@ -137,13 +167,17 @@ impl Journal {
             .append(true)
             .open(path)
             .with_context(cant_open)?;
-        let (mut state, mut reader, mut line) =
-            (State::default(), BufReader::new(&file), Vec::new());
-        let (mut whole_bytes, mut damaged) = (0, 0);
+        let mut state = State::default();
+        let mut reader = BufReader::new(&file);
+        let mut line = Vec::new();
+        let mut whole_bytes = 0;
+        let mut damaged = 0;
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             whole_bytes += line.len() as u64;
-            serde_json::from_slice(&line)
-                .map_or_else(|_| damaged += 1, |event| state.recall(event));
+            match serde_json::from_slice(&line) {
+                Ok(event) => state.recall(event),
+                Err(_) => damaged += 1,
+            }
             line.clear();
         }
         if damaged > 0 {

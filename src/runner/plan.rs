@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use super::shard::Shard;
 use crate::bundle::{Mode, Resolved};
-use crate::config::{Contestant, Evaluator, MAX_ATTEMPTS, Round};
-use crate::dataset;
-use crate::evaluator::system_prompt;
-use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
-use crate::support::error::require;
-use crate::support::{digest, text};
+use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round};
+use crate::dataset::{self, Rows};
+use crate::record::{DatasetRecord, Origin, Row, ScoringVersion, seeded_rank};
+use crate::support::digest;
+use crate::support::error::{refuse, require};
+use crate::{evaluator, provider, support};
 
 const PROBE_ATTEMPTS: u32 = 5;
 /// Every cell's record is in memory when the bundle is sealed.
@@ -38,10 +37,20 @@ pub struct Options {
     pub out: Option<PathBuf>,
 }
 
+/// A round as a command asks for it. It says which rows to load, and with those it becomes a [`Plan`].
+pub struct Request {
+    /// With the options applied.
+    pub round: Round,
+    mode: Mode,
+    shard: Option<Shard>,
+    options: Options,
+}
+
 pub struct Plan {
     /// With the options applied.
     pub round: Round,
     pub mode: Mode,
+    pub scoring: ScoringVersion,
     /// The incumbent, then the challengers.
     pub contestants: Vec<Contestant>,
     /// The whole round's, in the seeded order.
@@ -49,88 +58,113 @@ pub struct Plan {
     pub dataset: DatasetRecord,
     pub shard: Option<Shard>,
     pub out: PathBuf,
-    options: Options,
+    pub(super) options: Options,
 }
 
-impl Plan {
-    pub async fn new(mut round: Round, mode: Mode, options: Options) -> Result<Plan> {
+impl Request {
+    pub fn new(mut round: Round, mode: Mode, options: Options) -> Result<Request> {
         if !options.only.is_empty() {
             round.keep_only(&options.only)?;
         }
-        let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
         let manifest = &mut round.manifest;
-        require!(
-            shard.is_none() || mode.may_decide(),
-            "only evaluate-n and evaluate-matrix take --shard"
-        );
-        require!(
-            shard.is_none() || !manifest.decision.sequential,
-            "a sequential test takes the rows one by one in a single order, and shards run at once; drop --shard or `sequential`"
-        );
-        require!(
-            mode != Mode::Judge || !manifest.judges.is_empty(),
-            "{} has no [[judges]]; add at least one",
-            round.source.path.display()
-        );
+        let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
+        if shard.is_some() {
+            require!(
+                mode.may_decide(),
+                "only evaluate-n and evaluate-matrix take --shard"
+            );
+            require!(
+                !manifest.decision.sequential,
+                "a sequential test takes the rows one by one in a single order, and shards run at once; \
+                 drop --shard or `sequential`"
+            );
+        }
+        if mode == Mode::Judge && manifest.judges.is_empty() {
+            refuse!(
+                "{} has no [[judges]]; add at least one",
+                round.source.path.display()
+            );
+        }
+        manifest.attempts = attempts(mode, manifest.attempts, &options)?;
+        manifest.decision.sequential &= mode.may_decide();
+        if mode == Mode::LiveSmoke {
+            manifest.dataset = Dataset {
+                embedded: true,
+                ..Dataset::default()
+            };
+        }
+        Ok(Request {
+            round,
+            mode,
+            shard,
+            options,
+        })
+    }
+}
+
+fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
+    if mode.is_smoke() {
         let is_enlarged = options.attempts.is_some_and(|n| n > 1)
             || options.rows.is_some_and(|rows| rows.get() > 1);
         require!(
-            !mode.is_smoke() || !is_enlarged,
+            !is_enlarged,
             "a smoke is one attempt at one row, and so needs no approval; for more, use evaluate-n"
         );
-        let usual_attempts = match mode {
-            Mode::StabilityProbe => manifest.attempts.max(PROBE_ATTEMPTS),
-            _ if mode.is_smoke() => 1,
-            _ => manifest.attempts,
-        };
-        manifest.attempts = options.attempts.unwrap_or(usual_attempts);
+        return Ok(1);
+    }
+    if mode == Mode::StabilityProbe {
+        let attempts = options.attempts.unwrap_or(in_manifest.max(PROBE_ATTEMPTS));
         require!(
-            mode != Mode::StabilityProbe || manifest.attempts > 1,
+            attempts > 1,
             "a probe compares attempts, so it needs -n 2 or more"
         );
-        manifest.decision.sequential &= mode.may_decide();
-        if mode == Mode::LiveSmoke {
-            manifest.dataset = crate::config::Dataset {
-                embedded: true,
-                ..Default::default()
-            };
-        }
-        let dataset::Rows {
-            mut rows,
-            mut record,
-        } = dataset::load(&round).await?;
-        let usual_rows = if mode.is_smoke() || mode == Mode::StabilityProbe {
-            1
-        } else {
-            usize::MAX
-        };
-        rows.truncate(options.rows.map_or(usual_rows, usize::from));
-        let is_real = round.manifest.dataset.hub.is_some()
-            && rows.iter().all(|row| row.origin != Some(Origin::Synthetic));
-        require!(
-            mode != Mode::RealLcaSmoke || is_real,
-            "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
-        );
-        (record.digest, record.rows_selected) = (dataset::digest_of(&rows), rows.len());
-        rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
-        let (contestants, out) = (
-            round.manifest.all_contestants().cloned().collect(),
-            options.out.clone().unwrap_or_default(),
-        );
-        let plan = Plan {
+        return Ok(attempts);
+    }
+    Ok(options.attempts.unwrap_or(in_manifest))
+}
+
+impl Plan {
+    pub fn new(request: Request, loaded: Rows) -> Result<Plan> {
+        let Request {
             round,
             mode,
-            contestants,
+            shard,
+            options,
+        } = request;
+        let Rows {
+            mut rows,
+            mut record,
+        } = loaded;
+        if let Some(most) = options.rows {
+            rows.truncate(most.get());
+        } else if mode.is_smoke() || mode == Mode::StabilityProbe {
+            rows.truncate(1);
+        }
+        if mode == Mode::RealLcaSmoke {
+            let has_synthetic = rows.iter().any(|row| row.origin == Some(Origin::Synthetic));
+            require!(
+                round.manifest.dataset.hub.is_some() && !has_synthetic,
+                "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
+            );
+        }
+        record.digest = dataset::digest_of(&rows);
+        record.rows_selected = rows.len();
+        rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
+        let plan = Plan {
+            contestants: round.manifest.all_contestants().cloned().collect(),
+            out: options.out.clone().unwrap_or_default(),
+            scoring: ScoringVersion::LATEST,
+            round,
+            mode,
             rows,
             dataset: record,
             shard,
-            out,
             options,
         };
+        let cells = plan.cells();
         require!(
-            plan.cells() <= MAX_CELLS,
-            "{} cells are over the limit of a million; use fewer rows or attempts",
-            plan.cells()
+            cells <= MAX_CELLS,
+            "{cells} cells are over the limit of a million; use fewer rows or attempts"
         );
         Ok(plan)
     }
@@ -168,97 +202,63 @@ impl Plan {
             .map(|cap| cap * (self.own_rows().len() as f64 / self.rows.len() as f64))
     }
 
+    pub fn has_cells_to_drive(&self) -> bool {
+        self.contestants
+            .iter()
+            .any(|contestant| contestant.predictions.is_none())
+    }
+
     /// The models that will be asked.
     pub fn models(&self) -> Vec<&Evaluator> {
-        let manifest = &self.round.manifest;
-        let drives = manifest.evaluator.has_model()
-            && self
-                .contestants
-                .iter()
-                .any(|contestant| contestant.predictions.is_none());
         if self.mode == Mode::Judge {
-            manifest.judges.iter().collect()
-        } else {
-            drives.then_some(&manifest.evaluator).into_iter().collect()
+            return self.round.manifest.judges.iter().collect();
         }
+        if !self.has_cells_to_drive() {
+            return Vec::new();
+        }
+        Vec::from_iter(self.round.model())
+    }
+
+    pub fn check_keys(&self) -> Result<()> {
+        for model in self.models() {
+            provider::api_key(model)?;
+        }
+        Ok(())
+    }
+
+    pub fn max_preparing(&self) -> usize {
+        self.round
+            .manifest
+            .limits
+            .max_preparing
+            .unwrap_or_else(support::cores)
     }
 
     /// A row's contestants and attempts. Who goes first rotates, so that drift and prompt caches favour nobody.
     pub fn turn_order(&self, row: usize) -> Vec<(usize, u32)> {
-        let (count, manifest) = (self.contestants.len(), &self.round.manifest);
+        let manifest = &self.round.manifest;
+        let count = self.contestants.len();
         let start = (manifest.seed % count as u64) as usize + row;
-        (1..=manifest.attempts)
-            .flat_map(|attempt| {
-                (0..count).map(move |turn| ((start + attempt as usize + turn) % count, attempt))
-            })
-            .collect()
+        let mut order = Vec::new();
+        for attempt in 1..=manifest.attempts {
+            for turn in 0..count {
+                order.push(((start + attempt as usize + turn) % count, attempt));
+            }
+        }
+        order
+    }
+
+    /// What the evaluator tells its model, if it has one.
+    pub fn prompt(&self) -> Option<String> {
+        let settings = &self.round.manifest.evaluator;
+        (evaluator::kind(settings.kind()).prompt)(settings)
     }
 
     pub fn prompt_digest(&self) -> Option<String> {
-        let evaluator = &self.round.manifest.evaluator;
-        evaluator
-            .has_model()
-            .then(|| digest::of_value(&(system_prompt(evaluator), &evaluator.examples)))
-    }
-
-    /// All that bears on the cost. An approval is bound to its digest, so its form must never change.
-    pub fn for_approval(&self) -> Value {
-        let manifest = &self.round.manifest;
-        let model = |model: &&Evaluator| {
-            json!({
-                "model": model.model,
-                "endpoint_sha256": digest::of(&model.base_url),
-                "price": model.price,
-                "prompt_sha256": digest::of_value(&(&model.prompt, &model.examples)),
-                "options_sha256": digest::of_value(&(&model.extra_body, model.temperature)),
-                "max_steps": model.max_steps,
-                "max_cell_tokens": model.max_cell_tokens,
-                "max_output_tokens": model.max_output_tokens,
-                "max_tool_output_chars": model.max_tool_output_chars,
-                "max_report_chars": model.max_report_chars,
-            })
-        };
-        let contestant = |contestant: &Contestant| json!({"name": contestant.name, "settings_sha256": digest::of_settings(contestant)});
-        json!({
-            "mode": self.mode,
-            "rows": self.rows.len(),
-            "rows_sha256": self.dataset.digest,
-            "attempts": manifest.attempts,
-            "contestants": self.contestants.iter().map(contestant).collect::<Value>(),
-            "models": self.models().iter().map(model).collect::<Value>(),
-            "timeouts_s": [manifest.limits.tool_timeout_s, manifest.limits.start_timeout_s, manifest.limits.setup_timeout_s],
-            "max_usd": manifest.budget.max_usd,
-        })
-    }
-
-    pub fn approval_command(&self) -> String {
-        let (options, path) = (&self.options, |path: &PathBuf| path.display().to_string());
-        let flags = [
-            (
-                "--mode",
-                Some(text::word(&self.mode)).filter(|_| self.mode != Mode::EvaluateN),
-            ),
-            ("-n", options.attempts.map(|attempts| attempts.to_string())),
-            ("--rows", options.rows.map(|rows| rows.to_string())),
-            (
-                "--only",
-                Some(options.only.join(",")).filter(|names| !names.is_empty()),
-            ),
-            ("--out", options.out.as_ref().map(path)),
-        ];
-        let given = flags
-            .into_iter()
-            .filter_map(|(flag, value)| Some([flag.to_string(), value?]))
-            .flatten();
-        let words: Vec<String> = [
-            "locarena".into(),
-            "approve-cost".into(),
-            path(&self.round.source.path),
-        ]
-        .into_iter()
-        .chain(given)
-        .collect();
-        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+        Some(digest::of_value(&(
+            self.prompt()?,
+            &self.round.manifest.evaluator.examples,
+        )))
     }
 
     pub fn resolved(&self) -> Result<Resolved> {

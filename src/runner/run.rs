@@ -14,7 +14,7 @@ use super::progress::Progress;
 use super::shard::Shard;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, FORMAT_VERSION, Mode, Provenance};
-use crate::cost::Meter;
+use crate::provider::Meter;
 use crate::record::ScoringVersion;
 use crate::support::error::{Exit, refuse, require};
 use crate::support::{digest, files, locked, note};
@@ -125,12 +125,16 @@ fn fingerprint(plan: &Plan, provenance: &Provenance, parent: &str) -> BTreeMap<S
 }
 
 impl Identity {
+    pub fn read(folder: &Path) -> Option<Identity> {
+        files::read_json(&folder.join("run.json")).ok()
+    }
+
     /// What differs from `other`, in words.
-    pub fn changes_from(&self, other: &Identity) -> Vec<&str> {
+    pub fn changes_from(&self, other: &Identity) -> Vec<String> {
         self.fingerprint
             .iter()
             .filter(|(part, digest)| other.fingerprint.get(*part) != Some(digest))
-            .map(|(part, _)| &**part)
+            .map(|(part, _)| part.clone())
             .collect()
     }
 }
@@ -174,7 +178,9 @@ impl Run {
         };
         let mut unfinished = all_runs(&evidence);
         unfinished.retain(|(folder, earlier)| {
-            !is_sealed(folder) && (earlier.mode, earlier.shard) == (plan.mode, plan.shard)
+            !is_sealed(folder)
+                && plan.mode.same_plan().contains(&earlier.mode)
+                && earlier.shard == plan.shard
         });
         let same = unfinished
             .iter()

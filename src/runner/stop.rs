@@ -1,79 +1,60 @@
-//! Feeds finished rows to the sequential test in their seeded order, whatever order they finish in.
+//! Stopping a run: on a failure, a signal, or a sequential verdict.
+//!
+//! Once a run is stopping, nothing new starts. Requests in flight are paid for, and are left to finish.
 
 use std::sync::Mutex;
 
 use anyhow::Result;
-use tokio::sync::watch;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
-use super::Plan;
-use super::journal::State;
-use super::record::cells_of;
-use crate::bundle::Settings;
-use crate::record::ScoringVersion;
+use crate::support::error::Exit;
 use crate::support::locked;
-use crate::verdict::Stopping;
+use crate::support::stop::StopSignal;
 
-pub struct Frontier {
-    /// None in a round of fixed size.
-    test: Option<Mutex<Stopping>>,
-    settings: Settings,
-    /// How many rows the test has taken, and whether the last of them ended it.
-    taken: watch::Sender<(usize, bool)>,
-    /// How far ahead of the test rows may start. What is spent on them is lost if it stops.
-    window: usize,
+#[derive(Default)]
+pub struct Stopper {
+    token: CancellationToken,
+    failure: Mutex<Option<anyhow::Error>>,
 }
 
-impl Frontier {
-    pub fn new(plan: &Plan) -> Result<Frontier> {
-        let manifest = &plan.round.manifest;
-        Ok(Frontier {
-            test: manifest.decision.sequential.then(|| {
-                Mutex::new(Stopping::new(
-                    ScoringVersion::LATEST,
-                    &manifest.decision,
-                    plan.contestants.len(),
-                ))
-            }),
-            settings: plan.resolved()?.settings,
-            taken: watch::Sender::new((0, false)),
-            window: manifest.concurrency.div_ceil(plan.cells_per_row())
-                + usize::from(manifest.concurrency > 1),
-        })
+impl Stopper {
+    pub fn signal(&self) -> StopSignal {
+        StopSignal::following(&self.token)
     }
 
-    /// The number of rows that decided the round, once they have.
-    pub fn stop(&self) -> Option<usize> {
-        let (taken, stopped) = *self.taken.borrow();
-        stopped.then_some(taken)
+    pub fn stop(&self) {
+        self.token.cancel();
     }
 
-    /// Takes the rows that are ready, and says whether the verdict is in.
-    pub fn advance(&self, plan: &Plan, state: &State) -> bool {
-        let Some(test) = &self.test else { return false };
-        let (mut taken, mut stopped) = *self.taken.borrow();
-        while let Some(row) = plan.rows.get(taken).filter(|_| !stopped) {
-            if !state.unevaluable.contains_key(&row.id) {
-                let Some(mut cells) = cells_of(plan, state, &row.id) else {
-                    break;
-                };
-                self.settings
-                    .scoring(ScoringVersion::LATEST)
-                    .score_row(&mut cells);
-                stopped = locked(test).stops_after(&cells);
-            }
-            taken += 1;
-        }
-        self.taken.send_replace((taken, stopped));
-        stopped
+    pub fn is_stopping(&self) -> bool {
+        self.token.is_cancelled()
     }
 
-    pub async fn wait_for_room(&self, row: usize) {
-        let _ = self
-            .taken
-            .subscribe()
-            .wait_for(|(taken, stopped)| {
-                self.test.is_none() || !stopped && row < taken + self.window
-            })
-            .await;
+    /// The first failure is the one to report: the others follow from the stop.
+    pub fn fail(&self, error: &anyhow::Error) {
+        let exit = Exit::stated(error).unwrap_or(Exit::Incomplete);
+        locked(&self.failure).get_or_insert_with(|| exit.because(format!("{error:#}")));
+        self.stop();
+    }
+
+    pub fn stop_on_error<T>(&self, result: Result<T>) -> Option<T> {
+        result.inspect_err(|error| self.fail(error)).ok()
+    }
+
+    /// The failure that stopped the run, if one did.
+    pub fn result(&self) -> Result<()> {
+        locked(&self.failure).take().map_or(Ok(()), Err)
+    }
+}
+
+/// Dropping `work` kills its servers, and the journal has all that it did.
+pub async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        done = work => done,
+        _ = interrupt.recv() => Err(Exit::Interrupted.because("interrupted")),
+        _ = terminate.recv() => Err(Exit::Interrupted.because("terminated")),
     }
 }

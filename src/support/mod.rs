@@ -6,6 +6,7 @@ pub mod error;
 pub mod files;
 pub mod paths;
 pub mod secrets;
+pub mod stop;
 pub mod table;
 pub mod text;
 

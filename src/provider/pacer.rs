@@ -35,26 +35,32 @@ impl Pacer {
 
     /// The earliest time for a request of `tokens`. One larger than a whole minute's goes alone.
     fn earliest(&self, recent: &VecDeque<(Instant, u64)>, tokens: u64) -> Instant {
-        let spaced = self
-            .requests_per_minute
-            .zip(recent.back())
-            .map(|(rate, (last, _))| *last + MINUTE / rate);
+        let mut earliest = *locked(&self.paused_until);
+        if let Some(rate) = self.requests_per_minute
+            && let Some((last, _)) = recent.back()
+        {
+            earliest = earliest.max(*last + MINUTE / rate);
+        }
+        let Some(rate) = self.tokens_per_minute else {
+            return earliest;
+        };
         let mut total = tokens;
-        let crowding = recent.iter().rev().find(|(_, earlier)| {
-            total += earlier;
-            self.tokens_per_minute.is_some_and(|rate| total > rate)
-        });
-        spaced
-            .into_iter()
-            .chain(crowding.map(|(sent, _)| *sent + MINUTE))
-            .fold(*locked(&self.paused_until), Instant::max)
+        for (sent, earlier_tokens) in recent.iter().rev() {
+            total += earlier_tokens;
+            if total > rate {
+                return earliest.max(*sent + MINUTE);
+            }
+        }
+        earliest
     }
 
     pub async fn wait(&self, tokens: u64) {
         let mut recent = self.recent.lock().await;
-        while let Some(due) =
-            Some(self.earliest(&recent, tokens)).filter(|due| *due > Instant::now())
-        {
+        loop {
+            let due = self.earliest(&recent, tokens);
+            if due <= Instant::now() {
+                break;
+            }
             tokio::time::sleep_until(due).await;
         }
         recent.retain(|(sent, _)| self.tokens_per_minute.is_some() && sent.elapsed() < MINUTE);
@@ -68,7 +74,8 @@ mod tests {
 
     #[test]
     fn a_request_waits_for_its_gap_and_for_room_in_the_minute() {
-        let (pacer, start) = (Pacer::new(Some(30), Some(1000)), Instant::now());
+        let pacer = Pacer::new(Some(30), Some(1000));
+        let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
         let recent = VecDeque::from([(at(0), 400), (at(10), 400)]);
         assert_eq!(

@@ -6,16 +6,14 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::run::all_runs;
-use crate::evaluator::Step;
-use crate::record::Cell;
+use crate::record::{Cell, Step};
 use crate::support::{digest, files, text};
 
 /// Only a `retrieval` reply is longer: a model's tool replies were cut before it saw them.
 const MAX_REPLY_CHARS: usize = 200_000;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Saved {
+pub struct CellLog {
     pub steps: Vec<Step>,
     /// Why the server failed, in its own words.
     pub fault: Option<String>,
@@ -24,10 +22,10 @@ pub struct Saved {
 }
 
 #[derive(Deserialize)]
-pub struct Found {
+pub struct StoredTranscript {
     pub report: String,
     #[serde(flatten)]
-    pub saved: Saved,
+    pub log: CellLog,
 }
 
 /// Ids and names are any text, so they name files only through a slug and a digest.
@@ -41,16 +39,25 @@ fn path_of(run: &Path, cell: &Cell) -> PathBuf {
 }
 
 /// Returns the digest of what was written.
-pub(super) fn write(run: &Path, cell: &Cell, report: &str, mut saved: Saved) -> Result<String> {
-    for step in &mut saved.steps {
+pub fn write(run: &Path, cell: &Cell, report: &str, mut log: CellLog) -> Result<String> {
+    for step in &mut log.steps {
         if let Step::Tool(call) = step {
             call.reply = text::cut(&call.reply, MAX_REPLY_CHARS);
         }
     }
     let content = files::pretty_json(&json!({
-        "row": cell.row, "contestant": cell.contestant, "attempt": cell.attempt, "outcome": cell.outcome, "cause": cell.cause,
-        "files": cell.placed.files, "symbols": cell.placed.symbols, "usage": cell.usage,
-        "report": text::cut(report, MAX_REPLY_CHARS), "steps": saved.steps, "fault": saved.fault, "stderr": saved.stderr,
+        "row": cell.row,
+        "contestant": cell.contestant,
+        "attempt": cell.attempt,
+        "outcome": cell.outcome,
+        "cause": cell.cause,
+        "files": cell.placed.files,
+        "symbols": cell.placed.symbols,
+        "usage": cell.usage,
+        "report": text::cut(report, MAX_REPLY_CHARS),
+        "steps": log.steps,
+        "fault": log.fault,
+        "stderr": log.stderr,
     }))?;
     let path = path_of(run, cell);
     files::create_dir(files::parent(&path))?;
@@ -63,17 +70,13 @@ pub struct Transcripts(Vec<PathBuf>);
 
 impl Transcripts {
     pub fn under(evidence: &Path) -> Transcripts {
-        Transcripts(
-            all_runs(evidence)
-                .into_iter()
-                .rev()
-                .map(|(folder, _)| folder)
-                .collect(),
-        )
+        let mut runs = files::children(&evidence.join("runs"));
+        runs.reverse();
+        Transcripts(runs)
     }
 
     /// Only a file with the cell's own digest counts, so another run's can't stand in for it.
-    pub fn of(&self, cell: &Cell) -> Option<Found> {
+    pub fn of(&self, cell: &Cell) -> Option<StoredTranscript> {
         let mut contents = self
             .0
             .iter()

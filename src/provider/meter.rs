@@ -2,10 +2,9 @@
 
 use std::sync::Mutex;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 
 use crate::support::error::Exit;
 use crate::support::locked;
@@ -30,8 +29,6 @@ pub struct Meter {
     cap: Option<f64>,
     account: Mutex<Account>,
     settled: Notify,
-    /// Once set, no new request starts. Those in flight are paid for, and are left to finish.
-    pub halt: CancellationToken,
     journal: Box<dyn Fn(Charge) -> Result<()> + Send + Sync>,
 }
 
@@ -58,47 +55,45 @@ impl Meter {
             cap,
             account,
             settled: Notify::new(),
-            halt: CancellationToken::new(),
             journal: Box::new(journal),
         }
-    }
-
-    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.halt
-            .run_until_cancelled(work)
-            .await
-            .ok_or_else(|| anyhow!("the run is stopping"))
     }
 
     /// Waits while others' reservations are in the way, since most of each comes back.
     pub async fn reserve(&self, most_usd: f64) -> Result<Reservation<'_>> {
         loop {
             let settled = self.settled.notified();
-            if let Some(reservation) = self
-                .unless_halted(async { self.try_reserve(most_usd) })
-                .await??
-            {
+            if let Some(reservation) = self.try_reserve(most_usd)? {
                 return Ok(reservation);
             }
-            self.unless_halted(settled).await?;
+            settled.await;
         }
     }
 
     fn try_reserve(&self, most_usd: f64) -> Result<Option<Reservation<'_>>> {
         let mut account = locked(&self.account);
         let usd = most_usd * account.overrun;
-        match self.cap.filter(|cap| usd > 0.0 && account.spent + account.reserved + usd > *cap) {
-            Some(_) if account.in_flight > 0 => Ok(None),
-            Some(cap) => Err(Exit::Incomplete.because(format!(
-                "the budget cap of ${cap} is reached: ${:.4} is spent, and the next request may cost ${usd:.4}. Raise `budget.max_usd` and approve the cost again",
-                account.spent
-            ))),
-            None => {
-                (self.journal)(Charge::Reserved(usd))?;
-                (account.reserved, account.in_flight) = (account.reserved + usd, account.in_flight + 1);
-                Ok(Some(Reservation { meter: self, usd, billed: usd }))
+        if let Some(cap) = self.cap
+            && usd > 0.0
+            && account.spent + account.reserved + usd > cap
+        {
+            if account.in_flight > 0 {
+                return Ok(None);
             }
+            return Err(Exit::Incomplete.because(format!(
+                "the budget cap of ${cap} is reached: ${:.4} is spent, and the next request may cost ${usd:.4}. \
+                 Raise `budget.max_usd` and approve the cost again",
+                account.spent
+            )));
         }
+        (self.journal)(Charge::Reserved(usd))?;
+        account.reserved += usd;
+        account.in_flight += 1;
+        Ok(Some(Reservation {
+            meter: self,
+            usd,
+            billed: usd,
+        }))
     }
 }
 
@@ -117,11 +112,9 @@ impl Reservation<'_> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let mut account = locked(&self.meter.account);
-        (account.spent, account.reserved, account.in_flight) = (
-            account.spent + self.billed,
-            account.reserved - self.usd,
-            account.in_flight - 1,
-        );
+        account.spent += self.billed;
+        account.reserved -= self.usd;
+        account.in_flight -= 1;
         if self.billed > self.usd && self.usd > 0.0 {
             account.overrun *= self.billed / self.usd;
         }

@@ -5,9 +5,8 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::ModelStep;
 use crate::config::Evaluator;
-use crate::record::Usage;
+use crate::record::{ModelEnding, ModelStep, Usage};
 use crate::support::secrets;
 use crate::support::text::{self, pattern};
 
@@ -15,15 +14,15 @@ use crate::support::text::{self, pattern};
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(180);
 
 #[derive(Debug)]
-pub enum Said {
-    Reply(ModelStep),
+pub enum Reply {
+    Step(ModelStep),
     TryAgain {
         cause: String,
         after: Option<Duration>,
         maybe_billed: bool,
     },
     /// Trying again would only fail again.
-    Stop(String),
+    Refused(String),
 }
 
 pub fn read(
@@ -32,7 +31,7 @@ pub fn read(
     text: &str,
     request_bytes: usize,
     settings: &Evaluator,
-) -> Said {
+) -> Reply {
     let mut parsed: Value = serde_json::from_str(text).unwrap_or_default();
     // An escape can hide a key from a look at the raw text.
     text::map_strings(&mut parsed, &secrets::scrub);
@@ -47,76 +46,112 @@ pub fn read(
         && choice["finish_reason"] != "error"
         && choice["message"].is_object()
     {
-        let served_as = body["model"]
-            .as_str()
-            .map(|name| text::one_line(text::head(name, 100)));
-        let usage = usage(&body["usage"], request_bytes, &choice["message"]);
-        return Said::Reply(ModelStep {
+        return Reply::Step(ModelStep {
             message: choice["message"].clone(),
-            served_as,
-            usage,
+            served_as: body["model"]
+                .as_str()
+                .map(|name| text::one_line(text::head(name, 100))),
+            usage: usage(&body["usage"], request_bytes, &choice["message"]),
             ..ModelStep::default()
         });
     }
     let error = error.unwrap_or(body);
-    let inner_status = [&error["code"], &body["status_code"]]
+    let failure = Failure {
+        status: if is_success {
+            inner_status(error, body)
+        } else {
+            status
+        },
+        words: words_of(error, text),
+        retry_after: retry_after(headers),
+        maybe_billed: is_success,
+    };
+    failure.meaning(request_bytes, settings)
+}
+
+/// The status of an error that came inside a 200.
+fn inner_status(error: &Value, body: &Value) -> u16 {
+    let stated = [&error["code"], &body["status_code"]]
         .into_iter()
         .find_map(|code| u16::try_from(code.as_u64()?).ok());
-    let status = if is_success {
-        inner_status
-            .filter(|code| (400..600).contains(code))
-            .unwrap_or(502)
+    stated
+        .filter(|code| (400..600).contains(code))
+        .unwrap_or(502)
+}
+
+fn words_of(error: &Value, whole_text: &str) -> String {
+    let parts = [error, &error["code"], &error["type"], &error["message"]];
+    let parts: Vec<&str> = parts.into_iter().filter_map(Value::as_str).collect();
+    let words = if parts.is_empty() {
+        whole_text.to_string()
     } else {
-        status
+        parts.join(": ")
     };
-    let words: Vec<&str> = [error, &error["code"], &error["type"], &error["message"]]
-        .into_iter()
-        .filter_map(Value::as_str)
-        .collect();
-    let said = text::one_line(text::head(
-        &if words.is_empty() {
-            text.to_string()
-        } else {
-            words.join(": ")
-        },
-        500,
-    ));
-    let (cause, after) = (format!("HTTP {status}, {said}"), retry_after(headers));
-    let overflows = pattern!(
-        r"(?i)context[_ ](length|size|window)|maximum context|(prompt|input) is too long|exceeds the maximum number of tokens"
-    );
-    let lasting = pattern!(r"(?i)per[ _-]?day|daily|insufficient_quota|\b[TR]PD\b").is_match(&said)
-        || after.is_some_and(|wait| wait > MAX_RETRY_AFTER);
-    let stop = |remedy: &str| Said::Stop(format!("{remedy} ({cause})"));
-    match status {
-        400 | 413 | 422 | 500 if status == 413 || overflows.is_match(&said) => {
-            Said::Reply(ModelStep::default())
+    text::one_line(text::head(&words, 500))
+}
+
+struct Failure {
+    status: u16,
+    words: String,
+    retry_after: Option<Duration>,
+    maybe_billed: bool,
+}
+
+impl Failure {
+    fn is_lasting_quota(&self) -> bool {
+        pattern!(r"(?i)per[ _-]?day|daily|insufficient_quota|\b[TR]PD\b").is_match(&self.words)
+            || self.retry_after.is_some_and(|wait| wait > MAX_RETRY_AFTER)
+    }
+
+    fn is_overflow(&self) -> bool {
+        let too_long = pattern!(
+            r"(?i)context[_ ](length|size|window)|maximum context|(prompt|input) is too long|exceeds the maximum number of tokens"
+        );
+        match self.status {
+            413 => true,
+            400 | 422 | 500 => too_long.is_match(&self.words),
+            429 => {
+                !self.is_lasting_quota()
+                    && pattern!("(?i)request (is )?too large").is_match(&self.words)
+            }
+            _ => false,
         }
-        429 if !lasting && pattern!("(?i)request (is )?too large").is_match(&said) => {
-            Said::Reply(ModelStep::default())
+    }
+
+    fn meaning(&self, request_bytes: usize, settings: &Evaluator) -> Reply {
+        if self.is_overflow() {
+            return Reply::Step(ModelStep {
+                ending: ModelEnding::ContextOverflow,
+                ..ModelStep::default()
+            });
         }
-        // The model wrote a call that the provider couldn't read. That is a wasted step, and no outage.
-        400 | 500 if pattern!("(?i)tool_use_failed|failed to parse tool call").is_match(&said) => {
+        let unreadable = pattern!("(?i)tool_use_failed|failed to parse tool call");
+        if matches!(self.status, 400 | 500) && unreadable.is_match(&self.words) {
             let message = serde_json::json!({"content": ""});
-            Said::Reply(ModelStep {
+            return Reply::Step(ModelStep {
+                ending: ModelEnding::UnreadableCall,
                 usage: usage(&Value::Null, request_bytes, &message),
                 message,
                 ..ModelStep::default()
-            })
+            });
         }
-        401 | 403 => stop(&format!(
-            "the key was refused; check {}",
-            settings.key_variable().unwrap_or("`api_key_env`")
-        )),
-        402 => stop("payment is required; check the account's billing"),
-        404 | 410 => stop("the model is unknown or retired; check `model` and `base_url`"),
-        429 if lasting => stop("the daily quota is used up; go on when it resets"),
-        408 | 409 | 429 | 500.. => Said::TryAgain {
-            cause,
-            after: after.map(|wait| wait.min(MAX_RETRY_AFTER)),
-            maybe_billed: is_success,
-        },
-        _ => stop("the request was refused; `locarena doctor` checks the tools' schemas"),
+        let cause = format!("HTTP {}, {}", self.status, self.words);
+        let refused = |remedy: &str| Reply::Refused(format!("{remedy} ({cause})"));
+        let key = settings.key_variable().unwrap_or("`api_key_env`");
+        match self.status {
+            401 | 403 => refused(&format!("the key was refused; check {key}")),
+            402 => refused("payment is required; check the account's billing"),
+            404 | 410 => refused("the model is unknown or retired; check `model` and `base_url`"),
+            429 if self.is_lasting_quota() => {
+                refused("the daily quota is used up; go on when it resets")
+            }
+            408 | 409 | 429 | 500.. => Reply::TryAgain {
+                cause,
+                after: self.retry_after.map(|wait| wait.min(MAX_RETRY_AFTER)),
+                maybe_billed: self.maybe_billed,
+            },
+            _ => refused("the request was refused; `locarena doctor` checks the tools' schemas"),
+        }
     }
 }
 
@@ -137,11 +172,9 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 /// A missing count is estimated and marked, never taken for zero.
 fn usage(given: &Value, request_bytes: usize, message: &Value) -> Usage {
     let count = |name: &str| given[name].as_u64().map(|count| count.min(u32::MAX.into()));
-    let (input, output, total) = (
-        count("prompt_tokens"),
-        count("completion_tokens"),
-        count("total_tokens"),
-    );
+    let input = count("prompt_tokens");
+    let output = count("completion_tokens");
+    let total = count("total_tokens");
     let input = input
         .or_else(|| total?.checked_sub(output?))
         .filter(|count| *count > 0);
@@ -177,13 +210,13 @@ mod tests {
             .into_iter()
             .collect();
         match read(status, &headers, body, 400, &Evaluator::default()) {
-            Said::Reply(step) if step.message.is_null() => "overflow".into(),
-            Said::Reply(step) => format!(
+            Reply::Step(step) if step.ending == ModelEnding::ContextOverflow => "overflow".into(),
+            Reply::Step(step) => format!(
                 "{}+{}, {} estimated",
                 step.usage.input_tokens, step.usage.output_tokens, step.usage.estimated_requests
             ),
-            Said::TryAgain { after, .. } => format!("again {after:?}"),
-            Said::Stop(cause) => cause,
+            Reply::TryAgain { after, .. } => format!("again {after:?}"),
+            Reply::Refused(cause) => cause,
         }
     }
 

@@ -1,0 +1,45 @@
+//! Which of a manifest's values are secrets.
+
+use super::{Contestant, Manifest};
+use crate::support::secrets;
+
+/// From now on, they are hidden in all that is stored or shown.
+pub fn hide(manifest: &Manifest) {
+    secrets::secret("HF_TOKEN");
+    secrets::hide_in_url(&manifest.repos.url);
+    for evaluator in std::iter::once(&manifest.evaluator).chain(&manifest.judges) {
+        secrets::hide_in_url(&evaluator.base_url);
+        if let Some(name) = evaluator.key_variable() {
+            secrets::secret(name);
+        }
+    }
+    for contestant in manifest.all_contestants() {
+        hide_those_of(contestant);
+    }
+}
+
+fn hide_those_of(contestant: &Contestant) {
+    secrets::hide_in_url(contestant.url.as_deref().unwrap_or_default());
+    let words = [contestant.command_line(), contestant.prepare.concat()].concat();
+    for value in secrets::in_command(&words) {
+        // `--sort-key relevance` is no secret, and hiding a word would garble the replies.
+        if value.contains(|c: char| c.is_ascii_digit()) {
+            secrets::hide(&value);
+        }
+    }
+    for (name, value) in &contestant.env {
+        secrets::hide_if_secret(name, value);
+    }
+    for name in contestant.headers_env.values() {
+        secrets::secret(name);
+    }
+    for name in &contestant.pass_env {
+        let Some(value) = secrets::var(name) else {
+            continue;
+        };
+        // A long value is a credential unless it is a place, whatever its name says.
+        if secrets::is_secret_name(name) || (value.len() >= 12 && !value.starts_with('/')) {
+            secrets::hide(&value);
+        }
+    }
+}

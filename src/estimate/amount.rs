@@ -1,0 +1,203 @@
+//! Requests, tokens, dollars and time: of one cell, and of a whole run.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Workload;
+use super::history::History;
+use crate::config::{Evaluator, Manifest};
+use crate::judge;
+use crate::record::Row;
+use crate::support::table::{dollars, grouped};
+use crate::support::text;
+
+/// Round figures for a cell where no earlier run is known. The first real run replaces them.
+const SCHEMA_TOKENS: f64 = 1500.0;
+const TYPICAL_STEPS: u32 = 6;
+const TYPICAL_TOOL_TOKENS: f64 = 1000.0;
+const TYPICAL_OUTPUT_TOKENS: f64 = 300.0;
+const TYPICAL_REQUEST_SECONDS: f64 = 3.0;
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Amount {
+    pub requests: f64,
+    input_tokens: f64,
+    output_tokens: f64,
+    /// None where a price is unknown.
+    pub usd: Option<f64>,
+    seconds: f64,
+}
+
+pub struct Forecast {
+    pub expected: Amount,
+    pub worst_case: Amount,
+}
+
+impl Amount {
+    const NOTHING: Amount = Amount {
+        requests: 0.0,
+        input_tokens: 0.0,
+        output_tokens: 0.0,
+        usd: Some(0.0),
+        seconds: 0.0,
+    };
+
+    fn of(
+        model: &Evaluator,
+        requests: f64,
+        input_tokens: f64,
+        output_tokens: f64,
+        seconds: f64,
+    ) -> Amount {
+        let usd = model
+            .price
+            .map(|price| price.usd(input_tokens, output_tokens));
+        Amount {
+            requests,
+            input_tokens,
+            output_tokens,
+            usd,
+            seconds,
+        }
+    }
+
+    fn plus(self, other: Amount, times: f64) -> Amount {
+        Amount {
+            requests: self.requests + times * other.requests,
+            input_tokens: self.input_tokens + times * other.input_tokens,
+            output_tokens: self.output_tokens + times * other.output_tokens,
+            usd: self
+                .usd
+                .zip(other.usd)
+                .map(|(own, other)| own + times * other),
+            seconds: self.seconds + times * other.seconds,
+        }
+    }
+
+    /// Turns the cells' summed time into the run's, which the rates may stretch.
+    fn on_the_clock(self, manifest: &Manifest) -> Amount {
+        let model = &manifest.evaluator;
+        let mut seconds = self.seconds / manifest.concurrency as f64;
+        if let Some(rate) = model.requests_per_minute {
+            seconds = seconds.max(self.requests / f64::from(rate) * 60.0);
+        }
+        if let Some(rate) = model.tokens_per_minute {
+            let admitted = self.input_tokens + self.requests * model.max_output_tokens as f64;
+            seconds = seconds.max(admitted / rate as f64 * 60.0);
+        }
+        Amount {
+            requests: self.requests.round(),
+            input_tokens: self.input_tokens.round(),
+            output_tokens: self.output_tokens.round(),
+            usd: self.usd,
+            seconds: seconds.ceil(),
+        }
+    }
+
+    pub fn table_row(&self, name: &str) -> Vec<String> {
+        vec![
+            name.to_string(),
+            grouped(self.requests as u64),
+            grouped(self.input_tokens as u64),
+            grouped(self.output_tokens as u64),
+            dollars(self.usd),
+            format!("{:.0} min", (self.seconds / 60.0).ceil()),
+        ]
+    }
+}
+
+impl Forecast {
+    pub fn of(workload: &Workload<'_>, history: &History) -> Forecast {
+        let mut forecast = Forecast {
+            expected: Amount::NOTHING,
+            worst_case: Amount::NOTHING,
+        };
+        for model in &workload.models {
+            if workload.is_judging {
+                forecast.add_judging(workload, model);
+            } else {
+                forecast.add_searching(workload, model, history);
+            }
+        }
+        let manifest = &workload.round.manifest;
+        Forecast {
+            expected: forecast.expected.on_the_clock(manifest),
+            worst_case: forecast.worst_case.on_the_clock(manifest),
+        }
+    }
+
+    /// A judge sees each row in two orders.
+    fn add_judging(&mut self, workload: &Workload<'_>, model: &Evaluator) {
+        let answers = workload.round.manifest.all_contestants().count();
+        let output_cap = model.max_output_tokens as f64;
+        let output = output_cap.min(2.0 * TYPICAL_OUTPUT_TOKENS);
+        for row in workload.rows {
+            let input = judge::input_tokens(model, row, answers) as f64;
+            let typical = Amount::of(model, 1.0, input, output, TYPICAL_REQUEST_SECONDS);
+            let most = Amount::of(model, 1.0, 2.0 * input, output_cap, model.request_timeout_s);
+            self.expected = self.expected.plus(typical, 2.0);
+            self.worst_case = self.worst_case.plus(most, 2.0 * judge::TRIES as f64);
+        }
+    }
+
+    fn add_searching(&mut self, workload: &Workload<'_>, model: &Evaluator, history: &History) {
+        let manifest = &workload.round.manifest;
+        let attempts = f64::from(manifest.attempts);
+        let at_the_limits = worst_cell(model, manifest);
+        for contestant in manifest
+            .all_contestants()
+            .filter(|contestant| contestant.predictions.is_none())
+        {
+            let billed = history.for_contestant(&contestant.name).map(|all| {
+                let total = Amount::of(
+                    model,
+                    all.requests,
+                    all.input_tokens,
+                    all.output_tokens,
+                    all.seconds,
+                );
+                Amount::NOTHING.plus(total, 1.0 / all.cells)
+            });
+            for row in workload.rows {
+                let typical = billed.unwrap_or_else(|| typical_cell(model, &workload.prompt, row));
+                let most = if typical.usd > at_the_limits.usd {
+                    typical
+                } else {
+                    at_the_limits
+                };
+                self.expected = self.expected.plus(typical, attempts);
+                self.worst_case = self.worst_case.plus(most, attempts);
+            }
+        }
+    }
+}
+
+fn typical_cell(model: &Evaluator, prompt: &str, row: &Row) -> Amount {
+    let prompt_bytes = json!([prompt, model.examples]).to_string().len();
+    let report_bytes = row.issue.len().min(model.max_report_chars);
+    let opening = SCHEMA_TOKENS + text::tokens_in(prompt_bytes + report_bytes) as f64;
+    let steps = f64::from(model.max_steps.min(TYPICAL_STEPS));
+    let reply = TYPICAL_OUTPUT_TOKENS.min(model.max_output_tokens as f64);
+    let growth = reply + TYPICAL_TOOL_TOKENS.min(model.max_tool_output_chars as f64 / 4.0);
+    let input = steps * opening + growth * steps * (steps - 1.0) / 2.0;
+    let output = steps * reply;
+    let allowed = (model.max_cell_tokens as f64 / (input + output)).min(1.0);
+    Amount::of(
+        model,
+        steps,
+        input * allowed,
+        output * allowed,
+        steps * TYPICAL_REQUEST_SECONDS,
+    )
+}
+
+/// Every token of the cell's limit is used, and as many of them as can be are output.
+fn worst_cell(model: &Evaluator, manifest: &Manifest) -> Amount {
+    let limits = &manifest.limits;
+    let steps = f64::from(model.max_steps);
+    let tokens = model.max_cell_tokens as f64;
+    let output = (steps * model.max_output_tokens as f64).min(tokens);
+    let seconds =
+        limits.start_timeout_s + steps * (model.request_timeout_s + limits.tool_timeout_s);
+    Amount::of(model, steps, tokens - output, output, seconds)
+}

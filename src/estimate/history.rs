@@ -1,0 +1,134 @@
+//! What earlier runs of a model really cost.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use super::Workload;
+use crate::bundle::{self, Bundle, Freshness};
+use crate::config::Evaluator;
+use crate::record::Cell;
+use crate::support::{files, note};
+
+/// Sums over earlier cells.
+#[derive(Default, Clone, Copy)]
+pub struct Billed {
+    pub cells: f64,
+    pub input_tokens: f64,
+    pub output_tokens: f64,
+    pub requests: f64,
+    pub seconds: f64,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub runs: Vec<String>,
+    all: Billed,
+    by_contestant: BTreeMap<String, Billed>,
+}
+
+impl Billed {
+    /// `share` is how much of the cell today's limits would allow.
+    fn add(&mut self, cell: &Cell, share: f64) {
+        let millis = [
+            cell.timings.prepare_ms,
+            cell.timings.tool_ms,
+            cell.timings.model_ms,
+        ];
+        self.cells += 1.0;
+        self.input_tokens += share * cell.usage.input_tokens as f64;
+        self.output_tokens += share * cell.usage.output_tokens as f64;
+        self.requests += share * cell.usage.requests as f64;
+        self.seconds += share
+            * millis
+                .iter()
+                .map(|millis| *millis as f64 / 1e3)
+                .sum::<f64>();
+    }
+}
+
+impl History {
+    /// The fresh live runs of the round's model, each once however the folders nest.
+    pub fn of(workload: &Workload<'_>) -> History {
+        let mut history = History::default();
+        let Some(model) = workload.round.model() else {
+            return history;
+        };
+        if workload.is_judging {
+            return history;
+        }
+        let mut seen = HashSet::new();
+        for folder in sources(workload).iter().flat_map(|root| bundle::find(root)) {
+            let Ok(bundle) = bundle::validate(&folder) else {
+                note(format!(
+                    "warning: {} is not a valid bundle, and is left out of the estimate",
+                    folder.display()
+                ));
+                continue;
+            };
+            if is_live_run_of(model, &bundle) && seen.insert(bundle.metadata().run_id.clone()) {
+                history.runs.push(files::name_of(&folder));
+                history.add(&bundle, model);
+            }
+        }
+        history
+    }
+
+    fn add(&mut self, bundle: &Bundle, model: &Evaluator) {
+        let is_tighter = model.max_cell_tokens < bundle.settings().evaluator.max_cell_tokens;
+        for cell in &bundle.record.cells {
+            // A server that never started says nothing of what one that does will cost.
+            if cell.usage.requests == 0 {
+                continue;
+            }
+            let mut share = (f64::from(model.max_steps) / cell.usage.requests as f64).min(1.0);
+            if is_tighter {
+                share = share.min(model.max_cell_tokens as f64 / cell.usage.tokens() as f64);
+            }
+            self.all.add(cell, share);
+            self.by_contestant
+                .entry(cell.contestant.clone())
+                .or_default()
+                .add(cell, share);
+        }
+    }
+
+    pub fn has_cells(&self) -> bool {
+        self.all.cells > 0.0
+    }
+
+    /// This contestant's own cells, or else everyone's.
+    pub fn for_contestant(&self, name: &str) -> Option<Billed> {
+        let own = self.by_contestant.get(name).copied();
+        self.has_cells().then(|| own.unwrap_or(self.all))
+    }
+}
+
+fn sources(workload: &Workload<'_>) -> Vec<PathBuf> {
+    let manifest = &workload.round.manifest;
+    let mut sources = vec![workload.bundles.clone()];
+    for listed in manifest
+        .historical_sources
+        .iter()
+        .chain(&manifest.budget.historical_sources)
+    {
+        let folder = workload.round.path(listed);
+        if !folder.is_dir() {
+            note(format!(
+                "warning: the historical source {} is not a folder",
+                folder.display()
+            ));
+        }
+        sources.push(folder);
+    }
+    sources
+}
+
+fn is_live_run_of(model: &Evaluator, bundle: &Bundle) -> bool {
+    let metadata = bundle.metadata();
+    let Some(used) = &metadata.model else {
+        return false;
+    };
+    metadata.freshness == Freshness::FreshLiveRun
+        && used.name == model.model
+        && used.stand_in == model.stand_in
+}

@@ -1,0 +1,167 @@
+//! What a run is expected to cost, and the most that it can.
+
+mod amount;
+mod history;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use amount::{Amount, Forecast};
+use history::History;
+
+use crate::config::{Evaluator, Round};
+use crate::record::Row;
+use crate::support::table::Table;
+use crate::support::text;
+
+/// What is to be run.
+pub struct Workload<'a> {
+    pub round: &'a Round,
+    pub rows: &'a [Row],
+    pub cells: usize,
+    pub is_judging: bool,
+    /// The models that will be asked.
+    pub models: Vec<&'a Evaluator>,
+    pub prompt: String,
+    /// Where its own earlier bundles are.
+    pub bundles: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Status {
+    Ok,
+    Warn,
+    Block,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Basis {
+    History,
+    TokenStatistics,
+    NoModel,
+}
+
+#[derive(Serialize)]
+pub struct Estimate {
+    pub status: Status,
+    pub reason: String,
+    /// Of `cost-plan.json`. An approval is bound to it.
+    pub digest: String,
+    pub max_usd: Option<f64>,
+    cells: usize,
+    pub expected: Amount,
+    pub worst_case: Amount,
+    basis: Basis,
+    historical_runs: Vec<String>,
+}
+
+impl Estimate {
+    pub fn of(workload: &Workload<'_>, digest: String) -> Estimate {
+        let history = History::of(workload);
+        let forecast = Forecast::of(workload, &history);
+        let (status, reason) = judge_by_the_cap(workload, &forecast);
+        let basis = if history.has_cells() {
+            Basis::History
+        } else if forecast.expected.requests > 0.0 {
+            Basis::TokenStatistics
+        } else {
+            Basis::NoModel
+        };
+        Estimate {
+            status,
+            reason: reason.into(),
+            digest,
+            max_usd: workload.round.manifest.budget.max_usd,
+            cells: workload.cells,
+            expected: forecast.expected,
+            worst_case: forecast.worst_case,
+            basis,
+            historical_runs: history.runs,
+        }
+    }
+
+    pub fn report(&self) -> String {
+        let status = text::word(&self.status);
+        let header = [
+            "",
+            "requests",
+            "input tokens",
+            "output tokens",
+            "cost",
+            "time",
+        ];
+        let table = Table::new(
+            header,
+            [
+                self.expected.table_row("expected"),
+                self.worst_case.table_row("worst case"),
+            ],
+        )
+        .text();
+        let cells = text::count(self.cells, "cell");
+        let cap = self
+            .max_usd
+            .map_or("no cap".into(), |cap| format!("a cap of ${cap}"));
+        let runs = text::count(self.historical_runs.len(), "earlier live run");
+        let basis = match self.basis {
+            Basis::History => {
+                &format!("the tokens billed in {runs} of this model, at today's price")
+            }
+            Basis::NoModel => "no model is called",
+            Basis::TokenStatistics => {
+                "token statistics, since no earlier live run of this model was found; \
+                 a small first run gives a better one"
+            }
+        };
+        let Estimate { reason, digest, .. } = self;
+        format!(
+            "{status}: {reason}.\n\n{table}\n{cells} under {cap}. Basis: {basis}.\nDigest: {digest}\n"
+        )
+    }
+}
+
+fn judge_by_the_cap(workload: &Workload<'_>, forecast: &Forecast) -> (Status, &'static str) {
+    let (Some(expected), Some(worst)) = (forecast.expected.usd, forecast.worst_case.usd) else {
+        return (
+            Status::Block,
+            "the model's price is unknown; set `price = { input = ..., output = ... }`, in USD per million tokens",
+        );
+    };
+    let Some(cap) = workload.round.manifest.budget.max_usd else {
+        return (Status::Ok, "there is no cap; `budget.max_usd` sets one");
+    };
+    if expected > cap {
+        return (
+            Status::Block,
+            "the expected cost passes the cap; raise `budget.max_usd`, or run fewer rows or attempts",
+        );
+    }
+    if worst > cap {
+        return (
+            Status::Warn,
+            "only the worst case passes the cap; the run would stop there, and can be resumed",
+        );
+    }
+    let reservation = |model: &&Evaluator| {
+        Some(model.price?.usd(
+            4.0 * model.max_cell_tokens as f64,
+            model.max_output_tokens as f64,
+        ))
+    };
+    let largest_reservation = workload
+        .models
+        .iter()
+        .filter_map(reservation)
+        .fold(0.0, f64::max);
+    if worst + largest_reservation > cap {
+        return (
+            Status::Ok,
+            "even the worst case is within the cap, but so narrowly that a long request's reservation \
+             may stop the run early",
+        );
+    }
+    (Status::Ok, "even the worst case is within the cap")
+}

@@ -1,0 +1,66 @@
+//! The steps of a cell, as journals and transcripts store them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Usage;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum Step {
+    Model(ModelStep),
+    Tool(ToolStep),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ModelStep {
+    #[serde(default)]
+    pub ending: ModelEnding,
+    /// As the provider sent it.
+    pub message: Value,
+    pub served_as: Option<String>,
+    pub usage: Usage,
+    pub reserved_usd: f64,
+    pub millis: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ToolStep {
+    pub tool: String,
+    pub arguments: Value,
+    /// As the model saw it.
+    pub reply: String,
+    pub is_error: bool,
+    /// It never reached the server.
+    pub is_invalid: bool,
+    pub server_died: bool,
+    pub millis: u64,
+}
+
+/// How a request to a model ended, if it did in a way that belongs to the cell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelEnding {
+    #[default]
+    Message,
+    /// The conversation is too long for the model. There is no message.
+    ContextOverflow,
+    /// The model wrote a call that the provider couldn't read. That is a wasted step, and no outage.
+    UnreadableCall,
+}
+
+impl Step {
+    pub fn as_call(&self) -> Option<&ToolStep> {
+        match self {
+            Step::Tool(call) => Some(call),
+            Step::Model(_) => None,
+        }
+    }
+
+    pub fn as_reply(&self) -> Option<&ModelStep> {
+        match self {
+            Step::Model(reply) => Some(reply),
+            Step::Tool(_) => None,
+        }
+    }
+}

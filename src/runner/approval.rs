@@ -1,0 +1,172 @@
+//! `approval.json`: a person's yes to one exact plan.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Plan;
+use crate::bundle::{Approval, FORMAT_VERSION, Mode};
+use crate::config::{Contestant, Evaluator};
+use crate::estimate::{Estimate, Status, Workload};
+use crate::support::error::{Exit, refuse};
+use crate::support::{digest, files, note, secrets, text};
+
+/// All that bears on the cost. An approval is bound to its digest, so its form must never change.
+fn cost_plan(plan: &Plan, mode: Mode) -> Value {
+    let manifest = &plan.round.manifest;
+    let limits = &manifest.limits;
+    json!({
+        "mode": mode,
+        "rows": plan.rows.len(),
+        "rows_sha256": plan.dataset.digest,
+        "attempts": manifest.attempts,
+        "contestants": plan.contestants.iter().map(contestant_terms).collect::<Value>(),
+        "models": plan.models().into_iter().map(model_terms).collect::<Value>(),
+        "timeouts_s": [limits.tool_timeout_s, limits.start_timeout_s, limits.setup_timeout_s],
+        "max_usd": manifest.budget.max_usd,
+    })
+}
+
+fn contestant_terms(contestant: &Contestant) -> Value {
+    json!({"name": contestant.name, "settings_sha256": digest::of_settings(contestant)})
+}
+
+fn model_terms(model: &Evaluator) -> Value {
+    json!({
+        "model": model.model,
+        "endpoint_sha256": digest::of(&model.base_url),
+        "price": model.price,
+        "prompt_sha256": digest::of_value(&(&model.prompt, &model.examples)),
+        "options_sha256": digest::of_value(&(&model.extra_body, model.temperature)),
+        "max_steps": model.max_steps,
+        "max_cell_tokens": model.max_cell_tokens,
+        "max_output_tokens": model.max_output_tokens,
+        "max_tool_output_chars": model.max_tool_output_chars,
+        "max_report_chars": model.max_report_chars,
+    })
+}
+
+/// Estimates the plan, and leaves the figures in its `evidence/` folder.
+pub fn estimate(plan: &Plan) -> Result<Estimate> {
+    let cost_plan = cost_plan(plan, plan.mode);
+    let workload = Workload {
+        round: &plan.round,
+        rows: &plan.rows,
+        cells: plan.cells(),
+        is_judging: plan.mode == Mode::Judge,
+        models: plan.models(),
+        prompt: plan.prompt().unwrap_or_default(),
+        bundles: plan.out.join("bundles"),
+    };
+    let estimate = Estimate::of(&workload, digest::of_value(&cost_plan));
+    let folder = plan.evidence();
+    files::write_json(&folder.join("cost-plan.json"), &cost_plan)?;
+    files::write_json(&folder.join("cost-estimate.json"), &estimate)?;
+    files::write(&folder.join("cost-report.txt"), estimate.report())?;
+    Ok(estimate)
+}
+
+pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<Value> {
+    if estimate.status == Status::Block {
+        return Err(Exit::CheckFailed.because(format!("BLOCK: {}", estimate.reason)));
+    }
+    let approval = json!({
+        "format_version": FORMAT_VERSION,
+        "digest": estimate.digest,
+        "mode": plan.mode,
+        "status": estimate.status,
+        "expected_usd": estimate.expected.usd,
+        "worst_case_usd": estimate.worst_case.usd,
+        "max_usd": estimate.max_usd,
+        "approved_at": format!("{:.0}", jiff::Timestamp::now()),
+    });
+    files::write_json(&plan.evidence().join("approval.json"), &approval)?;
+    Ok(approval)
+}
+
+pub fn is_needed(plan: &Plan) -> bool {
+    !plan.mode.is_smoke() && plan.models().iter().any(|model| !model.is_free())
+}
+
+/// Lets a run spend, or says how to allow it.
+pub fn require(plan: &Plan) -> Result<Approval> {
+    if !is_needed(plan) {
+        check_cap_can_count(plan)?;
+        return Ok(Approval::NotNeeded);
+    }
+    if secrets::var("LOCARENA_SKIP_COST_APPROVAL").is_some_and(|value| value.trim() == "1") {
+        check_cap_can_count(plan)?;
+        return Ok(Approval::Skipped);
+    }
+    let stored = files::read_json::<Value>(&plan.evidence().join("approval.json")).ok();
+    if stored.as_ref().is_some_and(|stored| covers(stored, plan)) || is_approved_on_terminal(plan)?
+    {
+        return Ok(Approval::Approved);
+    }
+    let state = match stored {
+        Some(_) => "the approval is for other settings",
+        None => "its cost is not approved",
+    };
+    let command = command_for(plan);
+    Err(Exit::CheckFailed.because(format!(
+        "this run spends money, and {state}. To see the estimate and approve it:\n  {command}"
+    )))
+}
+
+fn covers(stored: &Value, plan: &Plan) -> bool {
+    let names = plan.mode.same_plan();
+    names
+        .into_iter()
+        .any(|mode| stored["digest"] == digest::of_value(&cost_plan(plan, mode)))
+}
+
+fn check_cap_can_count(plan: &Plan) -> Result<()> {
+    let has_cap = plan.round.manifest.budget.max_usd.is_some();
+    if has_cap && plan.models().iter().any(|model| model.price.is_none()) {
+        let remedy = "a cap needs the model's price; set `price = { input = ..., output = ... }`";
+        refuse!(plan.round.source.complaint("budget.max_usd", remedy));
+    }
+    Ok(())
+}
+
+fn is_approved_on_terminal(plan: &Plan) -> Result<bool> {
+    if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+        return Ok(false);
+    }
+    let estimate = estimate(plan)?;
+    note(estimate.report());
+    if estimate.status != Status::Block {
+        note("Spend this? [y/N]");
+        let mut reply = String::new();
+        std::io::stdin().read_line(&mut reply)?;
+        if !matches!(reply.trim().to_lowercase().as_str(), "y" | "yes") {
+            return Ok(false);
+        }
+    }
+    approve(plan, &estimate)?;
+    Ok(true)
+}
+
+/// The command line that approves this very plan.
+pub fn command_for(plan: &Plan) -> String {
+    let options = &plan.options;
+    let manifest = plan.round.source.path.display().to_string();
+    let mut words = vec!["locarena".into(), "approve-cost".into(), manifest];
+    if plan.mode != Mode::EvaluateN {
+        words.extend(["--mode".into(), text::word(&plan.mode)]);
+    }
+    if let Some(attempts) = options.attempts {
+        words.extend(["-n".into(), attempts.to_string()]);
+    }
+    if let Some(rows) = options.rows {
+        words.extend(["--rows".into(), rows.to_string()]);
+    }
+    if !options.only.is_empty() {
+        words.extend(["--only".into(), options.only.join(",")]);
+    }
+    if let Some(out) = &options.out {
+        words.extend(["--out".into(), out.display().to_string()]);
+    }
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}

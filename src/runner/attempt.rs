@@ -1,0 +1,140 @@
+//! One attempt: starts a fresh server, lets the evaluator drive it, and ends it.
+
+use anyhow::{Context, Result};
+
+use super::journal::{CellKey, Event};
+use super::row::PreparedRow;
+use super::{Arena, Predictions, replay};
+use crate::bundle::transcripts::CellLog;
+use crate::bundle::{Mode, ServerRecord};
+use crate::contestant::{Launch, Server};
+use crate::evaluator::{Offered, Task, Transcript};
+use crate::record::{Answer, Cause, Outcome, Replay, Step};
+use crate::support::{digest, files, text};
+
+/// All that an attempt leaves behind.
+#[derive(Default)]
+pub struct Attempt {
+    pub answer: Answer,
+    /// Why there is no answer, if there is none.
+    pub cause: Option<Cause>,
+    pub log: CellLog,
+    pub workspace: String,
+    /// The paths that tool replies showed; none for an imported answer.
+    pub shown: Option<Vec<String>>,
+    pub prepare_ms: u64,
+    pub server: Option<ServerRecord>,
+    pub replay: Option<Replay>,
+    /// Its folder was saved for later attempts.
+    pub kept_index: bool,
+}
+
+impl Attempt {
+    pub fn imported(predictions: &Predictions, row: &str) -> Attempt {
+        let given = predictions.get(row);
+        let mut answer = given.cloned().unwrap_or_default();
+        // A system that names symbols anywhere has missed them where it names none.
+        if predictions.values().any(|answer| answer.symbols.is_some()) {
+            answer.symbols.get_or_insert_default();
+        }
+        Attempt {
+            answer,
+            cause: given.is_none().then_some(Cause::NoPrediction),
+            ..Attempt::default()
+        }
+    }
+}
+
+pub(super) async fn make(
+    arena: &Arena,
+    row: &PreparedRow,
+    key: &CellKey,
+    launch: Launch<'_>,
+) -> Result<Attempt> {
+    let round = &arena.plan.round;
+    let evaluator = arena
+        .evaluator
+        .as_deref()
+        .context("a server's cell has no evaluator")?;
+    let (mut server, started) = arena
+        .stopper
+        .signal()
+        .unless_stopped(Server::start(launch))
+        .await?;
+
+    let save = |index, step: &Step| {
+        // Without a model there is nothing to pay for twice, and a reply can be megabytes long.
+        if !round.abilities.uses_model {
+            return Ok(());
+        }
+        arena.emit(Event::Step {
+            cell: key.clone(),
+            index,
+            step: step.clone(),
+        })
+    };
+    let earlier = arena.run.state().steps.remove(key).unwrap_or_default();
+    let cell_folder = files::parent(&launch.folder.repo).to_string_lossy();
+    let mut transcript = Transcript::new(earlier, &cell_folder, &save);
+    let workspace = launch.folder.repo.to_string_lossy();
+    let task = Task {
+        repo: &row.record.repo,
+        report: &row.report,
+        seed: round.manifest.seed.wrapping_add(u64::from(key.attempt) - 1),
+        retrieve: launch.contestant.retrieve.as_ref(),
+        finder: &row.finder,
+        workspace: &workspace,
+    };
+    let ending = match &started {
+        Ok(()) => evaluator.attempt(&task, &mut server, &mut transcript).await,
+        Err(failure) => Ok(Err(failure.cause)),
+    };
+    // The other cells must hear of a dead provider now, not after this server has had its time to end.
+    if let Err(error) = &ending {
+        arena.stopper.fail(error);
+    }
+
+    let mut attempt = Attempt {
+        workspace: workspace.to_string(),
+        prepare_ms: server.preparation.as_millis() as u64,
+        kept_index: server.kept_index,
+        ..Attempt::default()
+    };
+    if started.is_ok() && launch.contestant.has_server() {
+        attempt.server = Some(describe(&server));
+    }
+    attempt.log.stderr = server.stop().await;
+    match ending? {
+        Ok(answer) => attempt.answer = answer,
+        Err(cause) => attempt.cause = Some(cause),
+    }
+    if round.abilities.names_symbols {
+        attempt.answer.symbols.get_or_insert_default();
+    }
+    attempt.shown = Some(evaluator.shown(&task, &transcript, &attempt.answer));
+
+    if let Err(failure) = started {
+        attempt.log.fault = Some(failure.detail);
+    } else if attempt.cause.map(Cause::outcome) == Some(Outcome::ServerFailed) {
+        attempt.log.fault = transcript
+            .calls()
+            .last()
+            .map(|call| text::cut(&call.reply, 2000));
+    }
+    if arena.plan.mode == Mode::StabilityProbe {
+        let max_chars = evaluator.max_reply_chars();
+        attempt.replay =
+            Some(replay::send_again(arena, row, launch, &transcript.calls(), max_chars).await?);
+    }
+    attempt.log.steps = transcript.finish();
+    Ok(attempt)
+}
+
+fn describe(server: &Server) -> ServerRecord {
+    ServerRecord {
+        name: server.name.clone(),
+        version: server.version.clone(),
+        tools: server.tools.len(),
+        tool_schema_sha256: digest::of_value(&Offered::of(&server.tools).specs),
+    }
+}

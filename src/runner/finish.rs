@@ -1,0 +1,135 @@
+//! From a finished run's state to its record, and from there to a sealed bundle.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::journal::State;
+use super::{Arena, Finished, Plan, merge, run};
+use crate::bundle::transcripts::Transcripts;
+use crate::bundle::{
+    self, Bundle, FORMAT_VERSION, Freshness, Metadata, ModelRecord, Record, Spend,
+};
+use crate::record::Usage;
+use crate::report;
+use crate::support::error::refuse;
+use crate::support::files;
+
+pub(super) fn finish(arena: &Arena) -> Result<Finished> {
+    let record = record(arena)?;
+    let folder = &arena.run.folder;
+    if arena.plan.shard.is_some() {
+        merge::save_shard(folder, &record)?;
+        return Ok(Finished::Shard(folder.clone()));
+    }
+    publish(
+        bundle_of(record)?,
+        &arena.plan.out,
+        std::slice::from_ref(folder),
+    )
+}
+
+fn record(arena: &Arena) -> Result<Record> {
+    let Arena { plan, run, .. } = arena;
+    let state = std::mem::take(&mut *run.state());
+    let rows_kept = arena.frontier.stop().unwrap_or(plan.rows.len());
+
+    let mut rows = Vec::new();
+    let mut unevaluable = Vec::new();
+    let mut cells = Vec::new();
+    for at in plan.own_rows().into_iter().filter(|at| *at < rows_kept) {
+        let id = &plan.rows[at].id;
+        if let Some(left_out) = state.unevaluable.get(id) {
+            unevaluable.push(left_out.clone());
+            continue;
+        }
+        let unfinished = || format!("row `{id}` is not finished");
+        rows.push(state.rows.get(id).with_context(unfinished)?.clone());
+        cells.extend(state.cells_of(plan, id).with_context(unfinished)?);
+    }
+
+    let spend = spend(plan, &state, rows_kept);
+    let model = plan.round.model().map(|model| ModelRecord {
+        name: model.model.clone(),
+        stand_in: model.stand_in,
+        served_as: state.served_as,
+    });
+    let metadata = Metadata {
+        format_version: FORMAT_VERSION,
+        scoring_version: plan.scoring,
+        locarena_version: env!("CARGO_PKG_VERSION").into(),
+        run_id: run.identity.run_id.clone(),
+        created_at: run.identity.created_at.clone(),
+        mode: plan.mode,
+        freshness: Freshness::of(!arena.predictions.is_empty(), model.is_some()),
+        dataset: plan.dataset.clone(),
+        model,
+        servers: state.servers,
+        provenance: run.provenance.clone(),
+        cost_approval: run.identity.approval,
+        spend,
+        shards: plan.shard.map(|shard| shard.count),
+        parent: None,
+        unevaluable,
+        rows,
+    };
+    Ok(Record {
+        round: plan.resolved()?,
+        metadata,
+        cells,
+    })
+}
+
+fn spend(plan: &Plan, state: &State, rows_kept: usize) -> Spend {
+    let priced = |usage: Usage| {
+        if usage.requests == 0 {
+            return Usage {
+                cost_usd: Some(0.0),
+                ..usage
+            };
+        }
+        usage.at(plan.round.manifest.evaluator.price)
+    };
+    let past_stop = plan.rows[rows_kept..]
+        .iter()
+        .filter_map(|row| state.usage_by_row.get(&row.id));
+    Spend {
+        total: priced(state.usage_by_row.values().copied().sum()),
+        past_stop: priced(past_stop.copied().sum()),
+        unanswered_requests: state.unanswered,
+        unanswered_usd_at_most: state.unanswered_usd.max(0.0),
+    }
+}
+
+pub(super) fn bundle_of(mut record: Record) -> Result<Bundle> {
+    if record.metadata.rows.is_empty()
+        && let Some(first) = record.metadata.unevaluable.first()
+    {
+        refuse!(
+            "every row is unevaluable, such as `{}`: {}; check the rows' commits and gold files, and [repos]",
+            first.id,
+            first.reason
+        );
+    }
+    record.arrange()?;
+    Ok(Bundle::of(record, None))
+}
+
+/// Seals the bundle of the `runs`, and leaves its page in `evidence/`.
+pub(super) fn publish(bundle: Bundle, out: &Path, runs: &[PathBuf]) -> Result<Finished> {
+    let path = bundle::seal(&bundle, out)?;
+    let evidence = out.join("evidence").join(&bundle.settings().id);
+    let page = evidence.join(format!("{}.html", files::name_of(&path)));
+    files::write(
+        &page,
+        report::html(&bundle, &Transcripts::under(&evidence))?,
+    )?;
+    for folder in runs {
+        run::mark_sealed(folder, &path)?;
+    }
+    Ok(Finished::Sealed {
+        bundle: Box::new(bundle),
+        path,
+        page,
+    })
+}

@@ -1,0 +1,187 @@
+//! Saves a finished shard's record, and merges all of a round's into one bundle.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::run::{Identity, all_runs};
+use super::shard::Shard;
+use super::{Finished, finish, load_round};
+use crate::bundle::Record;
+use crate::record::seeded_rank;
+use crate::support::error::{Exit, OrRefuse, require};
+use crate::support::{digest, files, text};
+
+const RECORD: &str = "shard.json";
+const CHECKSUM: &str = "shard.sha256";
+
+struct ShardRun {
+    folder: PathBuf,
+    identity: Identity,
+    shard: Shard,
+}
+
+pub(super) fn save_shard(folder: &Path, record: &Record) -> Result<()> {
+    let content = serde_json::to_vec(record)?;
+    files::write(&folder.join(CHECKSUM), digest::of(&content))?;
+    files::write(&folder.join(RECORD), content)
+}
+
+pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
+    let mut runs = Vec::new();
+    for path in paths {
+        let found = runs_at(path, out)?;
+        require!(
+            !found.is_empty(),
+            "no shard was found for {}; give the manifest with the shards' --out, or their folders",
+            path.display()
+        );
+        runs.extend(found);
+    }
+    runs.sort_by_key(|run| run.shard);
+    let first = runs
+        .first()
+        .or_refuse(|| "name a manifest, or the shards' folders")?;
+
+    let mut faults = Vec::new();
+    let mut records = Vec::new();
+    for (at, run) in runs.iter().enumerate() {
+        faults.extend(run.conflict_with(first, runs[..at].last()));
+        match run.load() {
+            Ok(record) => records.push(record),
+            Err(fault) => faults.push(format!("{fault:#}")),
+        }
+    }
+    let count = first.shard.count;
+    for index in 1..=count {
+        let due = Shard { index, count };
+        if !runs.iter().any(|run| run.shard == due) {
+            faults.push(format!(
+                "{due} is missing; run it with --shard {index}/{count}"
+            ));
+        }
+    }
+    if !faults.is_empty() {
+        let reasons = text::count(faults.len(), "reason");
+        return Err(Exit::CheckFailed.because(format!(
+            "can't merge, for {reasons}:\n{}",
+            faults.join("\n")
+        )));
+    }
+
+    let mut merged = records.remove(0);
+    for record in records {
+        add(&mut merged, record);
+    }
+    let seed = merged.round.settings.seed;
+    merged
+        .metadata
+        .rows
+        .sort_by_cached_key(|row| seeded_rank(seed, &row.id));
+    merged
+        .metadata
+        .unevaluable
+        .sort_by_cached_key(|row| seeded_rank(seed, &row.id));
+    let folders: Vec<PathBuf> = runs.into_iter().map(|run| run.folder).collect();
+    finish::publish(finish::bundle_of(merged)?, out, &folders)
+}
+
+impl ShardRun {
+    fn of(folder: PathBuf, identity: Identity) -> Option<ShardRun> {
+        Some(ShardRun {
+            shard: identity.shard?,
+            folder,
+            identity,
+        })
+    }
+
+    fn load(&self) -> Result<Record> {
+        let path = self.folder.join(RECORD);
+        require!(
+            path.is_file(),
+            "{self} is unfinished; run it again to resume"
+        );
+        let checksum = std::fs::read_to_string(self.folder.join(CHECKSUM)).unwrap_or_default();
+        require!(
+            checksum == digest::of_file(&path)?,
+            "{self} is damaged; run it again, which costs nothing"
+        );
+        files::read_json(&path)
+    }
+
+    fn conflict_with(&self, first: &ShardRun, previous: Option<&ShardRun>) -> Option<String> {
+        let mut changes = self.identity.changes_from(&first.identity);
+        if self.shard.count != first.shard.count {
+            changes.push("the number of shards".into());
+        }
+        if !changes.is_empty() {
+            return Some(format!(
+                "{self} is mismatched with {first}, in {}",
+                changes.join(" and ")
+            ));
+        }
+        let twin = previous.filter(|previous| previous.shard == self.shard)?;
+        Some(format!(
+            "{} is repeated, in {} and {}",
+            self.shard,
+            twin.folder.display(),
+            self.folder.display()
+        ))
+    }
+}
+
+impl std::fmt::Display for ShardRun {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in {}", self.shard, self.folder.display())
+    }
+}
+
+/// The shards that a manifest, a shard's folder or a folder above some stands for.
+fn runs_at(path: &Path, out: &Path) -> Result<Vec<ShardRun>> {
+    if let Some(identity) = Identity::read(path) {
+        return Ok(Vec::from_iter(ShardRun::of(path.to_path_buf(), identity)));
+    }
+    if !path.is_dir() {
+        let evidence = out.join("evidence").join(load_round(path)?.manifest.id);
+        return Ok(latest_runs(&evidence));
+    }
+    let mut candidates = vec![path.to_path_buf(), files::parent(path).to_path_buf()];
+    candidates.extend(files::children(path));
+    candidates.extend(files::children(&path.join("evidence")));
+    Ok(candidates
+        .iter()
+        .flat_map(|evidence| latest_runs(evidence))
+        .collect())
+}
+
+/// A later run of a shard replaces an earlier one, and a later split replaces an earlier split.
+fn latest_runs(evidence: &Path) -> Vec<ShardRun> {
+    let runs = all_runs(evidence)
+        .into_iter()
+        .filter_map(|(folder, identity)| ShardRun::of(folder, identity));
+    let mut runs: Vec<ShardRun> = runs.collect();
+    let count = runs.last().map(|run| run.shard.count);
+    runs.retain(|run| Some(run.shard.count) == count);
+    let latest: BTreeMap<Shard, ShardRun> = runs.into_iter().map(|run| (run.shard, run)).collect();
+    latest.into_values().collect()
+}
+
+fn add(all: &mut Record, part: Record) {
+    let whole = &mut all.metadata;
+    let own = part.metadata;
+    whole.run_id = digest::of(format!("{}{}", whole.run_id, own.run_id))[..32].to_string();
+    whole.cost_approval = whole.cost_approval.max(own.cost_approval);
+    whole.spend.total = [whole.spend.total, own.spend.total].into_iter().sum();
+    whole.spend.unanswered_requests += own.spend.unanswered_requests;
+    whole.spend.unanswered_usd_at_most += own.spend.unanswered_usd_at_most;
+    if let Some(model) = &mut whole.model
+        && let Some(own_model) = own.model
+    {
+        model.served_as.extend(own_model.served_as);
+    }
+    whole.servers.extend(own.servers);
+    whole.unevaluable.extend(own.unevaluable);
+    whole.rows.extend(own.rows);
+    all.cells.extend(part.cells);
+}
