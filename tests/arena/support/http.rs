@@ -16,12 +16,13 @@ use tiny_http::{Header, Request, Response};
 pub type Reply = Response<Cursor<Vec<u8>>>;
 
 pub fn reply(status: u16, body: impl Into<Vec<u8>>, headers: &[(&str, &str)]) -> Reply {
-    let response = Response::from_data(body)
+    let mut response = Response::from_data(body)
         .with_status_code(status)
         .with_chunked_threshold(usize::MAX);
-    headers.iter().fold(response, |response, (name, value)| {
-        response.with_header(Header::from_bytes(*name, *value).unwrap())
-    })
+    for (name, value) in headers {
+        response.add_header(Header::from_bytes(*name, *value).unwrap());
+    }
+    response
 }
 
 pub fn header(request: &Request, name: &'static str) -> String {
@@ -35,10 +36,8 @@ pub fn header(request: &Request, name: &'static str) -> String {
 
 /// Serves each request on its own thread for as long as the tests run, and gives the address.
 pub fn listen(handle: impl Fn(&Request, Vec<u8>) -> Reply + Send + Sync + 'static) -> String {
-    let (server, handle) = (
-        tiny_http::Server::http("127.0.0.1:0").unwrap(),
-        Arc::new(handle),
-    );
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let handle = Arc::new(handle);
     let url = format!("http://{}", server.server_addr());
     std::thread::spawn(move || {
         while let Ok(received) = server.recv_timeout(Duration::from_millis(300)) {
@@ -72,8 +71,10 @@ pub fn git_host(repository: PathBuf) -> String {
             "uploadpack.allowAnySHA1InWant=true",
             "upload-pack",
             "--stateless-rpc",
-        ])
-        .args(advertises.then_some("--advertise-refs"));
+        ]);
+        if advertises {
+            git.arg("--advertise-refs");
+        }
         git.arg(&repository)
             .env("GIT_PROTOCOL", header(request, "git-protocol"));
         let mut git = git
@@ -83,19 +84,13 @@ pub fn git_host(repository: PathBuf) -> String {
             .spawn()
             .unwrap();
         git.stdin.take().unwrap().write_all(&body).unwrap();
-        let kind = format!(
-            "application/x-git-upload-pack-{}",
-            if advertises {
-                "advertisement"
-            } else {
-                "result"
-            }
-        );
-        reply(
-            200,
-            git.wait_with_output().unwrap().stdout,
-            &[("content-type", &kind)],
-        )
+        let output = git.wait_with_output().unwrap();
+        let content_type = if advertises {
+            "application/x-git-upload-pack-advertisement"
+        } else {
+            "application/x-git-upload-pack-result"
+        };
+        reply(200, output.stdout, &[("content-type", content_type)])
     })
 }
 
@@ -109,6 +104,33 @@ pub struct Hub {
     pub authorization: Mutex<String>,
 }
 
+impl Hub {
+    /// Counts one download against `spoil`, and says whether it is to be spoiled.
+    fn take_spoiled(&self) -> bool {
+        let count_down = |left: usize| left.checked_sub(1);
+        self.spoil
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, count_down)
+            .is_ok()
+    }
+}
+
+fn listing_page(request: &Request, files: &[(&str, Vec<u8>)]) -> Reply {
+    let page: usize = match request.url().split("page=").nth(1) {
+        Some(number) => number.parse().unwrap(),
+        None => 0,
+    };
+    let next_page = page + 1;
+    let link = if next_page < files.len() {
+        let host = header(request, "host");
+        format!("<http://{host}/api/datasets/acme/bugs/tree/main?page={next_page}>; rel=\"next\"")
+    } else {
+        String::new()
+    };
+    let (path, bytes) = &files[page];
+    let entries = json!([{"type": "file", "oid": "0", "path": path, "size": bytes.len()}]);
+    reply(200, entries.to_string(), &[("link", &link)])
+}
+
 /// The dataset `acme/bugs`, listed one file to a page.
 pub fn hub(files: Vec<(&'static str, Vec<u8>)>) -> (String, Arc<Hub>) {
     let state = Arc::new(Hub::default());
@@ -117,47 +139,18 @@ pub fn hub(files: Vec<(&'static str, Vec<u8>)>) -> (String, Arc<Hub>) {
         hub.requests.fetch_add(1, Ordering::SeqCst);
         *hub.authorization.lock().unwrap() = header(request, "authorization");
         if request.url().starts_with("/api/datasets/acme/bugs/tree/") {
-            let page: usize = request
-                .url()
-                .split("page=")
-                .nth(1)
-                .map_or(0, |page| page.parse().unwrap());
-            let next = format!(
-                "<http://{}/api/datasets/acme/bugs/tree/main?page={}>; rel=\"next\"",
-                header(request, "host"),
-                page + 1
-            );
-            let entry = json!([{"type": "file", "oid": "0", "path": files[page].0, "size": files[page].1.len()}]);
-            return reply(
-                200,
-                entry.to_string(),
-                &[("link", if page + 1 < files.len() { &next } else { "" })],
-            );
+            return listing_page(request, &files);
         }
         let Some((_, bytes)) = files.iter().find(|(path, _)| request.url().ends_with(path)) else {
             return reply(404, "{}", &[("x-error-code", "RepoNotFound")]);
         };
-        if *request.method() == tiny_http::Method::Get
-            && hub
-                .spoil
-                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| {
-                    left.checked_sub(1)
-                })
-                .is_ok()
-        {
+        let is_download = *request.method() == tiny_http::Method::Get;
+        if is_download && hub.take_spoiled() {
             return reply(200, "<html>try later</html>", &[]);
         }
-        reply(
-            200,
-            bytes.clone(),
-            &[
-                ("x-repo-commit", REVISION),
-                (
-                    "etag",
-                    &format!("\"{}\"", hex::encode(Sha256::digest(bytes))),
-                ),
-            ],
-        )
+        let etag = format!("\"{}\"", hex::encode(Sha256::digest(bytes)));
+        let headers = [("x-repo-commit", REVISION), ("etag", &etag)];
+        reply(200, bytes.clone(), &headers)
     });
     (url, state)
 }
@@ -165,13 +158,11 @@ pub fn hub(files: Vec<(&'static str, Vec<u8>)>) -> (String, Arc<Hub>) {
 /// A Parquet file of rows whose fields are all text.
 pub fn parquet(rows: &[Value]) -> Vec<u8> {
     let names: Vec<&String> = rows[0].as_object().unwrap().keys().collect();
-    let schema = format!(
-        "message rows {{ {} }}",
-        names
-            .iter()
-            .map(|name| format!("required binary {name} (UTF8); "))
-            .collect::<String>()
-    );
+    let fields: String = names
+        .iter()
+        .map(|name| format!("required binary {name} (UTF8); "))
+        .collect();
+    let schema = format!("message rows {{ {fields} }}");
     let schema = Arc::new(parquet::schema::parser::parse_message_type(&schema).unwrap());
     let mut writer =
         parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema, Default::default())

@@ -55,9 +55,8 @@ pub fn fake_server() -> PathBuf {
 
 /// A contestant's keys for the fake server with these settings.
 pub fn fake(settings: &str) -> String {
-    let command: Vec<String> = std::iter::once(fake_server().display().to_string())
-        .chain(settings.split_whitespace().map(String::from))
-        .collect();
+    let mut command = vec![fake_server().display().to_string()];
+    command.extend(settings.split_whitespace().map(String::from));
     format!(
         "command = {}\nretrieve = {{ tool = \"search\", arguments = {{ query = \"{{issue}}\" }} }}\n",
         json!(command)
@@ -74,27 +73,17 @@ impl World {
         };
         std::fs::create_dir(world.path("repo")).unwrap();
         world.git("init -q");
-        let sources = [
+        let files = [
             ("src/a.py", "import b\n\ndef handle():\n    return 1\n"),
             ("src/b.py", "import c\n"),
             ("src/c.py", ""),
             ("src/far.py", ""),
+            ("README.md", "Hello\n"),
+            ("lib/x.rb", "puts 1\n"),
         ];
-        world.base = world.commit(
-            "Start",
-            &[
-                &sources[..],
-                &[("README.md", "Hello\n"), ("lib/x.rb", "puts 1\n")],
-            ]
-            .concat(),
-        );
-        world.commit(
-            "The future",
-            &[(
-                "src/a.py",
-                "import b\n\ndef handle():\n    return 'THE-FIX'\n",
-            )],
-        );
+        world.base = world.commit("Start", &files);
+        let fixed = "import b\n\ndef handle():\n    return 'THE-FIX'\n";
+        world.commit("The future", &[("src/a.py", fixed)]);
         world.git("tag v2");
         world.rows(&["", ""]);
         world
@@ -105,8 +94,9 @@ impl World {
     }
 
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
-        std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
-        std::fs::write(self.path(relative), content).unwrap();
+        let path = self.path(relative);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
     }
 
     pub fn read(&self, relative: impl AsRef<Path>) -> String {
@@ -114,10 +104,9 @@ impl World {
     }
 
     pub fn git(&self, arguments: &str) -> String {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
-            .args(shlex::split(arguments).unwrap());
-        let output = git
+        let output = Command::new("git")
+            .args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
+            .args(shlex::split(arguments).unwrap())
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .current_dir(self.path("repo"))
             .output()
@@ -131,39 +120,38 @@ impl World {
     }
 
     pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> String {
-        files
-            .iter()
-            .for_each(|(path, content)| self.write(&format!("repo/{path}"), content));
+        for (path, content) in files {
+            self.write(&format!("repo/{path}"), content);
+        }
         self.git("add -A");
-        self.git(&format!(
-            "commit -q -m {}",
-            shlex::try_quote(message).unwrap()
-        ));
+        let message = shlex::try_quote(message).unwrap();
+        self.git(&format!("commit -q -m {message}"));
         self.git("rev-parse HEAD")
     }
 
     /// A row whose gold is `src/a.py`. `script` tells fake servers what to answer.
     pub fn row(&self, id: &str, script: &str) -> Value {
-        json!({"id": id, "repo": "acme/app", "base_sha": self.base, "issue": format!("REPORT-TEXT of {id}\n{script}"), "gold_files": ["src/a.py"]})
+        json!({
+            "id": id,
+            "repo": "acme/app",
+            "base_sha": self.base,
+            "issue": format!("REPORT-TEXT of {id}\n{script}"),
+            "gold_files": ["src/a.py"],
+        })
     }
 
     pub fn save_rows(&self, rows: &[Value]) {
-        self.write(
-            "rows.jsonl",
-            rows.iter()
-                .map(|row| format!("{row}\n"))
-                .collect::<String>(),
-        );
+        let lines: String = rows.iter().map(|row| format!("{row}\n")).collect();
+        self.write("rows.jsonl", lines);
     }
 
     pub fn rows(&self, scripts: &[&str]) {
-        self.save_rows(
-            &scripts
-                .iter()
-                .enumerate()
-                .map(|(at, script)| self.row(&format!("row-{at}"), script))
-                .collect::<Vec<_>>(),
-        );
+        let rows: Vec<Value> = scripts
+            .iter()
+            .enumerate()
+            .map(|(at, script)| self.row(&format!("row-{at}"), script))
+            .collect();
+        self.save_rows(&rows);
     }
 
     /// Writes `round.toml`, with contestants `a` and `b`. `top` is any top-level or dotted keys.
@@ -178,7 +166,12 @@ impl World {
         } else {
             "repos.mirrors = { \"Acme/App\" = \"repo\" }"
         };
-        self.write("round.toml", format!("{top}\n{sources}\n{repos}\n[incumbent]\nname = \"a\"\n{incumbent}\n[challenger]\nname = \"b\"\n{challenger}\n"));
+        let manifest = format!(
+            "{top}\n{sources}\n{repos}\n\
+             [incumbent]\nname = \"a\"\n{incumbent}\n\
+             [challenger]\nname = \"b\"\n{challenger}\n"
+        );
+        self.write("round.toml", manifest);
         self
     }
 
@@ -193,23 +186,20 @@ impl World {
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.folder.path())
             .stdin(Stdio::null())
-            .env_clear();
-        command
+            .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("HOME", self.path("home"))
-            .env("LOCARENA_CACHE", self.path("cache"));
-        command.envs(self.env.iter().cloned());
+            .env("LOCARENA_CACHE", self.path("cache"))
+            .envs(self.env.iter().cloned());
         command
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
         let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Ran {
             code: output.status.code().unwrap(),
-            stdout,
-            stderr,
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
         }
     }
 
@@ -224,14 +214,17 @@ impl World {
         self.json("run round.toml")
     }
 
+    fn read_from_bundle(&self, report: &Value, name: &str) -> String {
+        let bundle = Path::new(report["bundle"].as_str().unwrap());
+        self.read(bundle.join(name))
+    }
+
     pub fn bundle_file(&self, report: &Value, name: &str) -> Value {
-        serde_json::from_str(&self.read(Path::new(report["bundle"].as_str().unwrap()).join(name)))
-            .unwrap()
+        serde_json::from_str(&self.read_from_bundle(report, name)).unwrap()
     }
 
     pub fn cells(&self, report: &Value, contestant: &str) -> Vec<Value> {
-        let lines = self.read(Path::new(report["bundle"].as_str().unwrap()).join("evidence.jsonl"));
-        lines
+        self.read_from_bundle(report, "evidence.jsonl")
             .lines()
             .map(|line| serde_json::from_str::<Value>(line).unwrap())
             .filter(|cell| cell["contestant"] == contestant)
@@ -250,10 +243,12 @@ impl World {
     }
 
     pub fn text_under(&self, folder: &str) -> String {
-        self.files_under(folder)
-            .iter()
-            .map(|path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned())
-            .collect()
+        let mut text = String::new();
+        for path in self.files_under(folder) {
+            let bytes = std::fs::read(path).unwrap();
+            text.push_str(&String::from_utf8_lossy(&bytes));
+        }
+        text
     }
 }
 

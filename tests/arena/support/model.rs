@@ -35,77 +35,84 @@ impl Turn {
 
     /// Searches with the report `searches` times, then answers from what the tools returned.
     pub fn diligent(&self, searches: usize) -> Value {
-        let paths = self
+        let has_server_tools = self.request["tools"][0]["function"]["name"] != "submit";
+        if has_server_tools && self.step() < searches {
+            return call("search", json!({"query": self.messages("user")[0]}));
+        }
+        let paths: Vec<&str> = self
             .messages("tool")
             .into_iter()
             .flat_map(|reply| reply.split(['\n', ' ', '"']))
-            .filter(|word| word.ends_with(".py"));
-        match self.step() < searches && self.request["tools"][0]["function"]["name"] != "submit" {
-            true => call("search", json!({"query": self.messages("user")[0]})),
-            false => call("submit", json!({"files": paths.collect::<Vec<_>>()})),
-        }
+            .filter(|word| word.ends_with(".py"))
+            .collect();
+        call("submit", json!({"files": paths}))
     }
 }
 
 pub fn call(name: &str, arguments: Value) -> Value {
-    json!({"tool_calls": [{"id": "same", "type": "function", "function": {"name": name, "arguments": arguments.to_string()}}]})
+    let function = json!({"name": name, "arguments": arguments.to_string()});
+    json!({"tool_calls": [{"id": "same", "type": "function", "function": function}]})
 }
 
 pub fn completion(message: Value) -> Reply {
     let usage = json!({"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS});
-    http::reply(
-        200,
-        json!({"model": "scripted-1", "choices": [{"message": message}], "usage": usage})
-            .to_string(),
-        &[],
-    )
+    let body = json!({"model": "scripted-1", "choices": [{"message": message}], "usage": usage});
+    http::reply(200, body.to_string(), &[])
 }
 
+fn is_portable(name: &Value) -> bool {
+    let portable = regex::Regex::new("^[A-Za-z0-9_-]{1,64}$").unwrap();
+    portable.is_match(name.as_str().unwrap())
+}
+
+fn is_sound_call(call: &Value) -> bool {
+    let arguments = call["function"]["arguments"].as_str().unwrap_or_default();
+    let is_json = serde_json::from_str::<Value>(arguments).is_ok();
+    call["id"] != "" && is_json && is_portable(&call["function"]["name"])
+}
+
+fn is_sound_tool(tool: &Value) -> bool {
+    let parameters = &tool["parameters"];
+    is_portable(&tool["name"])
+        && parameters["properties"].is_object()
+        && parameters.get("$schema").is_none()
+}
+
+/// Why a strict provider would refuse this request, if it would.
 fn refusal(request: &Value) -> Option<&'static str> {
-    let is_portable = |name: &Value| {
-        regex::Regex::new("^[A-Za-z0-9_-]{1,64}$")
-            .unwrap()
-            .is_match(name.as_str().unwrap())
-    };
-    let (mut due, mut used) = (Vec::new(), Vec::new());
+    // Replies must come in the order of their calls, so the next one due is on top.
+    let mut due_ids = Vec::new();
+    let mut used_ids = Vec::new();
     for message in request["messages"].as_array()? {
-        if due.pop() != message.get("tool_call_id") || message.get("reasoning_content").is_some() {
+        let due_id = due_ids.pop();
+        if due_id != message.get("tool_call_id") || message.get("reasoning_content").is_some() {
             return Some("a call without its reply, an orphan reply, or reasoning_content");
         }
-        for call in message["tool_calls"].as_array().into_iter().flatten().rev() {
-            let is_json = serde_json::from_str::<Value>(
-                call["function"]["arguments"].as_str().unwrap_or_default(),
-            )
-            .is_ok();
-            if used.contains(&&call["id"])
-                || call["id"] == ""
-                || !is_json
-                || !is_portable(&call["function"]["name"])
-            {
+        let Some(calls) = message["tool_calls"].as_array() else {
+            continue;
+        };
+        for call in calls.iter().rev() {
+            let id = &call["id"];
+            if used_ids.contains(&id) || !is_sound_call(call) {
                 return Some("a malformed call in the history");
             }
-            due.push(&call["id"]);
-            used.push(&call["id"]);
+            due_ids.push(id);
+            used_ids.push(id);
         }
     }
-    let tools: Vec<&Value> = request["tools"]
-        .as_array()?
-        .iter()
-        .map(|tool| &tool["function"])
-        .collect();
-    let is_sound = |tool: &&Value| {
-        let is_unique = tools
-            .iter()
-            .filter(|other| other["name"] == tool["name"])
-            .count()
-            == 1;
-        is_unique
-            && is_portable(&tool["name"])
-            && tool["parameters"]["properties"].is_object()
-            && tool["parameters"].get("$schema").is_none()
-    };
-    (!due.is_empty() || !tools.iter().all(is_sound) || request.get("response_format").is_some())
-        .then_some("a malformed tool")
+    let mut names = Vec::new();
+    for tool in request["tools"].as_array()? {
+        let function = &tool["function"];
+        let name = &function["name"];
+        if names.contains(&name) || !is_sound_tool(function) {
+            return Some("a malformed tool");
+        }
+        names.push(name);
+    }
+    if !due_ids.is_empty() || request.get("response_format").is_some() {
+        return Some("a malformed tool");
+    }
+    None
 }
 
 impl Model {
@@ -124,16 +131,11 @@ impl Model {
                 number: seen.len() - 1,
             };
             drop(seen);
-            refusal(&turn.request).map_or_else(
-                || script(&turn),
-                |why| {
-                    http::reply(
-                        400,
-                        json!({"message": why, "code": "wrong_api_format"}).to_string(),
-                        &[],
-                    )
-                },
-            )
+            if let Some(why) = refusal(&turn.request) {
+                let error = json!({"message": why, "code": "wrong_api_format"});
+                return http::reply(400, error.to_string(), &[]);
+            }
+            script(&turn)
         });
         Model { url, requests }
     }
@@ -156,14 +158,15 @@ impl Model {
 
     /// The manifest's line for this model, at `usd` a million tokens each way.
     pub fn at(&self, usd: f64, more: &str) -> String {
-        let keys = format!(
-            "base_url = \"{}/v1\", model = \"scripted\", price = {{ input = {usd:?}, output = {usd:?} }}",
-            self.url
-        );
-        format!(
-            "evaluator = {{ {keys}{}{more} }}\n",
-            if more.is_empty() { "" } else { ", " }
-        )
+        let mut keys = vec![
+            format!("base_url = \"{}/v1\"", self.url),
+            "model = \"scripted\"".to_string(),
+            format!("price = {{ input = {usd:?}, output = {usd:?} }}"),
+        ];
+        if !more.is_empty() {
+            keys.push(more.to_string());
+        }
+        format!("evaluator = {{ {} }}\n", keys.join(", "))
     }
 
     pub fn free(&self, more: &str) -> String {
