@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{CHECKOUT, World, http};
+use crate::support::{CHECKOUT, World, fake, http, mean};
 
 #[test]
 fn every_format_and_shape_gives_the_same_rows() {
@@ -12,9 +12,33 @@ fn every_format_and_shape_gives_the_same_rows() {
         world.write(name, content);
         world.json(&format!("validate-dataset {name}"))["digest"].clone()
     };
-    let row = json!({"id": "é 1", "repo": "o/n", "base_sha": sha, "issue": "One, two", "gold_files": ["a b.py"], "created_at": "2020-04-16"});
-    let lca = json!({"text_id": "é 1", "repo_owner": "o", "repo_name": "n", "issue_title": "One, two", "issue_body": "", "base_sha": sha, "changed_files": "['a b.py', 'tests/t.py']", "pull_create_at": "2020-04-16 10:00:00"});
-    let csv = "Bugs of 2020\r\n\r\nID;Repo;Base SHA;Issue;Gold files;Created at\r\n;;;;;\r\né 1;o/n;ABCDEF0123;One, two;a b.py;16.04.2020\r\n";
+    let row = json!({
+        "id": "é 1",
+        "repo": "o/n",
+        "base_sha": sha,
+        "issue": "One, two",
+        "gold_files": ["a b.py"],
+        "created_at": "2020-04-16",
+    });
+    let lca = json!({
+        "text_id": "é 1",
+        "repo_owner": "o",
+        "repo_name": "n",
+        "issue_title": "One, two",
+        "issue_body": "",
+        "base_sha": sha,
+        "changed_files": "['a b.py', 'tests/t.py']",
+        "pull_create_at": "2020-04-16 10:00:00",
+    });
+    let csv = "Bugs of 2020\r\n\r\n\
+               ID;Repo;Base SHA;Issue;Gold files;Created at\r\n\
+               ;;;;;\r\n\
+               é 1;o/n;ABCDEF0123;One, two;a b.py;16.04.2020\r\n";
+    let tab_separated = format!("\u{FEFF}{}", csv.replace(';', "\t"));
+    let utf16: Vec<u8> = tab_separated
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let clean = digest("clean.jsonl", row.to_string().as_bytes());
     for (name, content) in [
         (
@@ -29,13 +53,7 @@ fn every_format_and_shape_gives_the_same_rows() {
         ("lca.parquet", http::parquet(std::slice::from_ref(&lca))),
         ("sheet.csv", csv.into()),
         ("mac.csv", csv.replace('\n', "").into_bytes()),
-        (
-            "unicode.txt",
-            format!("\u{FEFF}{}", csv.replace(';', "\t"))
-                .encode_utf16()
-                .flat_map(u16::to_le_bytes)
-                .collect(),
-        ),
+        ("unicode.txt", utf16),
     ] {
         assert_eq!(digest(name, &content), clean, "{name}");
     }
@@ -47,35 +65,40 @@ fn a_patch_gives_only_its_source_files_as_gold() {
     let patch: String = ["CHANGELOG.md", "api/lib.api", "Cargo.lock", "src/A.kt"]
         .map(|path| format!("--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-a\n+b\n"))
         .concat();
-    world.save_rows(&[json!({"instance_id": "x", "repo": "o/n", "base_commit": "abcdef0", "problem_statement": "p", "patch": patch})]);
-    assert_eq!(
-        world
-            .plain_round("")
-            .run("materialize-dataset round.toml")
-            .exits(0)
-            .json()["gold_files"],
-        json!(["src/A.kt"])
-    );
+    world.save_rows(&[json!({
+        "instance_id": "x",
+        "repo": "o/n",
+        "base_commit": "abcdef0",
+        "problem_statement": "p",
+        "patch": patch,
+    })]);
+    world.plain_round("");
+    let row = world.run("materialize-dataset round.toml").exits(0).json();
+    assert_eq!(row["gold_files"], json!(["src/A.kt"]));
 }
 
 #[test]
 fn all_bad_rows_are_reported_at_once_with_their_lines() {
     let world = World::new();
-    let [good, mut option, mut branch] = ["a", "b", "c"].map(|id| world.row(id, ""));
-    (option["repo"], branch["base_sha"]) = ("--upload-pack=x/../y".into(), "main".into());
+    let good = world.row("a", "");
+    let mut option = world.row("b", "");
+    option["repo"] = "--upload-pack=x/../y".into();
+    let mut branch = world.row("c", "");
+    branch["base_sha"] = "main".into();
     world.write(
         "rows.jsonl",
         format!("{good}\n\n{option}\n{{broken\n{branch}\n{good}\n"),
     );
-    let ran = world
+    world
         .run("validate-dataset rows.jsonl")
         .exits(2)
         .says("4 bad rows")
         .says("rows.jsonl:3: the repository")
-        .says("rows.jsonl:4: this is not");
-    ran.says("rows.jsonl:5: `base_sha`")
+        .says("rows.jsonl:4: this is not")
+        .says("rows.jsonl:5: `base_sha`")
         .says("rows.jsonl:6: the id `a` is already used at rows.jsonl:1");
-    world.write("cut.parquet", &http::parquet(&[json!({"id": "x"})])[..40]);
+    let whole = http::parquet(&[json!({"id": "x"})]);
+    world.write("cut.parquet", &whole[..40]);
     world
         .run("validate-dataset cut.parquet")
         .exits(2)
@@ -120,34 +143,30 @@ fn a_manifests_fault_shows_its_line_and_a_remedy() {
         .plain_round("evaluator = { use = \"openai\", model = \"m\", api_key = \"sk-pasted\" }")
         .run("validate round.toml --json")
         .exits(2);
-    assert!(pasted.json()["exit_code"] == 2 && !pasted.stderr.contains("sk-pasted"));
-    world.plain_round("").write(
-        "round.toml",
-        format!("\u{FEFF}{}", world.read("round.toml").replace('\n', "\r\n")),
-    );
+    assert_eq!(pasted.json()["exit_code"], 2);
+    assert!(!pasted.stderr.contains("sk-pasted"));
+
+    world.plain_round("");
+    let with_crlf = world.read("round.toml").replace('\n', "\r\n");
+    world.write("round.toml", format!("\u{FEFF}{with_crlf}"));
     world.run("validate round.toml").exits(0);
+
     world.write(".env", "A=1\nKEY=two words\n");
-    assert!(
-        !world
-            .run("validate round.toml")
-            .exits(2)
-            .says(".env:2")
-            .stderr
-            .contains("two words")
-    );
+    let ran = world.run("validate round.toml").exits(2).says(".env:2");
+    assert!(!ran.stderr.contains("two words"));
 }
 
 #[test]
 fn the_shipped_rounds_and_schema_are_current() {
     let world = World::new();
-    for entry in std::fs::read_dir(format!("{CHECKOUT}/rounds"))
-        .unwrap()
-        .flatten()
-        .filter(|entry| entry.path().extension().is_some_and(|kind| kind == "toml"))
-    {
-        world
-            .run(&format!("validate '{}'", entry.path().display()))
-            .exits(0);
+    let rounds = std::fs::read_dir(format!("{CHECKOUT}/rounds")).unwrap();
+    for entry in rounds.flatten() {
+        let path = entry.path();
+        if path.extension().is_some_and(|kind| kind == "toml") {
+            world
+                .run(&format!("validate '{}'", path.display()))
+                .exits(0);
+        }
     }
     let committed = world.read(format!("{CHECKOUT}/docs/manifest.schema.json"));
     assert!(
@@ -161,12 +180,12 @@ fn the_projects_own_files_beside_the_manifest_change_no_score() {
     let world = World::new();
     world.write(".env", "DB_PASSWORD=src/a.py\nOTHER=abc$UNSET\n");
     world.write("src/a.py", "THE-FIX");
-    let prepared = crate::support::fake("") + "prepare = [[\"grep\", \"return 1\", \"src/a.py\"]]";
+    let prepared = fake("") + "prepare = [[\"grep\", \"return 1\", \"src/a.py\"]]";
     let report = world
         .round("", "tools = []", &prepared)
         .run("run round.toml --json")
         .exits(0)
         .says(".env:2: a `$`")
         .json();
-    assert_eq!(crate::support::mean(&report, "b", "mrr"), 1.0);
+    assert_eq!(mean(&report, "b", "mrr"), 1.0);
 }

@@ -8,20 +8,15 @@ use crate::support::{World, fake, fake_server};
 fn the_demo_and_the_self_test_need_nothing() {
     let world = World::new();
     let tested = world.json("self-test");
-    assert_eq!(
-        json!([tested["passed"], tested["failed"], tested["skipped"]]),
-        json!([10, 0, 2])
-    );
-    assert!(!world.path("bundles").exists() && !world.path("evidence").exists());
+    assert_eq!(tested["passed"], 10);
+    assert_eq!(tested["failed"], 0);
+    assert_eq!(tested["skipped"], 2);
+    assert!(!world.path("bundles").exists());
+    assert!(!world.path("evidence").exists());
     let report = world.json("demo");
-    assert_eq!(
-        json!([
-            report["decision"],
-            report["freshness"],
-            report["synthetic_rows"]
-        ]),
-        json!(["NO_DECISION", "fresh_local_run", 12])
-    );
+    assert_eq!(report["decision"], "NO_DECISION");
+    assert_eq!(report["freshness"], "fresh_local_run");
+    assert_eq!(report["synthetic_rows"], 12);
     world
         .run("list")
         .exits(0)
@@ -69,8 +64,24 @@ fn init_mine_doctor_and_run_follow_each_other() {
 fn init_imports_servers_and_never_their_secrets() {
     let world = World::new();
     let servers = json!({
-        "code search": {"command": fake_server(), "args": ["leak", "--api-key", "arg-secret-1", "Authorization: Bearer arg-secret-5", "{\"apiKey\":\"arg-secret-6\"}", "--keyword-search", "${workspaceFolder}"], "env": {"TOKEN": "env-secret-2", "DB": "pg://u:url-secret-3@h", "LOG": "debug"}},
-        "web": {"command": fake_server(), "args": ["exit"], "headers": {"Authorization": "Bearer header-secret-4"}},
+        "code search": {
+            "command": fake_server(),
+            "args": [
+                "leak",
+                "--api-key",
+                "arg-secret-1",
+                "Authorization: Bearer arg-secret-5",
+                "{\"apiKey\":\"arg-secret-6\"}",
+                "--keyword-search",
+                "${workspaceFolder}",
+            ],
+            "env": {"TOKEN": "env-secret-2", "DB": "pg://u:url-secret-3@h", "LOG": "debug"},
+        },
+        "web": {
+            "command": fake_server(),
+            "args": ["exit"],
+            "headers": {"Authorization": "Bearer header-secret-4"},
+        },
     });
     for (file, content) in [
         ("claude.json", json!({"mcpServers": servers}).to_string()),
@@ -80,28 +91,21 @@ fn init_imports_servers_and_never_their_secrets() {
         ),
     ] {
         world.write(file, content);
-        let (ran, manifest) = (
-            world
-                .run(&format!("init --force --from {file}"))
-                .exits(1)
-                .says("web did not start"),
-            world.read("round.toml"),
-        );
-        assert!(
-            !format!("{manifest}{}{}", ran.stdout, ran.stderr).contains("-secret-"),
-            "{manifest}"
-        );
-        assert!(
-            [
-                "pass_env = [\"TOKEN\", \"DB\"]",
-                "LOG = \"debug\"",
-                "\"--keyword-search\", \"{repo}\"]",
-                "MCP_WEB_AUTHORIZATION"
-            ]
-            .iter()
-            .all(|line| manifest.contains(line)),
-            "{manifest}"
-        );
+        let ran = world
+            .run(&format!("init --force --from {file}"))
+            .exits(1)
+            .says("web did not start");
+        let manifest = world.read("round.toml");
+        let written = format!("{manifest}{}{}", ran.stdout, ran.stderr);
+        assert!(!written.contains("-secret-"), "{written}");
+        for line in [
+            "pass_env = [\"TOKEN\", \"DB\"]",
+            "LOG = \"debug\"",
+            "\"--keyword-search\", \"{repo}\"]",
+            "MCP_WEB_AUTHORIZATION",
+        ] {
+            assert!(manifest.contains(line), "no `{line}` in:\n{manifest}");
+        }
     }
     world
         .run("init --force --from claude.json --server 'code search'")
@@ -117,12 +121,12 @@ fn doctor_names_each_fix() {
         &fake("bad-schema indexed"),
         &fake("exit"),
     );
-    let ran = world
+    world
         .run("doctor round.toml")
         .exits(1)
         .says("CEREBRAS_API_KEY is not set")
-        .says("`anyOf` at the top");
-    ran.says("cannot find the licence file")
+        .says("`anyOf` at the top")
+        .says("cannot find the licence file")
         .says("add a `setup` call")
         .says("4 failed");
 }
@@ -170,26 +174,19 @@ fn mining_keeps_real_fixes_and_hides_their_files() {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
+    assert_eq!(rows.len(), 2);
+    let merged = &rows[0];
+    assert_eq!(merged["gold_files"], json!(["src/b.py", "src/c.py"]));
+    let merged_issue = merged["issue"].as_str().unwrap();
+    assert!(merged_issue.starts_with("Fix a leak of file handles"));
+    let direct = &rows[1];
+    assert_eq!(direct["gold_files"], json!(["src/b.py"]));
     assert_eq!(
-        rows.iter()
-            .map(|row| &row["gold_files"])
-            .collect::<Vec<_>>(),
-        [&json!(["src/b.py", "src/c.py"]), &json!(["src/b.py"])]
+        direct["issue"],
+        "Fix the crash in [file] when [file] gets no input"
     );
-    assert!(
-        rows[0]["issue"]
-            .as_str()
-            .unwrap()
-            .starts_with("Fix a leak of file handles")
-    );
-    assert_eq!(
-        json!([rows[1]["issue"], rows[1]["base_sha"], rows[1]["origin"]]),
-        json!([
-            "Fix the crash in [file] when [file] gets no input",
-            before,
-            "mined"
-        ])
-    );
+    assert_eq!(direct["base_sha"], before);
+    assert_eq!(direct["origin"], "mined");
     world
         .run("mine repo --since 2099-01-01 --output rows.jsonl")
         .exits(2)
