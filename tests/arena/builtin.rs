@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 
 use crate::support::{World, eventually};
 
-struct Session(Child, Lines<BufReader<ChildStdout>>);
+struct Session {
+    child: Child,
+    replies: Lines<BufReader<ChildStdout>>,
+}
 
 impl Session {
     fn open(world: &World, server: &str) -> Session {
@@ -18,56 +21,50 @@ impl Session {
             .spawn()
             .unwrap();
         let replies = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut session = Session(child, replies);
-        session.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
-        writeln!(
-            session.0.stdin.as_ref().unwrap(),
-            "{}",
-            json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
-        )
-        .unwrap();
+        let mut session = Session { child, replies };
+        let greeting = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "test", "version": "1"},
+        });
+        session.request("initialize", greeting);
+        session.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         session
     }
 
+    fn send(&mut self, message: Value) {
+        let stdin = self.child.stdin.as_mut().unwrap();
+        writeln!(stdin, "{message}").unwrap();
+    }
+
     fn request(&mut self, method: &str, params: Value) -> Value {
-        writeln!(
-            self.0.stdin.as_ref().unwrap(),
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        )
-        .unwrap();
-        serde_json::from_str::<Value>(&self.1.next().unwrap().unwrap()).unwrap()["result"].take()
+        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let line = self.replies.next().unwrap().unwrap();
+        let mut reply: Value = serde_json::from_str(&line).unwrap();
+        reply["result"].take()
     }
 
     /// The reply's text, marked if it is an error.
     fn call(&mut self, tool: &str, arguments: Value) -> String {
         let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        format!(
-            "{}{}",
-            if result["isError"] == true {
-                "ERROR "
-            } else {
-                ""
-            },
-            result["content"][0]["text"].as_str().unwrap()
-        )
+        let text = result["content"][0]["text"].as_str().unwrap();
+        if result["isError"] == true {
+            return format!("ERROR {text}");
+        }
+        text.to_string()
     }
 
     fn first_file(&mut self, query: &str) -> String {
-        self.call("resolve", json!({"query": query}))
-            .lines()
-            .nth(1)
-            .unwrap_or_default()
-            .split(' ')
-            .nth(1)
-            .unwrap_or_default()
-            .into()
+        let reply = self.call("resolve", json!({"query": query}));
+        let first_hit = reply.lines().nth(1).unwrap_or_default();
+        let path = first_hit.split(' ').nth(1).unwrap_or_default();
+        path.to_string()
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.0.wait().unwrap();
+        self.child.wait().unwrap();
     }
 }
 
@@ -77,7 +74,15 @@ fn project() -> World {
         "repo/src/dates.py",
         "def parse_date(text):\n    if not text:\n        raise ValueError('the month is out of range')\n",
     );
-    world.write("repo/src/forms.py", "from dates import parse_date\n\nclass Form:\n    def clean(self):\n        return parse_date(self.month)\n");
+    world.write(
+        "repo/src/forms.py",
+        concat!(
+            "from dates import parse_date\n\n",
+            "class Form:\n",
+            "    def clean(self):\n",
+            "        return parse_date(self.month)\n",
+        ),
+    );
     world.write(
         "repo/tests/test_dates.py",
         "from dates import parse_date\n\ndef test_month():\n    parse_date('month month')\n",
@@ -90,7 +95,8 @@ fn both_servers_stay_inside_their_root() {
     let world = project();
     world.write("secret.py", "OUTSIDE");
     std::os::unix::fs::symlink(world.path("secret.py"), world.path("repo/link.py")).unwrap();
-    let [mut text, mut graph] = ["text", "graph"].map(|server| Session::open(&world, server));
+    let mut text = Session::open(&world, "text");
+    let mut graph = Session::open(&world, "graph");
     for path in [
         json!("../secret.py"),
         json!("link.py"),
@@ -102,18 +108,16 @@ fn both_servers_stay_inside_their_root() {
             text.call("read", json!({"path": path})),
             text.call("list", json!({"path": path})),
         ];
-        assert!(
-            replies.iter().all(|reply| reply.starts_with("ERROR")),
-            "{replies:?}"
-        );
+        for reply in replies {
+            assert!(reply.starts_with("ERROR"), "{path}: {reply}");
+        }
     }
-    [("repo/.gitignore", ".env"), ("repo/.env", "OUTSIDE")]
-        .iter()
-        .for_each(|(path, text)| world.write(path, text));
-    assert!([".env", ".git/config"].iter().all(|path| {
-        text.call("read", json!({"path": path}))
-            .starts_with("ERROR")
-    }));
+    world.write("repo/.gitignore", ".env");
+    world.write("repo/.env", "OUTSIDE");
+    for path in [".env", ".git/config"] {
+        let reply = text.call("read", json!({"path": path}));
+        assert!(reply.starts_with("ERROR"), "{path}: {reply}");
+    }
     assert_eq!(
         text.call("grep", json!({"pattern": "OUTSIDE"})),
         "No line matches."
@@ -128,7 +132,8 @@ fn text_searches_greps_lists_and_reads() {
         "search",
         json!({"query": "the month is out of range", "limit": null}),
     );
-    assert!(found.starts_with("src/dates.py") && !found.contains("tests/"));
+    assert!(found.starts_with("src/dates.py"), "{found}");
+    assert!(!found.contains("tests/"), "{found}");
     assert_eq!(
         text.call("search", json!({"query": "?! ..."})),
         "No file matches."
@@ -137,10 +142,8 @@ fn text_searches_greps_lists_and_reads() {
         text.call("grep", json!({"pattern": "class form", "path": "src"})),
         "src/forms.py:3: class Form:\n"
     );
-    assert!(
-        text.call("grep", json!({"pattern": "("}))
-            .starts_with("ERROR")
-    );
+    let bad_pattern = text.call("grep", json!({"pattern": "("}));
+    assert!(bad_pattern.starts_with("ERROR"), "{bad_pattern}");
     assert_eq!(
         text.call("list", json!({"path": "tests"})),
         "tests/test_dates.py\n"
@@ -158,42 +161,29 @@ fn text_searches_greps_lists_and_reads() {
 fn graph_resolves_expands_and_says_how_sure_it_is() {
     let world = project();
     let mut graph = Session::open(&world, "graph");
-    let traceback = "Crash\nFile \"/x/src/forms.py\", line 5, in clean\nFile \"/x/src/dates.py\", line 3, in parse_date\nValueError: the month is out of range";
-    assert!(
-        graph
-            .call("resolve", json!({"query": traceback}))
-            .contains("\n1. src/dates.py  parse_date L1-3\n")
-    );
-    assert!(
-        graph
-            .call("resolve", json!({"query": "parse_date"}))
-            .starts_with("sure")
-    );
-    assert!(["", "?!", "zebra"].iter().all(|query| {
-        graph
-            .call("resolve", json!({"query": query}))
-            .starts_with("not_found")
-    }));
-    assert!(
-        graph
-            .call("resolve", json!({"query": "month", "max_chars": 90}))
-            .contains("[cut: ")
-    );
+    let traceback = "Crash\n\
+                     File \"/x/src/forms.py\", line 5, in clean\n\
+                     File \"/x/src/dates.py\", line 3, in parse_date\n\
+                     ValueError: the month is out of range";
+    let traced = graph.call("resolve", json!({"query": traceback}));
+    assert!(traced.contains("\n1. src/dates.py  parse_date L1-3\n"));
+    let named = graph.call("resolve", json!({"query": "parse_date"}));
+    assert!(named.starts_with("sure"), "{named}");
+    for query in ["", "?!", "zebra"] {
+        let reply = graph.call("resolve", json!({"query": query}));
+        assert!(reply.starts_with("not_found"), "`{query}`: {reply}");
+    }
+    let cut = graph.call("resolve", json!({"query": "month", "max_chars": 90}));
+    assert!(cut.contains("[cut: "), "{cut}");
     let neighbours = graph.call("expand", json!({"anchor": "parse_date"}));
     assert_eq!(
         neighbours.lines().nth(1),
         Some("- src/forms.py (caller)  Form.clean L4-5")
     );
-    assert!(
-        graph
-            .call("resolve_and_expand", json!({"query": "Form.clean"}))
-            .contains("- src/dates.py (callee, imported)")
-    );
-    assert!(
-        graph
-            .call("read", json!({"path": "src/forms.py:Form.clean"}))
-            .starts_with("src/forms.py (5 lines)\n4 ")
-    );
+    let expanded = graph.call("resolve_and_expand", json!({"query": "Form.clean"}));
+    assert!(expanded.contains("- src/dates.py (callee, imported)"));
+    let symbol = graph.call("read", json!({"path": "src/forms.py:Form.clean"}));
+    assert!(symbol.starts_with("src/forms.py (5 lines)\n4 "), "{symbol}");
     world.write("repo/src/twin.py", "def parse_date(text):\n    pass\n");
     eventually(|| {
         graph
@@ -227,13 +217,9 @@ fn a_policy_file_makes_a_flavour() {
             "use = \"graph\"\nargs = [\"--policy\", \"tests-first.toml\"]",
         )
         .play();
-    assert_eq!(
-        json!([
-            report["contestants"]["b"]["outcomes"]["answered"],
-            world.bundle_file(&report, "resolved-round.json")["challenger"]["flavour_of"]
-        ]),
-        json!([2, "graph"])
-    );
+    assert_eq!(report["contestants"]["b"]["outcomes"]["answered"], 2);
+    let resolved = world.bundle_file(&report, "resolved-round.json");
+    assert_eq!(resolved["challenger"]["flavour_of"], "graph");
 }
 
 #[test]
@@ -245,13 +231,8 @@ fn the_graph_command_prints_edges_and_parses_each_blob_once() {
     );
     let cached = world.files_under("cache/graph").len();
     world.write("repo/src/b.py", "def broken(:\n");
-    assert_eq!(
-        (
-            &world.json("graph repo")["coverage"],
-            world.files_under("cache/graph").len()
-        ),
-        (&json!(0.75), cached + 1)
-    );
+    assert_eq!(world.json("graph repo")["coverage"], 0.75);
+    assert_eq!(world.files_under("cache/graph").len(), cached + 1);
 }
 
 #[test]
@@ -259,12 +240,14 @@ fn a_name_that_thousands_of_files_define_makes_no_hub() {
     let world = World::new();
     for at in 0..1000 {
         world.write(&format!("many/m{at}.py"), "def run():\n    other.run()\n");
+        let function = if at % 2 == 0 {
+            "fun run() {}"
+        } else {
+            "fun go() = run()"
+        };
         world.write(
             &format!("many/m{at}.kt"),
-            format!(
-                "package p\n{}\n",
-                ["fun run() {}", "fun go() = run()"][at % 2]
-            ),
+            format!("package p\n{function}\n"),
         );
     }
     assert_eq!(world.run("graph many --edges").exits(0).stdout, "");

@@ -1,5 +1,8 @@
 //! How servers are started, isolated and blamed.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::support::model::{Model, call};
@@ -7,26 +10,27 @@ use crate::support::{World, fake, fake_server, mean};
 
 /// The challenger's first cell, under a model that searches `searches` times.
 fn cell_with(settings: &str, limits: &str, searches: usize) -> Value {
-    let (world, model) = (World::new(), Model::diligent(searches));
+    let world = World::new();
+    let model = Model::diligent(searches);
     world.rows(&[""]);
-    let report = world
-        .round(
-            &format!("{}{limits}", model.free("")),
-            &fake(""),
-            &fake(settings),
-        )
-        .play();
+    let top = model.free("") + limits;
+    let report = world.round(&top, &fake(""), &fake(settings)).play();
     world.cells(&report, "b").remove(0)
 }
 
-fn brief(cell: &Value) -> Value {
-    json!([
-        cell["outcome"],
-        cell["cause"],
-        cell["tool_calls"],
-        cell["tool_errors"],
-        cell["metrics"]["mrr"]
-    ])
+/// The cell has an answer, with the gold file first.
+#[track_caller]
+fn assert_found_gold(cell: &Value) {
+    assert_eq!(cell["outcome"], "answered", "{cell}");
+    assert_eq!(cell["cause"], Value::Null, "{cell}");
+    assert_eq!(cell["metrics"]["mrr"], json!(1.0), "{cell}");
+}
+
+#[track_caller]
+fn assert_server_failed(cell: &Value, cause: &str) {
+    assert_eq!(cell["outcome"], "server_failed", "{cell}");
+    assert_eq!(cell["cause"], cause, "{cell}");
+    assert_eq!(cell["metrics"]["mrr"], json!(0.0), "{cell}");
 }
 
 #[test]
@@ -44,33 +48,19 @@ fn a_server_sees_no_future_no_key_and_no_other_cells_damage() {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    assert_eq!(
-        seen.iter()
-            .map(|cell| cell["cwd"].to_string())
-            .collect::<std::collections::HashSet<_>>()
-            .len(),
-        8
-    );
-    assert!(
-        ["THE-FIX", "spoiled", "provider-secret", "/.git"]
-            .iter()
-            .all(|hidden| !log.contains(hidden)),
-        "{log}"
-    );
+    let folders: HashSet<String> = seen.iter().map(|cell| cell["cwd"].to_string()).collect();
+    assert_eq!(folders.len(), 8);
+    for hidden in ["THE-FIX", "spoiled", "provider-secret", "/.git"] {
+        assert!(!log.contains(hidden), "`{hidden}` in:\n{log}");
+    }
     for cell in seen {
         let folder = cell["cwd"].as_str().unwrap();
-        assert!(
-            folder.ends_with(&format!("/app-{}", &world.base[..8]))
-                && !std::path::Path::new(folder).exists()
-        );
-        assert_eq!(
-            json!([cell["history"], cell["env"]["WANTED"]]),
-            json!(["", "yes"])
-        );
-        assert_eq!(
-            cell["env"]["STATE"],
-            format!("{}/s", cell["env"]["HOME"].as_str().unwrap())
-        );
+        assert!(folder.ends_with(&format!("/app-{}", &world.base[..8])));
+        assert!(!Path::new(folder).exists());
+        assert_eq!(cell["history"], "");
+        assert_eq!(cell["env"]["WANTED"], "yes");
+        let home = cell["env"]["HOME"].as_str().unwrap();
+        assert_eq!(cell["env"]["STATE"], format!("{home}/s"));
     }
 }
 
@@ -84,26 +74,25 @@ fn setup_is_hidden_and_its_capture_is_bound() {
         }
     });
     let indexed = fake("indexed")
-        + "setup = [{ tool = \"index\", arguments = { path = \"{repo}\" }, capture = { id = \"/id\" } }]\nbind = { index = \"{id}\" }\ntools = [\"search\"]";
+        + "setup = [{ tool = \"index\", arguments = { path = \"{repo}\" }, \
+           capture = { id = \"/id\" } }]\n\
+           bind = { index = \"{id}\" }\n\
+           tools = [\"search\"]";
     let world = World::new();
     let report = world.round(&model.free(""), &indexed, &indexed).play();
     let cell = &world.cells(&report, "b")[0];
-    assert_eq!(
-        (brief(cell), &cell["invalid_calls"]),
-        (json!(["answered", null, 2, 1, 1.0]), &json!(1))
-    );
+    assert_found_gold(cell);
+    assert_eq!(cell["tool_calls"], 2);
+    assert_eq!(cell["tool_errors"], 1);
+    assert_eq!(cell["invalid_calls"], 1);
     let first = &model.requests()[0];
     assert_eq!(first["tools"].as_array().unwrap().len(), 2);
     assert_eq!(
         first["tools"][0]["function"]["parameters"]["required"],
         json!(["query"])
     );
-    assert!(
-        first["messages"][0]["content"]
-            .as_str()
-            .unwrap()
-            .ends_with("Search twice.")
-    );
+    let system_prompt = first["messages"][0]["content"].as_str().unwrap();
+    assert!(system_prompt.ends_with("Search twice."));
     assert_eq!(
         world.bundle_file(&report, "metadata.json")["servers"]["b"]["version"],
         "1.2"
@@ -121,41 +110,37 @@ fn attempts_share_one_preparation_and_nothing_else() {
     );
     world.round("attempts = 3", &fake(""), &prepared).play();
     let log = world.read("log");
-    assert_eq!(
-        [
-            log.matches("prepared\n").count(),
-            log.matches("index.db ready").count(),
-            log.matches("spoiled").count()
-        ],
-        [2, 6, 0]
-    );
+    assert_eq!(log.matches("prepared\n").count(), 2);
+    assert_eq!(log.matches("index.db ready").count(), 6);
+    assert_eq!(log.matches("spoiled").count(), 0);
 }
 
 #[test]
 fn tool_errors_count_alike_in_any_sdk() {
     for settings in ["fail-every=2", "fail-every=2 protocol-errors"] {
-        assert_eq!(
-            brief(&cell_with(settings, "", 4)),
-            json!(["answered", null, 4, 2, 1.0])
-        );
+        let cell = cell_with(settings, "", 4);
+        assert_found_gold(&cell);
+        assert_eq!(cell["tool_calls"], 4, "{settings}");
+        assert_eq!(cell["tool_errors"], 2, "{settings}");
     }
-    assert_eq!(
-        brief(&cell_with("fail-every=1", "", 2)),
-        json!(["server_failed", "all_calls_failed", 2, 2, 0.0])
-    );
+    let cell = cell_with("fail-every=1", "", 2);
+    assert_server_failed(&cell, "all_calls_failed");
+    assert_eq!(cell["tool_calls"], 2);
+    assert_eq!(cell["tool_errors"], 2);
 }
 
 #[test]
 fn a_hung_or_huge_reply_is_one_error_and_the_loop_goes_on() {
     let hung = cell_with("hang-at=4", "limits.tool_timeout_s = 2", 5);
-    assert_eq!(
-        (brief(&hung), &hung["usage"]["input_tokens"]),
-        (json!(["answered", null, 5, 1, 1.0]), &json!(600))
-    );
-    assert_eq!(
-        brief(&cell_with("huge", "", 2)),
-        json!(["answered", null, 2, 1, 1.0])
-    );
+    assert_found_gold(&hung);
+    assert_eq!(hung["tool_calls"], 5);
+    assert_eq!(hung["tool_errors"], 1);
+    assert_eq!(hung["usage"]["input_tokens"], 600);
+
+    let huge = cell_with("huge", "", 2);
+    assert_found_gold(&huge);
+    assert_eq!(huge["tool_calls"], 2);
+    assert_eq!(huge["tool_errors"], 1);
 }
 
 #[test]
@@ -174,29 +159,20 @@ fn a_slow_tool_fails_only_under_a_tighter_limit() {
 fn slow_work_elsewhere_counts_against_no_deadline() {
     let world = World::new();
     let slow = fake("") + "prepare = [[\"sleep\", \"2.5\"]]";
-    let report = world
-        .round(
-            "limits = { max_preparing = 1, start_timeout_s = 2, tool_timeout_s = 2, setup_timeout_s = 4.5 }",
-            &fake(""),
-            &slow,
-        )
-        .play();
-    assert_eq!(
-        [mean(&report, "a", "mrr"), mean(&report, "b", "mrr")],
-        [1.0, 1.0]
-    );
+    let limits = "limits = { max_preparing = 1, start_timeout_s = 2, \
+                  tool_timeout_s = 2, setup_timeout_s = 4.5 }";
+    let report = world.round(limits, &fake(""), &slow).play();
+    assert_eq!(mean(&report, "a", "mrr"), 1.0);
+    assert_eq!(mean(&report, "b", "mrr"), 1.0);
 }
 
 #[test]
 fn a_dead_server_keeps_its_calls_and_tokens() {
     let cell = cell_with("die-at=3 grandchild", "", 5);
-    assert_eq!(
-        (brief(&cell), &cell["usage"]["requests"]),
-        (
-            json!(["server_failed", "server_died", 3, 1, 0.0]),
-            &json!(3)
-        )
-    );
+    assert_server_failed(&cell, "server_died");
+    assert_eq!(cell["tool_calls"], 3);
+    assert_eq!(cell["tool_errors"], 1);
+    assert_eq!(cell["usage"]["requests"], 3);
 }
 
 #[test]
@@ -240,21 +216,14 @@ fn every_way_of_answering_reaches_both_evaluators() {
         "discover-only",
         "odd-schemas",
     ] {
-        assert_eq!(
-            brief(&cell_with(settings, "", 1)),
-            json!(["answered", null, 1, 0, 1.0]),
-            "{settings}"
-        );
+        let cell = cell_with(settings, "", 1);
+        assert_eq!(cell["tool_calls"], 1, "{settings}");
+        assert_eq!(cell["tool_errors"], 0, "{settings}");
+        assert_found_gold(&cell);
+
         let world = World::new();
-        assert_eq!(
-            mean(
-                &world.round("", &fake(""), &fake(settings)).play(),
-                "b",
-                "mrr"
-            ),
-            1.0,
-            "{settings}"
-        );
+        let report = world.round("", &fake(""), &fake(settings)).play();
+        assert_eq!(mean(&report, "b", "mrr"), 1.0, "{settings}");
     }
 }
 
