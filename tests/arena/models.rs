@@ -20,38 +20,34 @@ fn first_cell(model: &Model, more: &str) -> Value {
 
 #[test]
 fn both_contestants_get_one_prompt_and_the_models_counts() {
-    let (world, model) = (World::new(), Model::saying(|turn| turn.diligent(3)));
-    let example = "examples = [{ issue = \"EXAMPLE\", calls = [{ tool = \"search\", result = \"x\" }], files = [\"x\"] }]";
-    let report = world
-        .plain_round(&format!(
-            "seed = 7\n{}",
-            model.free(&format!("prompt = \"PROMPT\", {example}"))
-        ))
-        .play();
+    let world = World::new();
+    let model = Model::diligent(3);
+    let example = "examples = [{ issue = \"EXAMPLE\", \
+                   calls = [{ tool = \"search\", result = \"x\" }], \
+                   files = [\"x\"] }]";
+    let evaluator = model.free(&format!("prompt = \"PROMPT\", {example}"));
+    let report = world.plain_round(&format!("seed = 7\n{evaluator}")).play();
     assert_eq!(report["freshness"], "fresh_live_run");
-    assert_eq!(
-        json!([
-            report["usage"]["input_tokens"],
-            report["usage"]["output_tokens"],
-            model.count()
-        ]),
-        json!([800, 80, 8])
-    );
+    assert_eq!(report["usage"]["input_tokens"], 800);
+    assert_eq!(report["usage"]["output_tokens"], 80);
+    assert_eq!(model.count(), 8);
     assert_eq!(mean(&report, "a", "efficiency"), 1.0 - 220.0 / 200_000.0);
     let requests = model.requests();
-    assert!(requests.iter().all(
-        |request| requests.iter().filter(|other| *other == request).count() == 2
-            && request["seed"] == 7
-    ));
-    assert!(
-        requests[0].to_string().contains("PROMPT") && requests[0].to_string().contains("EXAMPLE")
-    );
+    for request in &requests {
+        let copies = requests.iter().filter(|other| *other == request).count();
+        assert_eq!(copies, 2, "{request}");
+        assert_eq!(request["seed"], 7);
+    }
+    let first = requests[0].to_string();
+    assert!(first.contains("PROMPT"));
+    assert!(first.contains("EXAMPLE"));
 }
 
 #[test]
 fn a_server_that_the_model_never_called_is_pointed_out() {
     for (searches, expected) in [(0, 2), (1, 0)] {
-        let (world, model) = (World::new(), Model::diligent(searches));
+        let world = World::new();
+        let model = Model::diligent(searches);
         let warnings = world.plain_round(&model.free("")).play()["warnings"].to_string();
         assert_eq!(
             warnings.matches("never called a tool").count(),
@@ -63,58 +59,51 @@ fn a_server_that_the_model_never_called_is_pointed_out() {
 
 #[test]
 fn sloppy_calls_are_mended_or_answered_with_an_error() {
-    let raw = |name: &str, arguments: Value| json!({"id": "", "function": {"name": name, "arguments": arguments}});
+    let raw = |name: &str, arguments: Value| {
+        let function = json!({"name": name, "arguments": arguments});
+        json!({"id": "", "function": function})
+    };
+    let call_as_text = "<|channel|>commentary to=functions.search<|message|>{\"query\": \"y\"}";
+    let answer_as_text = concat!(
+        "With auto=True, to=x:\n```json\n",
+        r#"{"files": ["./src/b.py", "src\\a.py", "src/b.py", "ghost.py"], "#,
+        r#""symbols": ["src/a.py:handle"]}"#,
+        "\n```",
+    );
     let model = Model::saying(move |turn| match turn.step() {
-        0 => {
-            json!({"tool_calls": [raw("search<|channel|>commentary", json!({"query": "x"})), raw("search", json!("{not json")), raw("made up!", json!(""))], "reasoning_content": "hm"})
-        }
-        1 => {
-            json!({"content": "<|channel|>commentary to=functions.search<|message|>{\"query\": \"y\"}"})
-        }
+        0 => json!({
+            "tool_calls": [
+                raw("search<|channel|>commentary", json!({"query": "x"})),
+                raw("search", json!("{not json")),
+                raw("made up!", json!("")),
+            ],
+            "reasoning_content": "hm",
+        }),
+        1 => json!({"content": call_as_text}),
         2 => json!({"content": ""}),
         3 => call("submit", json!({"paths": 1})),
-        _ => {
-            json!({"content": "With auto=True, to=x:\n```json\n{\"files\": [\"./src/b.py\", \"src\\\\a.py\", \"src/b.py\", \"ghost.py\"], \"symbols\": [\"src/a.py:handle\"]}\n```"})
-        }
+        _ => json!({"content": answer_as_text}),
     });
     let cell = first_cell(&model, "");
-    assert_eq!(
-        json!([cell["files"], cell["exists"], cell["hops"]]),
-        json!([
-            ["src/b.py", "src/a.py", "ghost.py"],
-            [true, true, false],
-            [[1], [0], [6]]
-        ])
-    );
-    assert_eq!(
-        json!([
-            cell["tool_calls"],
-            cell["tool_errors"],
-            cell["invalid_calls"],
-            cell["usage"]["requests"]
-        ]),
-        json!([5, 3, 3, 5])
-    );
+    assert_eq!(cell["files"], json!(["src/b.py", "src/a.py", "ghost.py"]));
+    assert_eq!(cell["exists"], json!([true, true, false]));
+    assert_eq!(cell["hops"], json!([[1], [0], [6]]));
+    assert_eq!(cell["tool_calls"], 5);
+    assert_eq!(cell["tool_errors"], 3);
+    assert_eq!(cell["invalid_calls"], 3);
+    assert_eq!(cell["usage"]["requests"], 5);
 }
 
 #[test]
 fn every_limit_is_no_answer_with_its_tokens() {
     let endless = Model::saying(|_| call("search", json!({"query": "x"})));
     let cell = first_cell(&endless, "max_steps = 3");
-    assert_eq!(
-        json!([
-            cell["outcome"],
-            cell["cause"],
-            cell["usage"]["requests"],
-            cell["metrics"]["objective"]
-        ]),
-        json!(["no_answer", "step_limit", 3, 0.0])
-    );
-    assert!(
-        endless.requests()[2]["messages"]
-            .to_string()
-            .contains("last step")
-    );
+    assert_eq!(cell["outcome"], "no_answer");
+    assert_eq!(cell["cause"], "step_limit");
+    assert_eq!(cell["usage"]["requests"], 3);
+    assert_eq!(cell["metrics"]["objective"], json!(0.0));
+    let last_messages = endless.requests()[2]["messages"].to_string();
+    assert!(last_messages.contains("last step"));
     assert_eq!(
         first_cell(&endless, "max_cell_tokens = 900")["cause"],
         "token_limit"
@@ -128,34 +117,22 @@ fn every_limit_is_no_answer_with_its_tokens() {
         ),
     });
     let cell = first_cell(&small, "");
-    assert_eq!(
-        json!([
-            cell["outcome"],
-            cell["cause"],
-            cell["usage"]["input_tokens"]
-        ]),
-        json!(["no_answer", "context_limit", 100])
-    );
+    assert_eq!(cell["outcome"], "no_answer");
+    assert_eq!(cell["cause"], "context_limit");
+    assert_eq!(cell["usage"]["input_tokens"], 100);
 }
 
 #[test]
 fn an_empty_answer_is_an_answer_and_missing_usage_is_estimated() {
     let model = Model::serving(|_| {
-        reply(
-            200,
-            json!({"choices": [{"message": call("submit", json!({"files": []}))}]}).to_string(),
-            &[],
-        )
+        let message = call("submit", json!({"files": []}));
+        let body = json!({"choices": [{"message": message}]});
+        reply(200, body.to_string(), &[])
     });
     let cell = first_cell(&model, "");
-    assert_eq!(
-        json!([
-            cell["outcome"],
-            cell["metrics"]["gold_hop"],
-            cell["usage"]["estimated_requests"]
-        ]),
-        json!(["answered", 6.0, 1])
-    );
+    assert_eq!(cell["outcome"], "answered");
+    assert_eq!(cell["metrics"]["gold_hop"], json!(6.0));
+    assert_eq!(cell["usage"]["estimated_requests"], 1);
     assert!(cell["usage"]["input_tokens"].as_u64().unwrap() > 100);
 }
 
@@ -183,32 +160,21 @@ fn each_preset_speaks_its_providers_dialect() {
     ] {
         let model = Model::saying(|turn| {
             let mut message = turn.diligent(1);
-            (
-                message["reasoning"],
-                message["reasoning_details"],
-                message["tool_calls"][0]["extra_content"],
-            ) = (json!("r"), json!([1]), json!("signed"));
+            message["reasoning"] = json!("r");
+            message["reasoning_details"] = json!([1]);
+            message["tool_calls"][0]["extra_content"] = json!("signed");
             message
         });
         first_cell(&model, &format!("use = \"{preset}\", api_key_env = \"\""));
-        let (request, said) = (&model.requests()[1], &model.requests()[1]["messages"][2]);
-        assert_eq!(
-            (
-                &request[cap],
-                request.get("seed").is_some(),
-                request.get("temperature")
-            ),
-            (&json!(4096), has_seed, None),
-            "{preset}"
-        );
-        assert_eq!(
-            ["reasoning", "reasoning_details"]
-                .into_iter()
-                .filter(|field| said.get(field).is_some())
-                .collect::<Vec<_>>(),
-            Vec::from_iter(echoed),
-            "{preset}"
-        );
+        let request = &model.requests()[1];
+        assert_eq!(request[cap], 4096, "{preset}");
+        assert_eq!(request.get("seed").is_some(), has_seed, "{preset}");
+        assert_eq!(request.get("temperature"), None, "{preset}");
+        let said = &request["messages"][2];
+        for field in ["reasoning", "reasoning_details"] {
+            let is_echoed = said.get(field).is_some();
+            assert_eq!(is_echoed, echoed == Some(field), "{preset}: {field}");
+        }
         assert_eq!(said["tool_calls"][0]["extra_content"], "signed");
     }
 }
@@ -239,11 +205,14 @@ fn a_passing_failure_is_retried_after_the_wait_that_it_asks_for() {
 
 #[test]
 fn the_request_rate_holds_at_any_concurrency() {
-    let (world, model, start) = (World::new(), Model::diligent(1), Instant::now());
+    let world = World::new();
+    let model = Model::diligent(1);
+    let start = Instant::now();
     world
         .plain_round(&model.free("requests_per_minute = 240"))
         .play();
-    assert!(model.count() == 8 && start.elapsed().as_secs_f64() >= 7.0 * 0.25);
+    assert_eq!(model.count(), 8);
+    assert!(start.elapsed().as_secs_f64() >= 7.0 * 0.25);
 }
 
 #[test]
@@ -269,40 +238,33 @@ fn a_providers_failure_is_nobodys_loss() {
         ),
         (500, "", "failed 2 times", 2),
     ] {
-        let (world, model) = (
-            World::new(),
-            Model::serving(move |_| reply(status, body, &[])),
-        );
+        let world = World::new();
+        let model = Model::serving(move |_| reply(status, body, &[]));
+        let evaluator = model.free("max_retries = 1");
         world
-            .plain_round(&format!(
-                "concurrency = 1\n{}",
-                model.free("max_retries = 1")
-            ))
+            .plain_round(&format!("concurrency = 1\n{evaluator}"))
             .run("run round.toml")
             .exits(3)
             .says(cause);
-        assert!(
-            model.count() == requests && !world.path("bundles").exists(),
-            "{cause}"
-        );
+        assert_eq!(model.count(), requests, "{cause}");
+        assert!(!world.path("bundles").exists(), "{cause}");
     }
 }
 
 #[test]
 fn no_secret_is_written_even_when_echoed() {
-    let model = Model::serving(|turn| match turn.number {
-        3 => reply(
-            401,
-            json!({"message": format!("bad {}", turn.request["authorization"])})
-                .to_string()
-                .replace('/', "\\/"),
-            &[],
-        ),
-        _ if turn.step() == 1 => completion(call(
-            "submit",
-            json!({"files": [turn.request["authorization"], "model-secret-1/3"]}),
-        )),
-        _ => completion(turn.diligent(1)),
+    let model = Model::serving(|turn| {
+        let authorization = &turn.request["authorization"];
+        if turn.number == 3 {
+            let error = json!({"message": format!("bad {authorization}")});
+            let escaped = error.to_string().replace('/', "\\/");
+            return reply(401, escaped, &[]);
+        }
+        if turn.step() == 1 {
+            let answer = json!({"files": [authorization, "model-secret-1/3"]});
+            return completion(call("submit", answer));
+        }
+        completion(turn.diligent(1))
     });
     let world = World::new();
     world.write(
@@ -312,26 +274,26 @@ fn no_secret_is_written_even_when_echoed() {
     let leaky = |settings| {
         fake(settings) + "pass_env = [\"PASSED\"]\nenv = { API_TOKEN = \"inline-secret-789\" }"
     };
-    world.round(
-        &format!(
-            "concurrency = 1\n{}",
-            model.free("api_key_env = \"MODEL_KEY\"")
-        ),
-        &leaky("leak"),
-        &leaky("leak exit"),
-    );
+    let evaluator = model.free("api_key_env = \"MODEL_KEY\"");
+    let top = format!("concurrency = 1\n{evaluator}");
+    world.round(&top, &leaky("leak"), &leaky("leak exit"));
     let runs = [
         world.run("run round.toml").exits(3),
         world.run("run round.toml").exits(0),
         world.run("doctor round.toml").exits(1),
     ];
-    let written = runs.map(|ran| ran.stdout + &ran.stderr).concat()
-        + &["evidence", "bundles", "cache"]
-            .map(|folder| world.text_under(folder))
-            .concat();
+    let mut written = String::new();
+    for ran in runs {
+        written.push_str(&ran.stdout);
+        written.push_str(&ran.stderr);
+    }
+    for folder in ["evidence", "bundles", "cache"] {
+        written.push_str(&world.text_under(folder));
+    }
     assert_eq!(
         model.requests()[0]["authorization"],
         "Bearer model-secret-1/3"
     );
-    assert!(written.contains("[secret]") && !written.contains("-secret-"));
+    assert!(written.contains("[secret]"));
+    assert!(!written.contains("-secret-"));
 }

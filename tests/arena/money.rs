@@ -7,7 +7,8 @@ use crate::support::model::{INPUT_TOKENS, Model, OUTPUT_TOKENS};
 
 #[test]
 fn nothing_is_spent_without_an_approval_of_this_very_plan() {
-    let (world, model) = (World::new(), Model::diligent(1));
+    let world = World::new();
+    let model = Model::diligent(1);
     world.plain_round(&model.at(1.0, ""));
     world
         .run("evaluate_matrix round.toml --rows 1")
@@ -31,13 +32,8 @@ fn nothing_is_spent_without_an_approval_of_this_very_plan() {
     let report = world
         .plain_round(&format!("concurrency = 2\n{}", model.at(1.0, "")))
         .play();
-    assert_eq!(
-        json!([
-            report["cost_approval"],
-            report["contestants"]["a"]["usage"]["cost_usd"]
-        ]),
-        json!(["approved", 0.00044])
-    );
+    assert_eq!(report["cost_approval"], "approved");
+    assert_eq!(report["contestants"]["a"]["usage"]["cost_usd"], 0.00044);
     world.run("live-smoke round.toml --rows 9").exits(2);
     assert_eq!(
         world.json("live-smoke round.toml")["cost_approval"],
@@ -47,7 +43,8 @@ fn nothing_is_spent_without_an_approval_of_this_very_plan() {
 
 #[test]
 fn the_estimate_warns_and_blocks_by_the_cap() {
-    let (world, model) = (World::new(), Model::diligent(1));
+    let world = World::new();
+    let model = Model::diligent(1);
     let estimate = |cap: f64, code| {
         world
             .plain_round(&format!("{}budget.max_usd = {cap:?}", model.at(1.0, "")))
@@ -55,37 +52,31 @@ fn the_estimate_warns_and_blocks_by_the_cap() {
             .exits(code)
             .json()
     };
-    assert_eq!(
-        [estimate(1.0, 0), estimate(0.5, 0), estimate(0.01, 1)]
-            .map(|estimate| estimate["status"].clone()),
-        ["OK", "WARN", "BLOCK"]
-    );
+    assert_eq!(estimate(1.0, 0)["status"], "OK");
+    assert_eq!(estimate(0.5, 0)["status"], "WARN");
+    assert_eq!(estimate(0.01, 1)["status"], "BLOCK");
     world.run("approve-cost round.toml").exits(1);
-    assert!(
-        ["cost-plan.json", "cost-estimate.json", "cost-report.txt"]
-            .iter()
-            .all(|name| world.path("evidence/round").join(name).exists())
-    );
-    assert!(!world.path("evidence/round/approval.json").exists() && model.count() == 0);
+    for name in ["cost-plan.json", "cost-estimate.json", "cost-report.txt"] {
+        assert!(world.path("evidence/round").join(name).exists(), "{name}");
+    }
+    assert!(!world.path("evidence/round/approval.json").exists());
+    assert_eq!(model.count(), 0);
     let unpriced = world
         .plain_round("evaluator = { use = \"openai\", model = \"new\" }")
         .run("estimate-cost round.toml --json")
         .exits(1)
         .says("price is unknown");
     assert_eq!(unpriced.json()["expected"]["usd"], Value::Null);
-    assert!(
-        world
-            .plain_round("evaluator.use = \"cerebras\"")
-            .json("estimate-cost round.toml")["expected"]["usd"]
-            .as_f64()
-            .unwrap()
-            > 0.0
-    );
+    let priced = world
+        .plain_round("evaluator.use = \"cerebras\"")
+        .json("estimate-cost round.toml");
+    assert!(priced["expected"]["usd"].as_f64().unwrap() > 0.0);
 }
 
 #[test]
 fn history_counts_each_live_run_of_the_model_once() {
-    let (mut world, model) = (World::new(), Model::diligent(1));
+    let mut world = World::new();
+    let model = Model::diligent(1);
     world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
     assert_eq!(
         world.plain_round(&model.at(1.0, "")).play()["cost_approval"],
@@ -108,14 +99,9 @@ fn history_counts_each_live_run_of_the_model_once() {
             model.at(1.0, "")
         ))
         .json("estimate-cost round.toml -n 5");
-    assert_eq!(
-        json!([
-            estimate["basis"],
-            estimate["historical_runs"],
-            estimate["expected"]["input_tokens"]
-        ]),
-        json!(["history", ["round-001"], 4000.0])
-    );
+    assert_eq!(estimate["basis"], "history");
+    assert_eq!(estimate["historical_runs"], json!(["round-001"]));
+    assert_eq!(estimate["expected"]["input_tokens"], json!(4000.0));
     let shorter = world
         .plain_round(&model.at(1.0, "max_steps = 1"))
         .json("estimate-cost round.toml -n 5");
@@ -124,7 +110,8 @@ fn history_counts_each_live_run_of_the_model_once() {
 
 #[test]
 fn the_cap_holds_at_any_concurrency_and_raising_it_resumes() {
-    let (mut world, model) = (World::new(), Model::diligent(3));
+    let mut world = World::new();
+    let model = Model::diligent(3);
     world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
     world.rows(&[""; 16]);
     let capped = |usd: f64| {
@@ -139,13 +126,9 @@ fn the_cap_holds_at_any_concurrency_and_raising_it_resumes() {
         .exits(3)
         .says("Raise `budget.max_usd`");
     let spent = model.count() as f64 * (INPUT_TOKENS + OUTPUT_TOKENS) as f64 / 1000.0;
-    assert!(
-        (4.0..=8.0).contains(&spent) && !world.path("bundles").exists(),
-        "{spent}"
-    );
+    assert!((4.0..=8.0).contains(&spent), "{spent}");
+    assert!(!world.path("bundles").exists());
     let report = world.plain_round(&capped(20.0)).play();
-    assert_eq!(
-        json!([model.count(), report["spend"]["total"]["requests"]]),
-        json!([128, 128])
-    );
+    assert_eq!(model.count(), 128);
+    assert_eq!(report["spend"]["total"]["requests"], 128);
 }
