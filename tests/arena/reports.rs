@@ -7,10 +7,8 @@ use crate::support::{CHECKOUT, World, fake};
 
 #[test]
 fn hostile_text_stays_text_in_every_format() {
-    let (world, hostile) = (
-        World::new(),
-        "=cmd|</script><img src=x>\u{1b}[31m[a](http://x)",
-    );
+    let world = World::new();
+    let hostile = "=cmd|</script><img src=x>\u{1b}[31m[a](http://x)";
     let mut row = world.row(hostile, "b:src/far.py");
     row["category"] = hostile.into();
     world.save_rows(&[row]);
@@ -19,57 +17,48 @@ fn hostile_text_stays_text_in_every_format() {
         .run("run round.toml")
         .exits(0)
         .says("evidence/round/round-001.html");
-    let [text, md, html, csv, junit, json] =
-        ["text", "md", "html", "csv", "junit", "json"].map(|format| {
-            world
-                .run(&format!("report bundles/round-001 --format {format}"))
-                .exits(0)
-                .stdout
-        });
-    let boards = ["md", "html"].map(|format| {
-        world
-            .run(&format!("leaderboard --format {format}"))
-            .exits(0)
-            .stdout
-    });
-    assert!(
-        [&run.stdout, &text, &md, &html, &csv, &junit, &json]
-            .into_iter()
-            .chain(&boards)
-            .all(|shown| !shown.contains('\u{1b}'))
-    );
-    assert!(
-        [&md, &html, &junit]
-            .into_iter()
-            .chain(&boards)
-            .all(|shown| shown.contains("=cmd") && !shown.contains("<img"))
-    );
-    assert!(!md.contains("[a](") && csv.lines().skip(1).all(|line| line.starts_with("'=cmd")));
-    assert!(
-        html.contains("REPORT-TEXT")
-            && junit.contains("failures=\"1\"")
-            && text == world.read("bundles/round-001/report.txt")
-    );
+    let report_as = |format: &str| {
+        let command = format!("report bundles/round-001 --format {format}");
+        world.run(&command).exits(0).stdout
+    };
+    let text = report_as("text");
+    let md = report_as("md");
+    let html = report_as("html");
+    let csv = report_as("csv");
+    let junit = report_as("junit");
+    let json = report_as("json");
+    let md_board = world.run("leaderboard --format md").exits(0).stdout;
+    let html_board = world.run("leaderboard --format html").exits(0).stdout;
+    for shown in [&run.stdout, &text, &csv, &json] {
+        assert!(!shown.contains('\u{1b}'), "{shown:?}");
+    }
+    for markup in [&md, &html, &junit, &md_board, &html_board] {
+        assert!(!markup.contains('\u{1b}'), "{markup:?}");
+        assert!(markup.contains("=cmd"), "{markup}");
+        assert!(!markup.contains("<img"), "{markup}");
+    }
+    assert!(!md.contains("[a]("));
+    for line in csv.lines().skip(1) {
+        assert!(line.starts_with("'=cmd"), "{line}");
+    }
+    assert!(html.contains("REPORT-TEXT"));
+    assert!(junit.contains("failures=\"1\""));
+    assert_eq!(text, world.read("bundles/round-001/report.txt"));
     assert_eq!(html, world.read("evidence/round/round-001.html"));
     std::fs::remove_dir_all(world.path("evidence")).unwrap();
-    assert!(
-        !world
-            .run("report bundles/round-001 --format html")
-            .exits(0)
-            .stdout
-            .contains("REPORT-TEXT")
-    );
+    assert!(!report_as("html").contains("REPORT-TEXT"));
 }
 
 #[test]
 fn each_miss_has_its_reason() {
-    let model = Model::saying(
-        |turn| match turn.messages("user")[0].lines().last().unwrap() {
+    let model = Model::saying(|turn| {
+        let script = turn.messages("user")[0].lines().last().unwrap();
+        match script {
             "ignore" if turn.step() > 0 => call("submit", json!({"files": ["src/c.py"]})),
             "dither" => call("search", json!({"query": ""})),
             _ => turn.diligent(1),
-        },
-    );
+        }
+    });
     let world = World::new();
     world.rows(&["a:src/b.py", "ignore", "dither", ""]);
     let report = world.plain_round(&model.free("max_steps = 3")).play();
@@ -106,15 +95,14 @@ fn unwrapped_summary(world: &World) -> String {
 #[test]
 fn the_leaderboard_never_mixes_rows_and_ranks_flavours_apart() {
     let world = World::new();
-    world
-        .round("", &fake(""), &(fake("tag=b") + "flavour_of = \"a\""))
-        .play();
+    let flavour = fake("tag=b") + "flavour_of = \"a\"";
+    world.round("", &fake(""), &flavour).play();
     world.rows(&["other"]);
     world.plain_round("").play();
     let titles = || {
-        world.json("leaderboard")["sections"]
-            .as_array()
-            .unwrap()
+        let leaderboard = world.json("leaderboard");
+        let sections = leaderboard["sections"].as_array().unwrap();
+        sections
             .iter()
             .map(|section| section["title"].as_str().unwrap().to_string())
             .collect::<Vec<_>>()
@@ -156,35 +144,29 @@ fn the_committed_leaderboard_is_not_stale() {
         .output()
         .unwrap()
         .stdout;
+    let committed = world.read(format!("{CHECKOUT}/docs/leaderboard.md"));
     assert!(
-        built
-            == world
-                .read(format!("{CHECKOUT}/docs/leaderboard.md"))
-                .into_bytes(),
+        built == committed.as_bytes(),
         "run: locarena leaderboard --output docs/leaderboard.md"
     );
 }
 
 fn panel(judges: &[(&str, &Model)]) -> String {
-    let keys = |(name, model): &(&str, &Model)| {
-        model
-            .at(1.0, &format!("name = \"{name}\""))
-            .replace("evaluator = ", "")
-    };
-    format!(
-        "judges = [{}]\n",
-        judges.iter().map(keys).collect::<Vec<_>>().join(",")
-    )
+    let mut tables = Vec::new();
+    for (name, model) in judges {
+        let line = model.at(1.0, &format!("name = \"{name}\""));
+        tables.push(line.replace("evaluator = ", ""));
+    }
+    format!("judges = [{}]\n", tables.join(","))
 }
 
 #[test]
 fn a_blind_panel_adds_judgments_and_moves_no_decision() {
     let fair = Model::saying(|turn| {
         let score = |label: &str| {
-            9 * u8::from(
-                turn.messages("user")[0]
-                    .contains(&format!("Answer {label}: {{\"files\":[\"src/a.py\"")),
-            )
+            let prompt = turn.messages("user")[0];
+            let right_answer = format!("Answer {label}: {{\"files\":[\"src/a.py\"");
+            if prompt.contains(&right_answer) { 9 } else { 0 }
         };
         call(
             "submit",
@@ -197,43 +179,40 @@ fn a_blind_panel_adds_judgments_and_moves_no_decision() {
     let world = World::new();
     world.rows(&["a:src/far.py"; 2]);
     world.plain_round(&panel(&[("fair", &fair), ("biased", &biased)]));
-    world.write(
-        "round.toml",
-        world
-            .read("round.toml")
-            .replace("name = \"b\"", "name = \"famous\""),
-    );
-    let (parent, command) = (world.play(), "judge bundles/round-001 --round round.toml");
+    let manifest = world.read("round.toml");
+    let renamed = manifest.replace("name = \"b\"", "name = \"famous\"");
+    world.write("round.toml", renamed);
+    let parent = world.play();
+    let command = "judge bundles/round-001 --round round.toml";
     world.run(command).exits(1).says("--mode judge");
     world.run("approve-cost round.toml --mode judge").exits(0);
     let judged = world.json(command);
     let judgments = world.bundle_file(&judged, "judgments.json");
-    assert_eq!(
-        json!([judgments["wins"], judgments["agreement"]]),
-        json!([{"a": 0, "famous": 2}, 0.0])
-    );
+    assert_eq!(judgments["wins"], json!({"a": 0, "famous": 2}));
+    assert_eq!(judgments["agreement"], json!(0.0));
     assert_eq!(
         judgments["position_bias"],
-        json!({"biased": {"first_wins": 1.0, "consistency": 0.0}, "fair": {"first_wins": 0.5, "consistency": 1.0}})
+        json!({
+            "biased": {"first_wins": 1.0, "consistency": 0.0},
+            "fair": {"first_wins": 0.5, "consistency": 1.0},
+        })
     );
-    assert_eq!(
-        json!([
-            judged["comparisons"],
-            world.bundle_file(&judged, "matrix.json")["parent"]["bundle"]
-        ]),
-        json!([parent["comparisons"], "round-001"])
-    );
-    assert!(fair.count() == 4 && !json!(fair.requests()).to_string().contains("famous"));
+    assert_eq!(judged["comparisons"], parent["comparisons"]);
+    let matrix = world.bundle_file(&judged, "matrix.json");
+    assert_eq!(matrix["parent"]["bundle"], "round-001");
+    assert_eq!(fair.count(), 4);
+    assert!(!json!(fair.requests()).to_string().contains("famous"));
 }
 
 #[test]
 fn a_panel_that_misses_a_row_seals_nothing() {
-    let (world, mute) = (
-        World::new(),
-        Model::saying(
-            |turn| json!({"content": if turn.messages("user")[0].contains("row-1") { "no" } else { "{\"scores\": {\"A\": 1, \"B\": 1}}" }}),
-        ),
-    );
+    let world = World::new();
+    let mute = Model::saying(|turn| {
+        if turn.messages("user")[0].contains("row-1") {
+            return json!({"content": "no"});
+        }
+        json!({"content": "{\"scores\": {\"A\": 1, \"B\": 1}}"})
+    });
     world.plain_round(&panel(&[("mute", &mute)])).play();
     world.run("approve-cost round.toml --mode judge").exits(0);
     world
