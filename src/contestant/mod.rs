@@ -3,37 +3,33 @@
 //! A [`WorkArea`] is the temporary folder of one run, and a [`CellFolder`] is one cell's part of it. [`Server::start`]
 //! runs `prepare`, starts the program there, shakes hands and makes the `setup` calls.
 
+mod command;
 mod connect;
+mod launcher;
 mod process;
+mod reaper;
 mod reply;
+mod tool;
 mod work_area;
 
 use std::time::{Duration, Instant};
 
 use rmcp::ServiceError;
 use rmcp::model::CallToolRequestParams;
-use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use crate::config::placeholders::Variables;
 use crate::config::{Arguments, Contestant, Round};
 use crate::record::Cause;
 use crate::support::{secrets, text};
+pub use command::{check_launchable, program_files};
 use connect::Client;
-use process::{Launcher, Log, Process};
-pub use process::{check_launchable, program_files};
+use launcher::Launcher;
+use process::{Log, Process};
+pub use reaper::reap;
 pub use reply::ToolReply;
-pub use work_area::{CellFolder, WorkArea, reap};
-
-/// A tool as the evaluator may use it: allowed, and without its bound arguments.
-#[derive(Debug, Clone)]
-pub struct Tool {
-    pub name: String,
-    pub description: String,
-    pub schema: Arguments,
-    /// The arguments that `bind` fills in.
-    bound: Vec<String>,
-}
+pub use tool::Tool;
+pub use work_area::{CellFolder, WorkArea};
 
 /// Why a server can't be used.
 #[derive(Debug)]
@@ -62,13 +58,19 @@ pub struct Launch<'a> {
     pub index: IndexSharing,
 }
 
+impl Launch<'_> {
+    fn setup_timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.round.manifest.limits.setup_timeout_s)
+    }
+}
+
 /// How attempts share what `prepare`, and `setup` where it may be reused, leave on disk.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IndexSharing {
     Private,
-    /// Save the place once it is ready.
+    /// Save the cell's folder once it is ready.
     Keep,
-    /// The place was restored from such a copy.
+    /// The cell's folder was restored from such a copy.
     Reuse,
 }
 
@@ -93,134 +95,127 @@ impl Server {
     /// The server comes back even if it failed, for its log and to be stopped. A contestant that offers no
     /// tools starts nothing.
     pub async fn start(launch: Launch<'_>) -> (Server, Result<(), StartFailure>) {
+        let limits = &launch.round.manifest.limits;
         let mut server = Server {
-            timeout: Duration::from_secs_f64(launch.round.manifest.limits.tool_timeout_s),
+            timeout: Duration::from_secs_f64(limits.tool_timeout_s),
             ..Server::default()
         };
-        let started = if launch.contestant.offers_no_tools() {
-            Ok(())
-        } else {
-            server.bring_up(launch).await
-        };
+        if launch.contestant.offers_no_tools() {
+            return (server, Ok(()));
+        }
+        let started = server.bring_up(launch).await;
         (server, started)
     }
 
     async fn bring_up(&mut self, launch: Launch<'_>) -> Result<(), StartFailure> {
-        let (contestant, limits) = (launch.contestant, &launch.round.manifest.limits);
-        let setup_timeout = Duration::from_secs_f64(limits.setup_timeout_s);
+        let contestant = launch.contestant;
         let launcher = Launcher::new(launch, self.log.clone())?;
-        for command in contestant
-            .prepare
-            .iter()
-            .filter(|_| launch.index != IndexSharing::Reuse)
-        {
-            let (_turn, start) = (launch.turns.acquire().await, Instant::now());
-            let ran = launcher.run(command, setup_timeout).await;
-            self.preparation += start.elapsed();
-            ran?;
+        if launch.index != IndexSharing::Reuse {
+            self.prepare(launch, &launcher).await?;
         }
-        self.keep_index(launch, !contestant.reuse_setup).await;
-        let start = Instant::now();
-        let greeted = tokio::time::timeout(
-            Duration::from_secs_f64(limits.start_timeout_s),
-            self.greet(&launcher, contestant),
-        )
-        .await;
-        self.preparation += start.elapsed();
-        let hint = "it must answer `initialize` and print nothing else on stdout; raise `start_timeout_s` if it is only slow";
-        greeted.map_err(|_| {
-            StartFailure::new(
-                Cause::StartTimeout,
-                format!("no handshake within {} s: {hint}", limits.start_timeout_s),
-            )
-        })??;
+        if !contestant.reuse_setup {
+            self.keep_index(launch).await;
+        }
+        self.greet_in_time(launch, &launcher).await?;
         self.variables = launcher.variables;
-        for call in &contestant.setup {
-            let (_turn, start) = (launch.turns.acquire().await, Instant::now());
-            let reply = self
-                .send(
-                    &call.tool,
-                    self.variables.fill_arguments(&call.arguments),
-                    setup_timeout,
-                )
-                .await;
-            self.preparation += start.elapsed();
-            let failed = |what: &str| {
-                StartFailure::new(
-                    Cause::SetupFailed,
-                    format!("the setup call `{}` {what}: {}", call.tool, reply.text),
-                )
-            };
-            if reply.is_error {
-                return Err(failed("failed"));
-            }
-            for (name, pointer) in &call.capture {
-                self.variables.set(
-                    name,
-                    reply
-                        .pick(pointer)
-                        .ok_or_else(|| failed(&format!("has nothing at `{pointer}`")))?,
-                );
-            }
+        self.set_up(launch).await?;
+        if contestant.reuse_setup {
+            self.keep_index(launch).await;
         }
-        self.keep_index(launch, contestant.reuse_setup).await;
         self.bind = self.variables.fill_arguments(&contestant.bind);
         Ok(())
     }
 
+    /// Runs the `prepare` commands.
+    async fn prepare(
+        &mut self,
+        launch: Launch<'_>,
+        launcher: &Launcher<'_>,
+    ) -> Result<(), StartFailure> {
+        for command in &launch.contestant.prepare {
+            let _turn = launch.turns.acquire().await;
+            let start = Instant::now();
+            let outcome = launcher.run(command, launch.setup_timeout()).await;
+            self.preparation += start.elapsed();
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Makes the `setup` calls, and keeps what they `capture`.
+    async fn set_up(&mut self, launch: Launch<'_>) -> Result<(), StartFailure> {
+        let timeout = launch.setup_timeout();
+        for call in &launch.contestant.setup {
+            let _turn = launch.turns.acquire().await;
+            let start = Instant::now();
+            let arguments = self.variables.fill_arguments(&call.arguments);
+            let reply = self.send(&call.tool, arguments, timeout).await;
+            self.preparation += start.elapsed();
+
+            let failure = |what: &str| {
+                let detail = format!("the setup call `{}` {what}: {}", call.tool, reply.text);
+                StartFailure::new(Cause::SetupFailed, detail)
+            };
+            if reply.is_error {
+                return Err(failure("failed"));
+            }
+            for (name, pointer) in &call.capture {
+                let Some(value) = reply.pick(pointer) else {
+                    return Err(failure(&format!("has nothing at `{pointer}`")));
+                };
+                self.variables.set(name, value);
+            }
+        }
+        Ok(())
+    }
+
     /// If the copy fails, the next attempt simply prepares again.
-    async fn keep_index(&mut self, launch: Launch<'_>, is_ready: bool) {
-        if is_ready && launch.index == IndexSharing::Keep {
+    async fn keep_index(&mut self, launch: Launch<'_>) {
+        if launch.index == IndexSharing::Keep {
             self.kept_index = launch.folder.save().await.is_ok();
         }
     }
 
+    async fn greet_in_time(
+        &mut self,
+        launch: Launch<'_>,
+        launcher: &Launcher<'_>,
+    ) -> Result<(), StartFailure> {
+        let seconds = launch.round.manifest.limits.start_timeout_s;
+        let start = Instant::now();
+        let greeting = self.greet(launcher, launch.contestant);
+        let in_time = tokio::time::timeout(Duration::from_secs_f64(seconds), greeting).await;
+        self.preparation += start.elapsed();
+
+        let Ok(outcome) = in_time else {
+            let hint = "it must answer `initialize` and print nothing else on stdout; \
+                        raise `start_timeout_s` if it is only slow";
+            let detail = format!("no handshake within {seconds} s: {hint}");
+            return Err(StartFailure::new(Cause::StartTimeout, detail));
+        };
+        outcome
+    }
+
+    /// Shakes hands, and learns the server's name and tools.
     async fn greet(
         &mut self,
         launcher: &Launcher<'_>,
         contestant: &Contestant,
     ) -> Result<(), StartFailure> {
-        let client = self
-            .client
-            .insert(connect::connect(launcher, contestant, &mut self.process).await?);
+        let client = connect::connect(launcher, contestant, &mut self.process).await?;
+        let client = self.client.insert(client);
         if let Some(info) = client.peer_info() {
-            let said = |text: &str| text::one_line(text::head(&secrets::scrub(text), 100));
-            (self.name, self.version) = info
-                .server_info
-                .as_ref()
-                .map(|own| (said(&own.name), said(&own.version)))
-                .unzip();
+            if let Some(server_info) = &info.server_info {
+                self.name = Some(short_label(&server_info.name));
+                self.version = Some(short_label(&server_info.version));
+            }
             self.instructions = info.instructions.as_deref().map(secrets::scrub);
         }
         let listed = client.list_all_tools().await.map_err(|error| {
-            StartFailure::new(
-                Cause::ToolListFailed,
-                format!("can't list its tools: {error}"),
-            )
+            let detail = format!("can't list its tools: {error}");
+            StartFailure::new(Cause::ToolListFailed, detail)
         })?;
-        let names: Vec<&str> = listed.iter().map(|tool| &*tool.name).collect();
-        if let Some([first, ..]) = contestant
-            .tools
-            .as_deref()
-            .filter(|allowed| !allowed.iter().any(|name| names.contains(&&**name)))
-        {
-            return Err(StartFailure::new(
-                Cause::ToolListFailed,
-                format!(
-                    "it has none of the allowed `tools`, such as `{first}`; {}",
-                    text::suggest(first, &names)
-                ),
-            ));
-        }
-        let allowed = listed.iter().filter(|tool| {
-            contestant
-                .tools
-                .iter()
-                .all(|allowed| allowed.iter().any(|name| *name == tool.name))
-        });
-        self.tools = allowed
-            .map(|tool| Tool::offered(tool, &contestant.bind))
-            .collect();
+        self.tools = allowed_tools(&listed, contestant)?;
         Ok(())
     }
 
@@ -228,16 +223,14 @@ impl Server {
     pub async fn call(&mut self, name: &str, mut arguments: Arguments) -> ToolReply {
         let Some(tool) = self.tools.iter().find(|tool| tool.name == name) else {
             let names: Vec<&str> = self.tools.iter().map(|tool| &*tool.name).collect();
-            return ToolReply::error(format!(
-                "there is no tool `{name}`; {}",
-                text::suggest(name, &names)
-            ));
+            let suggestion = text::suggest(name, &names);
+            return ToolReply::error(format!("there is no tool `{name}`; {suggestion}"));
         };
-        arguments.extend(
-            tool.bound
-                .iter()
-                .filter_map(|name| Some((name.clone(), self.bind.get(name)?.clone()))),
-        );
+        for argument in &tool.bound {
+            if let Some(value) = self.bind.get(argument) {
+                arguments.insert(argument.clone(), value.clone());
+            }
+        }
         self.send(name, arguments, self.timeout).await
     }
 
@@ -245,34 +238,30 @@ impl Server {
         let Some(client) = &self.client else {
             return ToolReply::died();
         };
-        let call = tokio::time::timeout(
-            timeout,
-            client
-                .call_tool(CallToolRequestParams::new(name.to_string()).with_arguments(arguments)),
-        );
-        match process::unless_it_dies(&mut self.process, call).await {
-            Some(Ok(Ok(result))) => ToolReply::of(result),
+        let request = CallToolRequestParams::new(name.to_string()).with_arguments(arguments);
+        let call = tokio::time::timeout(timeout, client.call_tool(request));
+        let Some(in_time) = process::unless_it_dies(&mut self.process, call).await else {
+            return ToolReply::died();
+        };
+        let Ok(outcome) = in_time else {
+            let seconds = timeout.as_secs_f64();
+            return ToolReply::error(format!("the call timed out after {seconds} s"));
+        };
+        match outcome {
+            Ok(result) => ToolReply::of(result),
             // SDKs disagree on whether a bad call is a result or a protocol error, so both count alike.
-            Some(Ok(Err(ServiceError::McpError(error)))) => ToolReply::error(error.message),
-            None | Some(Ok(Err(ServiceError::TransportClosed))) => ToolReply::died(),
-            Some(Ok(Err(ServiceError::ResponseTooLarge { .. }))) => {
+            Err(ServiceError::McpError(error)) => ToolReply::error(error.message),
+            Err(ServiceError::TransportClosed) => ToolReply::died(),
+            Err(ServiceError::ResponseTooLarge { .. }) => {
                 ToolReply::error("the reply was over the limit of 16 MiB")
             }
-            Some(Ok(Err(error)))
-                if process::unless_it_dies(
-                    &mut self.process,
-                    tokio::time::sleep(process::LAST_WORDS),
-                )
-                .await
-                .is_some() =>
-            {
-                ToolReply::error(error)
+            Err(error) => {
+                if process::survives(&mut self.process, process::LAST_WORDS).await {
+                    ToolReply::error(error)
+                } else {
+                    ToolReply::died()
+                }
             }
-            Some(Ok(Err(_))) => ToolReply::died(),
-            Some(Err(_)) => ToolReply::error(format!(
-                "the call timed out after {} s",
-                timeout.as_secs_f64()
-            )),
         }
     }
 
@@ -288,44 +277,43 @@ impl Server {
     }
 }
 
-impl Tool {
-    fn offered(tool: &rmcp::model::Tool, bind: &Arguments) -> Tool {
-        let mut schema = Value::Object((*tool.input_schema).clone());
-        text::map_strings(&mut schema, &secrets::scrub);
-        let mut schema = schema.as_object().cloned().unwrap_or_default();
-        // A tool that declares no arguments at all may take any.
-        let declared = schema.get("properties").and_then(Value::as_object);
-        let bound = bind
-            .keys()
-            .filter(|name| declared.is_none_or(|declared| declared.contains_key(*name)))
-            .cloned()
-            .collect();
-        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-            properties.retain(|name, _| !bind.contains_key(name));
-        }
-        if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| name.as_str().is_some_and(|name| !bind.contains_key(name)));
-        }
-        let description = secrets::scrub(tool.description.as_deref().unwrap_or_default());
-        Tool {
-            name: tool.name.to_string(),
-            description,
-            schema,
-            bound,
-        }
+/// What a server says of itself, made fit to print and to store.
+fn short_label(label: &str) -> String {
+    let scrubbed = secrets::scrub(label);
+    text::one_line(text::head(&scrubbed, 100))
+}
+
+/// The listed tools that the contestant's `tools` allows, which is all of them if it is not set.
+fn allowed_tools(
+    listed: &[rmcp::model::Tool],
+    contestant: &Contestant,
+) -> Result<Vec<Tool>, StartFailure> {
+    let is_allowed = |tool: &&rmcp::model::Tool| match &contestant.tools {
+        Some(allowed) => allowed.iter().any(|name| *name == tool.name),
+        None => true,
+    };
+    let tools: Vec<Tool> = listed
+        .iter()
+        .filter(is_allowed)
+        .map(|tool| Tool::offered(tool, &contestant.bind))
+        .collect();
+    if tools.is_empty()
+        && let Some([first, ..]) = contestant.tools.as_deref()
+    {
+        let names: Vec<&str> = listed.iter().map(|tool| &*tool.name).collect();
+        let suggestion = text::suggest(first, &names);
+        let detail = format!("it has none of the allowed `tools`, such as `{first}`; {suggestion}");
+        return Err(StartFailure::new(Cause::ToolListFailed, detail));
     }
+    Ok(tools)
 }
 
 /// The end of a server's stderr, set off to follow a message.
 pub fn last_lines(stderr: &str) -> String {
-    let last: Vec<&str> = stderr
-        .lines()
+    let newest_first: Vec<&str> = stderr.lines().rev().take(8).collect();
+    newest_first
+        .iter()
         .rev()
-        .take(8)
-        .map(|line| text::head(line, 300))
-        .collect();
-    last.iter()
-        .rev()
-        .map(|line| format!("\n  | {line}"))
+        .map(|line| format!("\n  | {}", text::head(line, 300)))
         .collect()
 }

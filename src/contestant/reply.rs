@@ -37,17 +37,7 @@ impl ToolReply {
             .map(|part| serde_json::from_str(part).unwrap_or_else(|_| part.as_str().into()))
             .collect();
         if let Some(structured) = result.structured_content {
-            // SDKs repeat the text as structured content, alone or under one key. Nobody should pay for it twice.
-            let wrapped = structured
-                .as_object()
-                .filter(|fields| fields.len() == 1)
-                .and_then(|fields| fields.values().next());
-            let is_said = |value: &Value| {
-                values.contains(value)
-                    || value.as_array() == Some(&values)
-                    || parts.iter().any(|part| value.as_str() == Some(part))
-            };
-            if !is_said(&structured) && !wrapped.is_some_and(is_said) {
+            if !repeats_the_text(&structured, &parts, &values) {
                 parts.push(structured.to_string());
             }
             values.insert(0, structured);
@@ -64,8 +54,24 @@ impl ToolReply {
         self.values
             .iter()
             .find_map(|value| value.pointer(pointer))
-            .filter(|found| !found.is_null())
+            .filter(|value| !value.is_null())
             .cloned()
+    }
+}
+
+/// SDKs repeat the text as structured content, alone or under one key. Nobody should pay for it twice.
+fn repeats_the_text(structured: &Value, parts: &[String], parsed_parts: &[Value]) -> bool {
+    let is_repeat = |value: &Value| {
+        parsed_parts.contains(value)
+            || value.as_array().is_some_and(|items| items == parsed_parts)
+            || parts.iter().any(|part| value.as_str() == Some(part))
+    };
+    if is_repeat(structured) {
+        return true;
+    }
+    match structured.as_object() {
+        Some(fields) if fields.len() == 1 => fields.values().any(is_repeat),
+        _ => false,
     }
 }
 
@@ -74,13 +80,13 @@ fn text_of(block: ContentBlock) -> String {
         return content.text;
     }
     let block = json!(block);
-    let said: Vec<&str> = ["/uri", "/resource/uri", "/resource/text"]
+    let texts: Vec<&str> = ["/uri", "/resource/uri", "/resource/text"]
         .iter()
-        .filter_map(|at| block.pointer(at)?.as_str())
+        .filter_map(|pointer| block.pointer(pointer)?.as_str())
         .collect();
-    if said.is_empty() {
+    if texts.is_empty() {
         format!("[{} left out]", block["type"].as_str().unwrap_or("content"))
     } else {
-        said.join("\n")
+        texts.join("\n")
     }
 }

@@ -1,0 +1,173 @@
+//! Spawns a contestant's commands in a cell's folder, with an environment of their own.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::process::Command;
+
+use super::command::{command_line, fixed_variables};
+use super::process::{Log, Process, Streams};
+use super::work_area::CellFolder;
+use super::{Launch, StartFailure, reaper};
+use crate::config::placeholders::Variables;
+use crate::record::Cause;
+use crate::support::{locked, secrets};
+
+/// What programs need to start and to find a package index. A proxy's password is hidden like any secret.
+const INHERITED: [&str; 20] = [
+    "PATH",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "LD_LIBRARY_PATH",
+    "JAVA_HOME",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "RUSTUP_HOME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+];
+
+pub struct Launcher<'a> {
+    launch: Launch<'a>,
+    pub folder: &'a CellFolder,
+    pub variables: Variables,
+    log: Log,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(launch: Launch<'a>, log: Log) -> Result<Self, StartFailure> {
+        let mut variables = fixed_variables(launch.round);
+        variables.set("repo", launch.folder.repo.to_string_lossy());
+        variables.set("scratch", launch.folder.scratch.to_string_lossy());
+        if launch.contestant.url.is_some() {
+            let port = free_port().map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
+            variables.set("port", port);
+        }
+        Ok(Launcher {
+            launch,
+            folder: launch.folder,
+            variables,
+            log,
+        })
+    }
+
+    fn environment(&self) -> BTreeMap<String, OsString> {
+        let contestant = self.launch.contestant;
+        let mut environment = inherited_environment();
+        for name in ["HOME", "TMPDIR"] {
+            environment.insert(name.into(), self.folder.scratch.clone().into());
+        }
+        for name in &contestant.pass_env {
+            if let Some(value) = secrets::var(name) {
+                environment.insert(name.clone(), value.into());
+            }
+        }
+        for (name, value) in &contestant.env {
+            environment.insert(name.clone(), self.variables.fill(value).into());
+        }
+        let run_root = self.folder.work_area.root.clone();
+        environment.insert(reaper::MARK.into(), run_root.into());
+        environment
+    }
+
+    pub fn spawn(&self, command: &[String], streams: Streams) -> Result<Process, StartFailure> {
+        let Launch {
+            round, contestant, ..
+        } = self.launch;
+        let argv = command_line(round, contestant, command, &self.variables);
+        let program = &argv[0];
+        let stdin = match streams {
+            Streams::Protocol => Stdio::piped(),
+            Streams::Logged => Stdio::null(),
+        };
+        let spawned = Command::new(program)
+            .args(&argv[1..])
+            .current_dir(&self.folder.repo)
+            .env_clear()
+            .envs(self.environment())
+            .process_group(0)
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let child = spawned.map_err(|error| {
+            let detail = format!("can't run `{program}`: {error}");
+            StartFailure::new(Cause::StartFailed, detail)
+        })?;
+        Process::adopt(child, streams, &self.log, &self.folder.work_area)
+    }
+
+    /// Runs a `prepare` command to its end.
+    pub async fn run(&self, command: &[String], timeout: Duration) -> Result<(), StartFailure> {
+        let mut process = self.spawn(command, Streams::Logged)?;
+        let ended = tokio::time::timeout(timeout, process.wait()).await;
+        let status = process.status();
+        process.stop().await;
+
+        let program = &command[0];
+        match ended {
+            Ok(Ok(status)) if status.success() => Ok(()),
+            Ok(_) => Err(StartFailure::new(
+                Cause::PrepareFailed,
+                format!("the prepare command `{program}` failed ({status})"),
+            )),
+            Err(_) => Err(StartFailure::new(
+                Cause::PrepareTimeout,
+                format!("the prepare command `{program}` is not done; raise `setup_timeout_s`"),
+            )),
+        }
+    }
+}
+
+fn inherited_environment() -> BTreeMap<String, OsString> {
+    let mut environment = BTreeMap::new();
+    for name in INHERITED {
+        if let Some(value) = std::env::var_os(name) {
+            environment.insert(name.to_string(), value);
+        }
+    }
+    for value in environment.values() {
+        secrets::hide_in_url(&value.to_string_lossy());
+    }
+    // A version manager's shims look for their programs under the real home.
+    if let Some(home) = dirs::home_dir() {
+        for (name, folder) in [("PYENV_ROOT", ".pyenv"), ("RUSTUP_HOME", ".rustup")] {
+            let folder = home.join(folder);
+            if folder.is_dir() {
+                environment.entry(name.into()).or_insert(folder.into());
+            }
+        }
+    }
+    environment
+}
+
+/// A port that is free now, and that no other cell of this run has been given lately.
+fn free_port() -> std::io::Result<u16> {
+    const REMEMBERED: usize = 2048;
+    static GIVEN: Mutex<[u16; REMEMBERED]> = Mutex::new([0; REMEMBERED]);
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let mut given = locked(&GIVEN);
+    loop {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+        let port = listener.local_addr()?.port();
+        if !given.contains(&port) {
+            let oldest = NEXT.fetch_add(1, Ordering::Relaxed) % REMEMBERED;
+            given[oldest] = port;
+            return Ok(port);
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! A server's tool, as it is offered to the evaluator.
+
+use serde_json::Value;
+
+use crate::config::Arguments;
+use crate::support::{secrets, text};
+
+/// A tool as the evaluator may use it: allowed, and without its bound arguments.
+#[derive(Debug, Clone)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub schema: Arguments,
+    /// The arguments that `bind` fills in.
+    pub(super) bound: Vec<String>,
+}
+
+impl Tool {
+    pub(super) fn offered(tool: &rmcp::model::Tool, bind: &Arguments) -> Tool {
+        let mut schema = Value::Object((*tool.input_schema).clone());
+        text::map_strings(&mut schema, &secrets::scrub);
+        let mut schema = schema.as_object().cloned().unwrap_or_default();
+
+        // A tool that declares no arguments at all may take any.
+        let declared = schema.get("properties").and_then(Value::as_object);
+        let bound = bind
+            .keys()
+            .filter(|name| declared.is_none_or(|declared| declared.contains_key(*name)))
+            .cloned()
+            .collect();
+
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.retain(|name, _| !bind.contains_key(name));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| name.as_str().is_some_and(|name| !bind.contains_key(name)));
+        }
+        let description = secrets::scrub(tool.description.as_deref().unwrap_or_default());
+        Tool {
+            name: tool.name.to_string(),
+            description,
+            schema,
+            bound,
+        }
+    }
+}
