@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
-use git2::{Commit, Delta, DiffFormat, Oid, Repository};
+use git2::{Commit, Delta, Diff, DiffDelta, DiffFormat, Oid, Repository};
 use jiff::civil::Date;
 
 use crate::record::{Origin, Row};
@@ -19,11 +19,14 @@ const MAX_CHANGED_LINES: usize = 400;
 const MIN_REPORT_WORDS: usize = 4;
 const MAX_BRANCH_COMMITS: usize = 50;
 
+/// Why a commit was passed over.
+type SkipReason = &'static str;
+
 #[derive(Default)]
 pub struct Mined {
     pub rows: Vec<Row>,
     /// How many commits were passed over, by reason.
-    pub skipped: BTreeMap<&'static str, usize>,
+    pub skipped: BTreeMap<SkipReason, usize>,
 }
 
 /// Newest first. A merged pull request is one row, and its own commits are not mined again.
@@ -34,47 +37,76 @@ pub fn mine(repository: &Repository, name: &str, max: usize, since: Option<Date>
         .push_head()
         .or_refuse(|| "the repository has no commit at HEAD")?;
     let mut mined = Mined::default();
-    let (mut covered, mut reverted, mut reports) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let mut seen = Seen::default();
     for id in history {
         if mined.rows.len() >= max {
             break;
         }
         let commit = repository.find_commit(id?)?;
-        let day = jiff::Timestamp::from_second(commit.time().seconds())?
-            .to_zoned_datetime(jiff::tz::TimeZone::UTC)
-            .date();
-        let message = message_of(&commit);
-        let undone = pattern!("This reverts commit ([0-9a-f]{40})").captures_iter(&message);
-        reverted.extend(undone.map(|found| found[1].to_string()));
+        let day = day_of(&commit)?;
+        seen.note_reverts(&commit);
         let branch = branch_commits(repository, &commit)?;
-        let row = match () {
-            () if since.is_some_and(|since| day < since) => Err("before --since"),
-            () if covered.contains(&commit.id()) => Err("part of a mined pull request"),
-            () if reverted.contains(&commit.id().to_string()) => Err("reverted later"),
-            () => report_of(repository, &commit, &branch)
-                .and_then(|report| row_of(repository, &commit, &report)),
+        let outcome = if since.is_some_and(|since| day < since) {
+            Err("before --since")
+        } else {
+            seen.mine_commit(repository, &commit, branch)
         };
-        match row.and_then(|row| {
-            if reports.insert(row.issue.clone()) {
-                Ok(row)
-            } else {
-                Err("a repeated message")
-            }
-        }) {
-            Ok(row) => {
-                covered.extend(branch);
-                let id = format!("{name}@{}", &commit.id().to_string()[..12]);
-                mined.rows.push(Row {
-                    id,
-                    repo: name.to_string(),
-                    created_at: Some(day.to_string()),
-                    ..row
-                });
-            }
+        match outcome {
+            Ok(row) => mined.rows.push(Row {
+                id: format!("{name}@{}", &commit.id().to_string()[..12]),
+                repo: name.to_string(),
+                created_at: Some(day.to_string()),
+                ..row
+            }),
             Err(reason) => *mined.skipped.entry(reason).or_default() += 1,
         }
     }
     Ok(mined)
+}
+
+/// What the newer commits tell about the older ones.
+#[derive(Default)]
+struct Seen {
+    in_mined_requests: HashSet<Oid>,
+    reverted: HashSet<String>,
+    reports: HashSet<String>,
+}
+
+impl Seen {
+    fn note_reverts(&mut self, commit: &Commit<'_>) {
+        let message = message_of(commit);
+        for revert in pattern!("This reverts commit ([0-9a-f]{40})").captures_iter(&message) {
+            self.reverted.insert(revert[1].to_string());
+        }
+    }
+
+    /// The commit's row, still without its id, repository and date.
+    fn mine_commit(
+        &mut self,
+        repository: &Repository,
+        commit: &Commit<'_>,
+        branch: Vec<Oid>,
+    ) -> Result<Row, SkipReason> {
+        if self.in_mined_requests.contains(&commit.id()) {
+            return Err("part of a mined pull request");
+        }
+        if self.reverted.contains(&commit.id().to_string()) {
+            return Err("reverted later");
+        }
+        let report = report_of(repository, commit, &branch)?;
+        let row = row_of(repository, commit, &report)?;
+        let is_new = self.reports.insert(row.issue.clone());
+        if !is_new {
+            return Err("a repeated message");
+        }
+        self.in_mined_requests.extend(branch);
+        Ok(row)
+    }
+}
+
+fn day_of(commit: &Commit<'_>) -> Result<Date> {
+    let moment = jiff::Timestamp::from_second(commit.time().seconds())?;
+    Ok(moment.to_zoned_datetime(jiff::tz::TimeZone::UTC).date())
 }
 
 fn message_of(commit: &Commit<'_>) -> String {
@@ -99,7 +131,7 @@ fn report_of(
     repository: &Repository,
     commit: &Commit<'_>,
     branch: &[Oid],
-) -> Result<String, &'static str> {
+) -> Result<String, SkipReason> {
     let mut message = message_of(commit);
     let mut branch_name = String::new();
     if commit.parent_count() > 1 {
@@ -111,23 +143,42 @@ fn report_of(
         // The subject names only a branch. The title follows it, and the commits say the rest.
         if message.starts_with("Merge") {
             let (subject, title) = message.split_once('\n').unwrap_or((&message, ""));
-            (branch_name, message) = (
-                subject.replace(['-', '_', '/'], " "),
-                title.trim().to_string(),
-            );
+            branch_name = subject.replace(['-', '_', '/'], " ");
+            message = title.trim().to_string();
         }
-        for own in branch
-            .iter()
-            .filter_map(|id| repository.find_commit(*id).ok())
-            .filter(|c| c.parent_count() == 1)
-        {
-            let text = message_of(&own);
-            if !message.contains(text.trim()) {
-                message = format!("{message}\n\n{}", text.trim());
-            }
+        append_branch_messages(&mut message, repository, branch);
+    }
+    if is_revert(&message) {
+        return Err("a revert");
+    }
+    if !is_bug_fix(&message, &branch_name) {
+        return Err("not a bug fix");
+    }
+    Ok(message)
+}
+
+fn append_branch_messages(message: &mut String, repository: &Repository, branch: &[Oid]) {
+    for id in branch {
+        let Ok(commit) = repository.find_commit(*id) else {
+            continue;
+        };
+        if commit.parent_count() != 1 {
+            continue;
+        }
+        let addition = message_of(&commit);
+        if !message.contains(addition.trim()) {
+            message.push_str("\n\n");
+            message.push_str(addition.trim());
         }
     }
-    let subject = first_line(&message);
+}
+
+fn is_revert(message: &str) -> bool {
+    let subject = first_line(message);
+    pattern!(r"(?i)^\W*revert\b").is_match(subject) || message.contains("This reverts commit")
+}
+
+fn is_bug_fix(message: &str, branch_name: &str) -> bool {
     let fix = pattern!(
         r"(?i)\b(fix(e[sd]|ing)?|(hot|bug)fix|bugs?|crash(es)?|regression|panics?|incorrect(ly)?|broken|wrong(ly)?|deadlock|leak)\b"
     );
@@ -135,30 +186,18 @@ fn report_of(
     let no_bug = pattern!(
         r"(?i)^(docs?|chore|ci|style|tests?|build|refactor|feat|perf)\b[(:!]|^(bump|release)\b|\b(typos?|spelling|lint(er|ing)?|clippy|rustfmt|gofmt|docstrings?|readme|changelog)\b"
     );
-    match () {
-        () if pattern!(r"(?i)^\W*revert\b").is_match(subject)
-            || message.contains("This reverts commit") =>
-        {
-            Err("a revert")
-        }
-        () if no_bug.is_match(subject) => Err("not a bug fix"),
-        () if fix.is_match(subject)
-            || fix.is_match(&branch_name)
-            || closes_issue.is_match(&message) =>
-        {
-            Ok(message)
-        }
-        () => Err("not a bug fix"),
+    let subject = first_line(message);
+    if no_bug.is_match(subject) {
+        return false;
     }
+    fix.is_match(subject) || fix.is_match(branch_name) || closes_issue.is_match(message)
 }
 
-fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<Row, &'static str> {
+fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<Row, SkipReason> {
     let unreadable = |_| "its parent or files are missing";
     let parent = commit.parent(0).map_err(unreadable)?;
-    let (before, after) = (
-        parent.tree().map_err(unreadable)?,
-        commit.tree().map_err(unreadable)?,
-    );
+    let before = parent.tree().map_err(unreadable)?;
+    let after = commit.tree().map_err(unreadable)?;
     let mut diff = repository
         .diff_tree_to_tree(Some(&before), Some(&after), None)
         .map_err(unreadable)?;
@@ -166,44 +205,65 @@ fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<
         return Err("a bulk change");
     }
     diff.find_similar(None).map_err(unreadable)?;
-    let old_path =
-        |delta: &git2::DiffDelta<'_>| Some(delta.old_file().path()?.to_str()?.to_string());
-    let edited = diff
-        .deltas()
-        .filter(|d| d.status() != Delta::Added && d.old_file().id() != d.new_file().id());
-    let gold_files: Vec<String> = edited
-        .filter_map(|d| old_path(&d))
+
+    let gold_files = edited_source_files(&diff);
+    let (patch, changed_lines) = patch_of(&diff, &gold_files).map_err(unreadable)?;
+    if gold_files.is_empty() {
+        return Err("no source file outside tests changed");
+    }
+    if gold_files.len() > MAX_GOLD_FILES || changed_lines > MAX_CHANGED_LINES {
+        return Err("a bulk change");
+    }
+    let issue = without_giveaways(report, &gold_files);
+    if issue.split_whitespace().count() < MIN_REPORT_WORDS {
+        return Err("too short a message");
+    }
+    Ok(Row {
+        id: String::new(),
+        repo: String::new(),
+        base_sha: parent.id().to_string(),
+        issue,
+        gold_files,
+        patch: Some(patch),
+        category: None,
+        created_at: None,
+        origin: Some(Origin::Mined),
+    })
+}
+
+fn old_path(delta: &DiffDelta<'_>) -> Option<String> {
+    let path = delta.old_file().path()?;
+    path.to_str().map(String::from)
+}
+
+/// The source files outside tests that existed before, and whose content changed.
+fn edited_source_files(diff: &Diff<'_>) -> Vec<String> {
+    diff.deltas()
+        .filter(|delta| delta.status() != Delta::Added)
+        .filter(|delta| delta.old_file().id() != delta.new_file().id())
+        .filter_map(|delta| old_path(&delta))
         .filter(|path| paths::is_source(path) && !paths::is_test(path))
-        .collect();
-    let (mut patch, mut changed_lines) = (String::new(), 0);
-    let printed = diff.print(DiffFormat::Patch, |delta, _, line| {
-        if old_path(&delta).is_some_and(|path| gold_files.contains(&path)) {
-            changed_lines += usize::from(matches!(line.origin(), '+' | '-'));
-            patch.extend(Some(line.origin()).filter(|mark| matches!(mark, '+' | '-' | ' ')));
+        .collect()
+}
+
+/// The part of `diff` that is about `files`, and how many lines it adds or removes.
+fn patch_of(diff: &Diff<'_>, files: &[String]) -> Result<(String, usize), git2::Error> {
+    let mut patch = String::new();
+    let mut changed_lines = 0;
+    diff.print(DiffFormat::Patch, |delta, _, line| {
+        if old_path(&delta).is_some_and(|path| files.contains(&path)) {
+            let mark = line.origin();
+            if matches!(mark, '+' | '-') {
+                changed_lines += 1;
+            }
+            if matches!(mark, '+' | '-' | ' ') {
+                patch.push(mark);
+            }
             patch.push_str(&String::from_utf8_lossy(line.content()));
         }
         true
-    });
-    printed.map_err(unreadable)?;
-    let issue = without_giveaways(report, &gold_files);
-    match () {
-        () if gold_files.is_empty() => Err("no source file outside tests changed"),
-        () if gold_files.len() > MAX_GOLD_FILES || changed_lines > MAX_CHANGED_LINES => {
-            Err("a bulk change")
-        }
-        () if issue.split_whitespace().count() < MIN_REPORT_WORDS => Err("too short a message"),
-        () => Ok(Row {
-            id: String::new(),
-            repo: String::new(),
-            base_sha: parent.id().to_string(),
-            issue,
-            gold_files,
-            patch: Some(patch),
-            category: None,
-            created_at: None,
-            origin: Some(Origin::Mined),
-        }),
-    }
+    })?;
+    Ok((patch, changed_lines))
 }
 
 /// The message less its trailers, and less the gold files' names as paths, modules or a subject's scope.
@@ -213,29 +273,34 @@ fn without_giveaways(message: &str, gold_files: &[String]) -> String {
     );
     let mut report = trailer.replace_all(message, "").trim().to_string();
     for path in gold_files {
-        let (name, stem) = (
-            regex::escape(paths::file_name(path)),
-            regex::escape(paths::stem(path)),
-        );
-        let parent = regex::escape(paths::file_name(paths::folder(path)));
-        let mut spellings = vec![(format!(r"(?i)[\w./\\-]*\b{name}\b"), "[file]")];
-        if !parent.is_empty() {
-            spellings.push((
-                format!(r"(?i)[\w./:-]*\b{parent}(/|\.|::){stem}\b"),
-                "[file]",
-            ));
-        }
-        // In Java and Kotlin a class's name is its file's.
-        if pattern!("^[A-Z][a-z0-9]+[A-Z]").is_match(&stem) {
-            spellings.push((format!(r"\b{stem}\b"), "[file]"));
-        }
-        spellings.push((format!(r"(?im)^(\w+)\({stem}\)"), "$1"));
-        spellings.push((format!(r"(?im)^(\[{stem}\]|{stem}:) +"), ""));
-        for (spelling, replacement) in spellings {
+        for (spelling, replacement) in giveaways(path) {
             if let Ok(spelling) = regex::Regex::new(&spelling) {
                 report = spelling.replace_all(&report, replacement).into_owned();
             }
         }
     }
     report.trim().to_string()
+}
+
+/// A pattern for each way to name the file at `path`, with what replaces it.
+fn giveaways(path: &str) -> Vec<(String, &'static str)> {
+    let name = regex::escape(paths::file_name(path));
+    let stem = regex::escape(paths::stem(path));
+    let parent = regex::escape(paths::file_name(paths::folder(path)));
+
+    let as_path = format!(r"(?i)[\w./\\-]*\b{name}\b");
+    let mut spellings = vec![(as_path, "[file]")];
+    if !parent.is_empty() {
+        let as_module = format!(r"(?i)[\w./:-]*\b{parent}(/|\.|::){stem}\b");
+        spellings.push((as_module, "[file]"));
+    }
+    // In Java and Kotlin a class's name is its file's.
+    if pattern!("^[A-Z][a-z0-9]+[A-Z]").is_match(&stem) {
+        spellings.push((format!(r"\b{stem}\b"), "[file]"));
+    }
+    let as_scope = format!(r"(?im)^(\w+)\({stem}\)");
+    spellings.push((as_scope, "$1"));
+    let as_prefix = format!(r"(?im)^(\[{stem}\]|{stem}:) +");
+    spellings.push((as_prefix, ""));
+    spellings
 }

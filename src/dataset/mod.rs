@@ -16,8 +16,8 @@ use crate::config::{Dataset, Round};
 use crate::demo;
 use crate::hub::{self, Hub};
 use crate::record::{DatasetRecord, Row, Source};
-use crate::support::error::{bad_input, require};
-use crate::support::{dates, digest, text};
+use crate::support::error::{bad_input, refuse, require};
+use crate::support::{dates, digest, files, text};
 pub use shape::repo_name;
 
 #[derive(Debug, Clone)]
@@ -44,56 +44,42 @@ pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
 
 /// The round's rows, downloading them if need be.
 pub async fn load(round: &Round) -> Result<Rows> {
-    match Hub::of(&round.manifest.dataset) {
-        Some(hub) => {
-            let (receipt, reused) = hub.shards().await?;
-            from_hub(
-                round,
-                receipt,
-                if reused {
-                    Source::HuggingfaceReuse
-                } else {
-                    Source::Huggingface
-                },
-            )
-        }
-        None => load_local(round),
-    }
+    let Some(hub) = Hub::of(&round.manifest.dataset) else {
+        return load_local(round);
+    };
+    let (receipt, reused) = hub.shards().await?;
+    let source = if reused {
+        Source::HuggingfaceReuse
+    } else {
+        Source::Huggingface
+    };
+    from_hub(round, receipt, source)
 }
 
 /// The round's rows, if they can be had without the network.
 pub fn load_offline(round: &Round) -> Result<Option<Rows>> {
-    match Hub::of(&round.manifest.dataset) {
-        Some(hub) => hub
-            .cached()
-            .map(|receipt| from_hub(round, receipt, Source::HuggingfaceReuse))
-            .transpose(),
-        None => load_local(round).map(Some),
-    }
+    let Some(hub) = Hub::of(&round.manifest.dataset) else {
+        return load_local(round).map(Some);
+    };
+    let Some(receipt) = hub.cached() else {
+        return Ok(None);
+    };
+    from_hub(round, receipt, Source::HuggingfaceReuse).map(Some)
 }
 
 fn from_hub(round: &Round, receipt: hub::Receipt, source: Source) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let shards: Vec<PathBuf> = receipt.shards.into_iter().map(|shard| shard.file).collect();
-    select(
-        read_files(&shards)?,
-        dataset,
-        source,
-        dataset.hub.clone().unwrap_or_default(),
-        Some(receipt.commit),
-    )
+    let rows = read_files(&shards)?;
+    let name = dataset.hub.clone().unwrap_or_default();
+    select(rows, dataset, source, name, Some(receipt.commit))
 }
 
 fn load_local(round: &Round) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let Some(paths) = &dataset.path else {
-        return select(
-            demo::rows()?,
-            dataset,
-            Source::Embedded,
-            "demo".into(),
-            None,
-        );
+        let rows = demo::rows()?;
+        return select(rows, dataset, Source::Embedded, "demo".into(), None);
     };
     let paths: Vec<PathBuf> = paths.all().iter().map(|path| round.path(path)).collect();
     if let Some(missing) = paths.iter().find(|path| !path.exists()) {
@@ -103,17 +89,9 @@ fn load_local(round: &Round) -> Result<Rows> {
         );
         return Err(bad_input(round.source.complaint("dataset.path", &message)));
     }
-    let names: Vec<String> = paths
-        .iter()
-        .map(|path| crate::support::files::name_of(path))
-        .collect();
-    select(
-        read_files(&paths)?,
-        dataset,
-        Source::Local,
-        names.join(", "),
-        None,
-    )
+    let rows = read_files(&paths)?;
+    let names: Vec<String> = paths.iter().map(|path| files::name_of(path)).collect();
+    select(rows, dataset, Source::Local, names.join(", "), None)
 }
 
 fn select(
@@ -124,28 +102,8 @@ fn select(
     revision: Option<String>,
 ) -> Result<Rows> {
     let total = rows.len();
-    for id in &wanted.ids {
-        let nearest = || text::nearest(id, rows.iter().map(|row| &*row.id)).unwrap_or_default();
-        require!(
-            rows.iter().any(|row| row.id == *id),
-            "no row has the id `{id}`; did you mean `{}`?",
-            nearest()
-        );
-    }
-    rows.retain(|row| wanted.ids.is_empty() || wanted.ids.contains(&row.id));
-    let day = |text: &Option<String>| {
-        text.as_ref()
-            .and_then(|text| Some(dates::parse(text, None).ok()?.to_string()))
-    };
-    let (since, until) = (day(&wanted.since), day(&wanted.until));
-    let mut undated_left_out = 0;
-    if since.is_some() || until.is_some() {
-        undated_left_out = rows.iter().filter(|row| row.created_at.is_none()).count();
-        let in_range = |day: &String| {
-            since.iter().all(|since| day >= since) && until.iter().all(|until| day <= until)
-        };
-        rows.retain(|row| row.created_at.as_ref().is_some_and(in_range));
-    }
+    keep_ids(&mut rows, &wanted.ids)?;
+    let undated_left_out = keep_date_range(&mut rows, wanted);
     let rows: Vec<Row> = rows
         .into_iter()
         .skip(wanted.skip)
@@ -164,6 +122,43 @@ fn select(
         undated_left_out,
     };
     Ok(Rows { rows, record })
+}
+
+/// Keeps the rows that have these ids, or all rows if no id is given.
+fn keep_ids(rows: &mut Vec<Row>, ids: &[String]) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    for id in ids {
+        if !rows.iter().any(|row| row.id == *id) {
+            let known = rows.iter().map(|row| &*row.id);
+            let nearest = text::nearest(id, known).unwrap_or_default();
+            refuse!("no row has the id `{id}`; did you mean `{nearest}`?");
+        }
+    }
+    rows.retain(|row| ids.contains(&row.id));
+    Ok(())
+}
+
+/// Applies `since` and `until`, and returns how many rows were left out for having no date.
+fn keep_date_range(rows: &mut Vec<Row>, wanted: &Dataset) -> usize {
+    let since = wanted.since.as_deref().and_then(iso_day);
+    let until = wanted.until.as_deref().and_then(iso_day);
+    if since.is_none() && until.is_none() {
+        return 0;
+    }
+    let undated = rows.iter().filter(|row| row.created_at.is_none()).count();
+    let in_range = |day: &String| {
+        since.as_ref().is_none_or(|since| day >= since)
+            && until.as_ref().is_none_or(|until| day <= until)
+    };
+    rows.retain(|row| row.created_at.as_ref().is_some_and(in_range));
+    undated
+}
+
+fn iso_day(text: &str) -> Option<String> {
+    let day = dates::parse(text, None).ok()?;
+    Some(day.to_string())
 }
 
 pub fn digest_of(rows: &[Row]) -> String {

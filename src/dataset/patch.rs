@@ -26,56 +26,55 @@ pub enum Edit {
     Inserted { after: usize, indent: usize },
 }
 
+/// `@@ -old_start,old_lines +new_start,new_lines @@`
+struct HunkHeader {
+    old_start: usize,
+    old_lines: usize,
+    new_lines: usize,
+}
+
 pub fn parse(diff: &str) -> Vec<FileChange> {
     let mut changes: Vec<FileChange> = Vec::new();
-    let (mut old_left, mut new_left) = (0usize, 0usize);
+    // How many lines the current hunk still has to give, on each side.
+    let mut old_left: usize = 0;
+    let mut new_left: usize = 0;
     let mut in_git_header = false;
     for line in diff.lines() {
         let mark = line.chars().next().unwrap_or(' ');
         let in_hunk = old_left + new_left > 0 && matches!(mark, ' ' | '-' | '+');
-        if let Some(hunk) = changes
-            .last_mut()
-            .and_then(|change| change.hunks.last_mut())
-            .filter(|_| in_hunk)
+        if in_hunk
+            && let Some(change) = changes.last_mut()
+            && let Some(hunk) = change.hunks.last_mut()
         {
-            old_left = old_left.saturating_sub((mark != '+').into());
-            new_left = new_left.saturating_sub((mark != '-').into());
-            hunk.lines
-                .push((mark, line.get(1..).unwrap_or_default().to_string()));
+            if mark != '+' {
+                old_left = old_left.saturating_sub(1);
+            }
+            if mark != '-' {
+                new_left = new_left.saturating_sub(1);
+            }
+            let text = line.get(1..).unwrap_or_default();
+            hunk.lines.push((mark, text.to_string()));
         } else if let Some(paths) = line.strip_prefix("diff --git ") {
-            let end = paths
-                .find(" b/")
-                .or_else(|| paths.find(" \"b/"))
-                .or_else(|| paths.find(' '));
-            changes.push(FileChange {
-                old_path: old_path(&paths[..end.unwrap_or(paths.len())]),
-                hunks: Vec::new(),
-            });
-            (in_git_header, old_left, new_left) = (true, 0, 0);
+            changes.push(FileChange::of(first_path(paths)));
+            in_git_header = true;
+            old_left = 0;
+            new_left = 0;
         } else if let Some(path) = line.strip_prefix("--- ") {
-            if std::mem::take(&mut in_git_header) {
+            // This line names the same file as git's header did, and more surely.
+            if in_git_header {
                 changes.pop();
             }
-            changes.push(FileChange {
-                old_path: old_path(path),
-                hunks: Vec::new(),
-            });
+            in_git_header = false;
+            changes.push(FileChange::of(path));
         } else if let Some(change) = changes.last_mut() {
             if line.starts_with("new file mode") {
                 change.old_path = None;
-            } else if let Some(found) =
-                pattern!(r"^@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]+(?:,([0-9]{1,9}))? @@")
-                    .captures(line)
-            {
-                let number = |group| {
-                    found
-                        .get(group)
-                        .and_then(|n| n.as_str().parse().ok())
-                        .unwrap_or(1)
-                };
-                (old_left, new_left, in_git_header) = (number(2), number(3), false);
+            } else if let Some(header) = hunk_header(line) {
+                in_git_header = false;
+                old_left = header.old_lines;
+                new_left = header.new_lines;
                 change.hunks.push(Hunk {
-                    old_start: number(1),
+                    old_start: header.old_start,
                     lines: Vec::new(),
                 });
             }
@@ -84,30 +83,57 @@ pub fn parse(diff: &str) -> Vec<FileChange> {
     changes
 }
 
+fn hunk_header(line: &str) -> Option<HunkHeader> {
+    let header = pattern!(r"^@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]+(?:,([0-9]{1,9}))? @@");
+    let groups = header.captures(line)?;
+    let number = |group| match groups.get(group) {
+        Some(digits) => digits.as_str().parse().unwrap_or(1),
+        None => 1,
+    };
+    Some(HunkHeader {
+        old_start: number(1),
+        old_lines: number(2),
+        new_lines: number(3),
+    })
+}
+
+/// The first of the two paths after `diff --git`, which may hold spaces.
+fn first_path(paths: &str) -> &str {
+    for separator in [" b/", " \"b/", " "] {
+        if let Some((first, _)) = paths.split_once(separator) {
+            return first;
+        }
+    }
+    paths
+}
+
 fn old_path(field: &str) -> Option<String> {
     let field = field.split('\t').next().unwrap_or_default().trim_end();
-    let path = match field
-        .strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'))
+    let path = if let Some(rest) = field.strip_prefix('"')
+        && let Some(quoted) = rest.strip_suffix('"')
     {
-        Some(quoted) => unquote(quoted),
-        None => field.to_string(),
+        unquote(quoted)
+    } else {
+        field.to_string()
     };
-    (path != "/dev/null").then(|| path.strip_prefix("a/").unwrap_or(&path).to_string())
+    if path == "/dev/null" {
+        return None;
+    }
+    Some(path.strip_prefix("a/").unwrap_or(&path).to_string())
 }
 
 /// Undoes git's quoting of unusual paths: octal bytes, and C escapes.
 fn unquote(quoted: &str) -> String {
     let mut bytes = Vec::new();
-    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+")
-        .find_iter(quoted)
-        .map(|piece| piece.as_str())
-    {
+    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+").find_iter(quoted) {
+        let piece = piece.as_str();
         match piece.strip_prefix('\\') {
             Some("t") => bytes.push(b'\t'),
             Some("n") => bytes.push(b'\n'),
             Some(octal) if octal.len() == 3 && octal.is_ascii() => {
-                bytes.extend(u8::from_str_radix(octal, 8))
+                if let Ok(byte) = u8::from_str_radix(octal, 8) {
+                    bytes.push(byte);
+                }
             }
             Some(escaped) => bytes.extend(escaped.bytes()),
             None => bytes.extend(piece.bytes()),
@@ -121,6 +147,13 @@ pub fn indent_of(line: &str) -> usize {
 }
 
 impl FileChange {
+    fn of(path_field: &str) -> FileChange {
+        FileChange {
+            old_path: old_path(path_field),
+            hunks: Vec::new(),
+        }
+    }
+
     /// The edits, or none if a hunk's lines are nowhere in `file`. Blank lines change nothing.
     pub fn place(&self, file: &[&str]) -> Option<Vec<Edit>> {
         let mut edits = Vec::new();
@@ -129,7 +162,9 @@ impl FileChange {
             let mut placed = false;
             for (mark, text) in &hunk.lines {
                 let blank = text.trim().is_empty();
-                passed += usize::from(*mark != '+');
+                if *mark != '+' {
+                    passed += 1;
+                }
                 match mark {
                     '-' if !blank => edits.push(Edit::Removed { line: passed }),
                     '+' if !blank && !placed => edits.push(Edit::Inserted {
@@ -158,13 +193,13 @@ impl Hunk {
         if old.is_empty() {
             return (self.old_start <= file.len()).then_some(self.old_start);
         }
-        let matches = file.windows(old.len()).enumerate().filter(|(_, lines)| {
-            lines
-                .iter()
-                .map(|line| line.trim_end())
-                .eq(old.iter().copied())
-        });
-        matches
+        let is_match = |lines: &[&str]| {
+            let trimmed = lines.iter().map(|line| line.trim_end());
+            trimmed.eq(old.iter().copied())
+        };
+        file.windows(old.len())
+            .enumerate()
+            .filter(|(_, lines)| is_match(lines))
             .map(|(above, _)| above)
             .min_by_key(|above| (above + 1).abs_diff(self.old_start))
     }

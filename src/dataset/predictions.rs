@@ -15,8 +15,9 @@ const SYMBOLS: [&str; 2] = ["symbols", "found_entities"];
 
 /// The answers of a file, by row id.
 pub fn read(path: &Path) -> Result<HashMap<String, Answer>> {
-    let answers =
-        table::read(path, &[ID, FILES, SYMBOLS].concat())?.convert(answer, |(id, _)| id)?;
+    let columns = [ID, FILES, SYMBOLS].concat();
+    let table = table::read(path, &columns)?;
+    let answers = table.convert(answer, |(id, _)| id)?;
     require!(
         !answers.is_empty(),
         "{} holds no predictions",
@@ -26,23 +27,25 @@ pub fn read(path: &Path) -> Result<HashMap<String, Answer>> {
 }
 
 fn answer(record: &Record) -> Result<(String, Answer), Vec<String>> {
-    let list = |names: [&str; 2]| match names.iter().find(|name| record.has_column(name)) {
-        Some(name) => record
-            .list(name)
-            .map(|items| Some(items.unwrap_or_default()))
-            .map_err(|fault| vec![fault]),
-        None => Ok(None),
+    let Some(id) = ID.iter().find_map(|name| record.text(name)) else {
+        return Err(missing(ID));
     };
-    let missing = |[ours, theirs]: [&str; 2]| vec![format!("`{ours}` (or `{theirs}`) is missing")];
-    let id = ID
-        .iter()
-        .find_map(|name| record.text(name))
-        .ok_or_else(|| missing(ID))?;
-    Ok((
-        id,
-        Answer {
-            files: list(FILES)?.ok_or_else(|| missing(FILES))?,
-            symbols: list(SYMBOLS)?,
-        },
-    ))
+    let Some(files) = list(record, FILES)? else {
+        return Err(missing(FILES));
+    };
+    let symbols = list(record, SYMBOLS)?;
+    Ok((id, Answer { files, symbols }))
+}
+
+/// The list under the first of `names` that is a column. A blank field is an empty list.
+fn list(record: &Record, names: [&str; 2]) -> Result<Option<Vec<String>>, Vec<String>> {
+    let Some(name) = names.iter().find(|name| record.has_column(name)) else {
+        return Ok(None);
+    };
+    let items = record.list(name).map_err(|fault| vec![fault])?;
+    Ok(Some(items.unwrap_or_default()))
+}
+
+fn missing([ours, theirs]: [&str; 2]) -> Vec<String> {
+    vec![format!("`{ours}` (or `{theirs}`) is missing")]
 }

@@ -1,5 +1,7 @@
 //! The three shapes of row, each with its own rule for the gold files.
 
+use std::collections::HashSet;
+
 use super::patch;
 use super::table::{Record, Table};
 use crate::record::{Origin, Row};
@@ -54,12 +56,7 @@ const LCA: Shape = Shape {
     listed_files: "changed_files",
     patch: "diff",
     date: "pull_create_at",
-    // The benchmark's own rule, kept to the letter so that scores compare with published ones.
-    keeps: |path| {
-        !["test/", "tests/"]
-            .iter()
-            .any(|part| path.to_lowercase().contains(part))
-    },
+    keeps: is_lca_gold,
 };
 const NATIVE: Shape = Shape {
     id: "id",
@@ -77,6 +74,12 @@ const SWE_BENCH: Shape = Shape {
     report: &["problem_statement"],
     ..NATIVE
 };
+
+/// The benchmark's own rule, kept to the letter so that scores compare with published ones.
+fn is_lca_gold(path: &str) -> bool {
+    let path = path.to_lowercase();
+    !path.contains("test/") && !path.contains("tests/")
+}
 
 fn shape_of(record: &Record) -> &'static Shape {
     let fit = |shape: &&Shape| {
@@ -102,121 +105,146 @@ pub fn rows(table: Table) -> anyhow::Result<Vec<Row>> {
     table.convert(|record| row(record, order), |row| &row.id)
 }
 
+/// What is wrong with one record. Every field is read, so that the user learns of all faults at once.
+#[derive(Default)]
+struct Faults(Vec<String>);
+
+impl Faults {
+    /// The field's value, or a blank one after noting its fault.
+    fn check<T: Default>(&mut self, field: Result<T, String>) -> T {
+        match field {
+            Ok(value) => value,
+            Err(fault) => {
+                self.0.push(fault);
+                T::default()
+            }
+        }
+    }
+}
+
 fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
     let shape = shape_of(record);
-    let mut faults = Vec::new();
-    let required = |name: &str| {
-        record
-            .text(name)
-            .ok_or_else(|| format!("`{name}` is missing or empty"))
+    let patch = record.raw(shape.patch);
+    let mut faults = Faults::default();
+    let row = Row {
+        id: faults.check(required(record, shape.id)),
+        repo: faults.check(repo(record, shape)),
+        base_sha: faults.check(commit_id(record, shape.base_sha)),
+        issue: faults.check(report(record, shape)),
+        gold_files: faults.check(gold_files(record, shape, patch.as_deref())),
+        patch,
+        category: record.text("category"),
+        created_at: faults.check(created_at(record, shape, order)),
+        origin: origin(record),
     };
-    let mut or_note = |field: Result<String, String>| {
-        field
-            .map_err(|fault| faults.push(fault))
-            .unwrap_or_default()
-    };
+    if !faults.0.is_empty() {
+        return Err(faults.0);
+    }
+    Ok(row)
+}
 
-    let id = or_note(required(shape.id));
-    let repo_parts: Result<Vec<_>, _> = shape.repo.iter().map(|name| required(name)).collect();
-    let repo = or_note(repo_parts.and_then(|parts| repo_name(&parts.join("/"))));
-    let base_sha =
-        or_note(required(shape.base_sha).and_then(|sha| commit_id(shape.base_sha, &sha)));
-    let report: Vec<String> = shape
+fn required(record: &Record, column: &str) -> Result<String, String> {
+    record
+        .text(column)
+        .ok_or_else(|| format!("`{column}` is missing or empty"))
+}
+
+fn repo(record: &Record, shape: &Shape) -> Result<String, String> {
+    let mut parts = Vec::new();
+    for column in shape.repo {
+        parts.push(required(record, column)?);
+    }
+    repo_name(&parts.join("/"))
+}
+
+fn report(record: &Record, shape: &Shape) -> Result<String, String> {
+    let parts: Vec<String> = shape
         .report
         .iter()
-        .filter_map(|name| record.text(name))
+        .filter_map(|column| record.text(column))
         .collect();
-    let issue = or_note(match report.join("\n\n") {
-        issue if issue.is_empty() => required(shape.report[0]),
-        issue if issue.len() > MAX_REPORT_BYTES => {
-            Err("the report is over the limit of 8 MiB".into())
-        }
-        issue => Ok(issue),
-    });
-    let patch = record.raw(shape.patch);
-    let gold_files =
-        gold_files(record, shape, patch.as_deref()).map_err(|fault| faults.push(fault));
-    let created_at = record
-        .text(shape.date)
-        .map(|day| dates::parse(&day, order))
-        .transpose();
-    let created_at = created_at.map_err(|fault| faults.push(fault));
-    let (Ok(gold_files), Ok(created_at), true) = (gold_files, created_at, faults.is_empty()) else {
-        return Err(faults);
+    let report = parts.join("\n\n");
+    if report.is_empty() {
+        return required(record, shape.report[0]);
+    }
+    if report.len() > MAX_REPORT_BYTES {
+        return Err("the report is over the limit of 8 MiB".into());
+    }
+    Ok(report)
+}
+
+fn created_at(
+    record: &Record,
+    shape: &Shape,
+    order: Option<DayOrder>,
+) -> Result<Option<String>, String> {
+    let Some(text) = record.text(shape.date) else {
+        return Ok(None);
     };
-    let said = |name: &str, value: &str| {
+    let day = dates::parse(&text, order)?;
+    Ok(Some(day.to_string()))
+}
+
+fn origin(record: &Record) -> Option<Origin> {
+    let column_is = |column: &str, value: &str| {
         record
-            .text(name)
+            .text(column)
             .is_some_and(|text| text.eq_ignore_ascii_case(value))
     };
-    let origin = match () {
-        () if said("origin", "synthetic") || said("synthetic", "true") => Some(Origin::Synthetic),
-        () if said("origin", "mined") => Some(Origin::Mined),
-        () => None,
-    };
-    let (category, created_at) = (
-        record.text("category"),
-        created_at.map(|day| day.to_string()),
-    );
-    Ok(Row {
-        id,
-        repo,
-        base_sha,
-        issue,
-        gold_files,
-        patch,
-        category,
-        created_at,
-        origin,
-    })
+    if column_is("origin", "synthetic") || column_is("synthetic", "true") {
+        Some(Origin::Synthetic)
+    } else if column_is("origin", "mined") {
+        Some(Origin::Mined)
+    } else {
+        None
+    }
 }
 
 fn gold_files(record: &Record, shape: &Shape, diff: Option<&str>) -> Result<Vec<String>, String> {
-    let mut gold: Vec<String> = match (record.list(shape.listed_files)?, diff.map(patch::parse)) {
-        (Some(listed), _) => listed
-            .iter()
-            .map(|path| paths::tidy(path))
-            .filter(|path| (shape.keeps)(path))
-            .collect(),
-        (None, Some(changes)) if changes.is_empty() => {
-            return Err(format!("`{}` is not a unified diff", shape.patch));
-        }
-        (None, Some(changes)) => {
-            let changed = changes.into_iter().filter_map(|change| change.old_path);
-            changed
-                .filter(|path| paths::is_source(path) && (shape.keeps)(path))
-                .collect()
-        }
-        (None, None) => {
-            return Err(format!(
-                "give the fix as `{}` or `{}`",
-                shape.listed_files, shape.patch
-            ));
-        }
+    let mut gold: Vec<String> = if let Some(listed) = record.list(shape.listed_files)? {
+        listed.iter().map(|path| paths::tidy(path)).collect()
+    } else if let Some(diff) = diff {
+        changed_source_files(diff, shape.patch)?
+    } else {
+        return Err(format!(
+            "give the fix as `{}` or `{}`",
+            shape.listed_files, shape.patch
+        ));
     };
-    let mut seen = std::collections::HashSet::new();
+    gold.retain(|path| (shape.keeps)(path));
+    let mut seen = HashSet::new();
     gold.retain(|path| seen.insert(path.clone()));
     Ok(gold)
+}
+
+fn changed_source_files(diff: &str, column: &str) -> Result<Vec<String>, String> {
+    let changes = patch::parse(diff);
+    if changes.is_empty() {
+        return Err(format!("`{column}` is not a unified diff"));
+    }
+    let old_paths = changes.into_iter().filter_map(|change| change.old_path);
+    Ok(old_paths.filter(|path| paths::is_source(path)).collect())
 }
 
 /// A name that is safe in a URL, in a path and on git's command line.
 pub fn repo_name(text: &str) -> Result<String, String> {
     let name = pattern!(r"(?i)^(https?://|git@)?(www\.)?github\.com[/:]").replace(text, "");
     let name = name.trim_end_matches('/').trim_end_matches(".git");
-    let plain = pattern!(r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}/\.?[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")
-        .is_match(name);
-    plain
-        .then(|| name.to_string())
-        .ok_or_else(|| format!("the repository `{}` is not `owner/name`", head(text, 80)))
+    let plain = pattern!(r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}/\.?[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$");
+    if !plain.is_match(name) {
+        let shown = head(text, 80);
+        return Err(format!("the repository `{shown}` is not `owner/name`"));
+    }
+    Ok(name.to_string())
 }
 
-fn commit_id(column: &str, text: &str) -> Result<String, String> {
-    let is_sha = pattern!("^[0-9a-fA-F]{7,40}$").is_match(text);
-    let fault = || {
-        format!(
-            "`{column}` must be a commit's 7 to 40 hex digits, not `{}`",
-            head(text, 60)
-        )
-    };
-    is_sha.then(|| text.to_lowercase()).ok_or_else(fault)
+fn commit_id(record: &Record, column: &str) -> Result<String, String> {
+    let text = required(record, column)?;
+    if !pattern!("^[0-9a-fA-F]{7,40}$").is_match(&text) {
+        let shown = head(&text, 60);
+        return Err(format!(
+            "`{column}` must be a commit's 7 to 40 hex digits, not `{shown}`"
+        ));
+    }
+    Ok(text.to_lowercase())
 }
