@@ -28,6 +28,25 @@ pub struct Entry {
     pub mode: i32,
 }
 
+impl Entry {
+    fn is_link(&self) -> bool {
+        self.mode == LINK
+    }
+
+    fn blob_unless_link(&self) -> Option<Oid> {
+        if self.is_link() {
+            None
+        } else {
+            Some(self.blob)
+        }
+    }
+
+    fn permissions(&self) -> u32 {
+        let is_executable = self.mode & 0o100 != 0;
+        if is_executable { 0o755 } else { 0o644 }
+    }
+}
+
 #[derive(Default)]
 struct Listing {
     folders: Vec<String>,
@@ -40,67 +59,63 @@ pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snap
     // By prefix and never by name: a branch called like a commit must not stand in for it.
     let commit = repository
         .find_commit_by_prefix(sha)
-        .map_err(|e| Unavailable::new("the commit is not in the repository", e))?;
+        .map_err(|error| Unavailable::new("the commit is not in the repository", error))?;
     let listing = list(repository, commit.tree_id())?;
     let (links, regular): (Vec<&Entry>, Vec<&Entry>) =
-        listing.entries.iter().partition(|entry| entry.mode == LINK);
+        listing.entries.iter().partition(|entry| entry.is_link());
     files::remove_tree(scratch);
+
     // The demo's repositories are small, and in memory, where they have no path.
-    let slot = (regular.len() >= MIN_FILES_TO_SHELVE)
-        .then(|| repository.path())
-        .and_then(Slot::take);
-    let root = &slot.as_ref().map_or(scratch.to_path_buf(), Slot::root);
-    let kept = slot
-        .as_ref()
-        .map(|slot| slot.clear_for(&listing.folders, &regular))
-        .transpose()?
-        .unwrap_or_default();
-    files::create_dir(root)?;
-    for folder in listing
-        .folders
-        .iter()
-        .filter(|folder| !kept.contains(*folder))
-    {
-        files::create_dir(&root.join(folder))?;
+    let slot = if regular.len() >= MIN_FILES_TO_SHELVE {
+        Slot::take(repository.path())
+    } else {
+        None
+    };
+    let root = match &slot {
+        Some(slot) => slot.root(),
+        None => scratch.to_path_buf(),
+    };
+    let kept = match &slot {
+        Some(slot) => slot.clear_for(&listing.folders, &regular)?,
+        None => HashSet::new(),
+    };
+
+    files::create_dir(&root)?;
+    for folder in &listing.folders {
+        if !kept.contains(folder) {
+            files::create_dir(&root.join(folder))?;
+        }
     }
-    let due: Vec<&Entry> = regular
+    let to_write: Vec<&Entry> = regular
         .iter()
         .copied()
         .filter(|entry| !kept.contains(&entry.path))
         .collect();
-    let mut missing = if due.len() > FILES_PER_THREAD {
-        let (git_dir, share) = (
-            repository.path(),
-            due.len().div_ceil(crate::support::cores()),
-        );
-        let parts = due
-            .par_chunks(share)
-            .map(|part| write_files(&Repository::open(git_dir)?, part, root));
-        parts.collect::<Result<Vec<_>>>()?.concat()
+    let mut missing = if to_write.len() > FILES_PER_THREAD {
+        write_files_in_parallel(repository.path(), &to_write, &root)?
     } else {
-        write_files(repository, &due, root)?
+        write_files(repository, &to_write, &root)?
     };
-    slot.iter().try_for_each(|slot| slot.note(&regular))?;
+    missing.sort();
+    if let Some(slot) = &slot {
+        slot.save_stamps(&regular)?;
+    }
+
     // Links come last, so that nothing is ever written through one.
     let mut left_out = listing.left_out;
-    left_out.extend(write_links(repository, &links, root)?);
-    missing.sort();
+    left_out.extend(write_links(repository, &links, &root)?);
+
     let absent: HashSet<&String> = missing.iter().chain(&left_out).collect();
-    let present = listing
+    let files: BTreeMap<_, _> = listing
         .entries
         .iter()
-        .filter(|entry| !absent.contains(&entry.path));
-    let files: BTreeMap<_, _> = present
-        .map(|e| (e.path.clone(), (e.mode != LINK).then_some(e.blob)))
+        .filter(|entry| !absent.contains(&entry.path))
+        .map(|entry| (entry.path.clone(), entry.blob_unless_link()))
         .collect();
-    let (commit, tree) = (commit.id().to_string(), commit.tree_id().to_string());
     Ok(Snapshot {
-        folder: Folder {
-            path: root.clone(),
-            slot,
-        },
-        commit,
-        tree,
+        folder: Folder { path: root, slot },
+        commit: commit.id().to_string(),
+        tree: commit.tree_id().to_string(),
         files,
         missing,
         left_out,
@@ -113,7 +128,7 @@ fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
     while let Some((folder, tree)) = pending.pop() {
         let tree = repository
             .find_tree(tree)
-            .map_err(|e| Unavailable::new("the commit's tree can't be read", e))?;
+            .map_err(|error| Unavailable::new("the commit's tree can't be read", error))?;
         for entry in &tree {
             let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
             let path = paths::join(&folder, &name);
@@ -138,12 +153,21 @@ fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
             }
         }
         if listing.entries.len() + listing.folders.len() > MAX_FILES {
-            return Err(
-                Unavailable::new("the tree is over the limit of a million files", "").into(),
-            );
+            let reason = "the tree is over the limit of a million files";
+            return Err(Unavailable::new(reason, "").into());
         }
     }
     Ok(listing)
+}
+
+/// [`write_files`] on every core. A repository can't be shared between threads, so each opens its own.
+fn write_files_in_parallel(git_dir: &Path, entries: &[&Entry], root: &Path) -> Result<Vec<String>> {
+    let share = entries.len().div_ceil(crate::support::cores());
+    let missing: Vec<Vec<String>> = entries
+        .par_chunks(share)
+        .map(|part| write_files(&Repository::open(git_dir)?, part, root))
+        .collect::<Result<_>>()?;
+    Ok(missing.concat())
 }
 
 /// Returns the paths whose content the repository lacks.
@@ -154,19 +178,12 @@ fn write_files(repository: &Repository, entries: &[&Entry], root: &Path) -> Resu
             missing.push(entry.path.clone());
             continue;
         };
-        let (target, mode) = (
-            root.join(&entry.path),
-            if entry.mode & 0o100 == 0 {
-                0o644
-            } else {
-                0o755
-            },
-        );
+        let target = root.join(&entry.path);
         let file = fs::File::options()
             .write(true)
             .create(true)
             .truncate(true)
-            .mode(mode)
+            .mode(entry.permissions())
             .open(&target);
         file.and_then(|mut file| file.write_all(blob.content()))
             .with_context(|| format!("can't write {}", target.display()))?;
@@ -193,19 +210,21 @@ fn write_links(repository: &Repository, links: &[&Entry], root: &Path) -> Result
     }
     // Links that each look harmless can still lead outside together.
     let real_root = root.canonicalize()?;
-    let leads_inside = |path: &&&String| {
-        root.join(path)
-            .canonicalize()
-            .is_ok_and(|real| real.starts_with(&real_root))
+    let leads_inside = |path: &String| {
+        let real_path = root.join(path).canonicalize();
+        real_path.is_ok_and(|real_path| real_path.starts_with(&real_root))
     };
-    let kept: HashSet<&String> = made.iter().filter(leads_inside).copied().collect();
-    for path in made.iter().filter(|path| !kept.contains(**path)) {
-        fs::remove_file(root.join(path))?;
-    }
-    Ok(links
+    // All are judged before any is removed, since one may lead through another.
+    let kept: HashSet<&String> = made
         .iter()
-        .map(|link| &link.path)
-        .filter(|path| !kept.contains(path))
-        .cloned()
-        .collect())
+        .copied()
+        .filter(|path| leads_inside(path))
+        .collect();
+    for path in made {
+        if !kept.contains(path) {
+            fs::remove_file(root.join(path))?;
+        }
+    }
+    let left_out = links.iter().filter(|link| !kept.contains(&link.path));
+    Ok(left_out.map(|link| link.path.clone()).collect())
 }

@@ -97,11 +97,8 @@ impl Repositories {
                     "the mirror of {name} is not a git repository: {}",
                     error.message()
                 );
-                return Err(bad_input(
-                    round
-                        .source
-                        .complaint(&format!("repos.mirrors.{name}"), &message),
-                ));
+                let key = format!("repos.mirrors.{name}");
+                return Err(bad_input(round.source.complaint(&key, &message)));
             }
             mirrors.insert(name.to_lowercase(), path);
         }
@@ -119,86 +116,81 @@ impl Repositories {
         })
     }
 
+    fn mirror_of(&self, row: &Row) -> Option<&PathBuf> {
+        self.mirrors.get(&row.repo.to_lowercase())
+    }
+
     /// Whether the row's commit is in its mirror or in the binary; none if it is to be fetched.
     pub fn has_locally(&self, row: &Row) -> Option<bool> {
         let mirror = self
-            .mirrors
-            .get(&row.repo.to_lowercase())
+            .mirror_of(row)
             .and_then(|path| Repository::open(path).ok());
-        Some(
-            mirror
-                .or_else(|| demo::repository(row).ok()?)?
-                .find_commit_by_prefix(&row.base_sha)
-                .is_ok(),
-        )
+        let repository = match mirror {
+            Some(mirror) => mirror,
+            None => demo::repository(row).ok().flatten()?,
+        };
+        Some(repository.find_commit_by_prefix(&row.base_sha).is_ok())
     }
 
     /// The row's snapshot, for which `root` is free to use. An [`Unavailable`] error makes the row unevaluable.
     pub async fn snapshot(&self, row: &Row, root: &Path) -> Result<Snapshot> {
-        let (repositories, own_row, own_root) = (self.clone(), row.clone(), root.to_path_buf());
-        let taken = blocking(move || repositories.take(&own_row, &own_root)).await;
-        let (Some(hub), Err(error)) = (&self.hub, &taken) else {
-            return taken;
+        let from_git = {
+            let repositories = self.clone();
+            let row = row.clone();
+            let root = root.to_path_buf();
+            blocking(move || repositories.take(&row, &root)).await
         };
-        if !error.is::<Unavailable>() || self.mirrors.contains_key(&row.repo.to_lowercase()) {
-            return taken;
+
+        // A hub dataset may carry its own copy of a repository that is gone.
+        let is_unavailable = matches!(&from_git, Err(error) if error.is::<Unavailable>());
+        if is_unavailable
+            && self.mirror_of(row).is_none()
+            && let Some(hub) = &self.hub
+            && let Some(archive) = hub.repository_archive(&row.repo).await?
+        {
+            let row = row.clone();
+            let root = root.to_path_buf();
+            return blocking(move || take_from_archive(&archive, &row, &root)).await;
         }
-        let Some(archive) = hub.repository_archive(&row.repo).await? else {
-            return taken;
-        };
-        let (row, root) = (row.clone(), root.to_path_buf());
-        blocking(move || {
-            let from_archive = || {
-                export_whole(
-                    &Repository::open(remote::unpack_archive(&archive)?)?,
-                    &row,
-                    &root,
-                )
-            };
-            from_archive().or_else(|_| {
-                files::remove_tree(&remote::unpack_archive(&archive)?);
-                from_archive()
-            })
-        })
-        .await
+        from_git
     }
 
     fn take(&self, row: &Row, root: &Path) -> Result<Snapshot> {
-        if let Some(mirror) = self.mirrors.get(&row.repo.to_lowercase()) {
-            // Opening a repository costs more than reading a small tree, and the next row is often from the same one.
-            let last = support::locked(&self.last_opened)
-                .take()
-                .filter(|(path, _)| path == mirror);
-            let repository = last.map_or_else(
-                || Repository::open(mirror),
-                |(_, repository)| Ok(repository),
-            )?;
-            let snapshot = export_whole(&repository, row, root);
-            *support::locked(&self.last_opened) = Some((mirror.clone(), repository));
-            return snapshot;
+        if let Some(mirror) = self.mirror_of(row) {
+            return self.take_from_mirror(mirror, row, root);
         }
         if let Some(embedded) = demo::repository(row)? {
             return export_whole(&embedded, row, root);
         }
+        self.take_from_remote(row, root)
+    }
+
+    fn take_from_mirror(&self, mirror: &Path, row: &Row, root: &Path) -> Result<Snapshot> {
+        // Opening a repository costs more than reading a small tree, and the next row is often from the same one.
+        let last_opened = support::locked(&self.last_opened).take();
+        let repository = match last_opened {
+            Some((path, repository)) if path == mirror => repository,
+            _ => Repository::open(mirror)?,
+        };
+        let snapshot = export_whole(&repository, row, root);
+        *support::locked(&self.last_opened) = Some((mirror.to_path_buf(), repository));
+        snapshot
+    }
+
+    fn take_from_remote(&self, row: &Row, root: &Path) -> Result<Snapshot> {
         let (owner, name) = row
             .repo
             .split_once('/')
             .context("a repository is named owner/name")?;
-        let clone = CachedClone::of(
-            &row.repo,
-            self.url.replace("{owner}", owner).replace("{name}", name),
-        );
+        let url = self.url.replace("{owner}", owner).replace("{name}", name);
+        let clone = CachedClone::of(&row.repo, url);
         let _lock = clone.lock()?;
-        let read = || export::export(&Repository::open_bare(&clone.folder)?, &row.base_sha, root);
-        let was_fetched = clone
-            .folder
-            .join("refs/locarena")
-            .join(&row.base_sha)
-            .exists()
-            || Repository::open_bare(&clone.folder)
-                .is_ok_and(|cached| cached.find_commit_by_prefix(&row.base_sha).is_ok());
-        if was_fetched {
-            match read() {
+
+        if clone.has_fetched(&row.base_sha) {
+            let cached = clone
+                .open()
+                .and_then(|repository| export::export(&repository, &row.base_sha, root));
+            match cached {
                 Ok(snapshot) if snapshot.missing.is_empty() => return Ok(snapshot),
                 Err(error) if error.is::<std::io::Error>() => return Err(error),
                 _ => {
@@ -210,36 +202,44 @@ impl Repositories {
                 }
             }
         }
+
         let had_objects = clone.folder.exists();
-        let fetched = || {
-            clone
-                .fetch(&row.base_sha)
-                .and_then(|()| export_whole(&Repository::open_bare(&clone.folder)?, row, root))
-        };
-        match fetched() {
-            // Damage to another commit's objects can spoil this fetch too, since git builds on what it has.
-            Err(_) if had_objects && !clone.is_sound() => {
-                files::remove_tree(&clone.folder);
-                fetched()
-            }
-            result => result,
+        let snapshot = fetch_and_export(&clone, row, root);
+        // Damage to another commit's objects can spoil this fetch too, since git builds on what it has.
+        if snapshot.is_err() && had_objects && !clone.is_sound() {
+            files::remove_tree(&clone.folder);
+            return fetch_and_export(&clone, row, root);
         }
+        snapshot
     }
+}
+
+fn fetch_and_export(clone: &CachedClone, row: &Row, root: &Path) -> Result<Snapshot> {
+    clone.fetch(&row.base_sha)?;
+    export_whole(&clone.open()?, row, root)
+}
+
+fn take_from_archive(archive: &Path, row: &Row, root: &Path) -> Result<Snapshot> {
+    let unpack_and_export = || {
+        let folder = remote::unpack_archive(archive)?;
+        export_whole(&Repository::open(folder)?, row, root)
+    };
+    if let Ok(snapshot) = unpack_and_export() {
+        return Ok(snapshot);
+    }
+    // What an earlier run unpacked may be damaged.
+    files::remove_tree(&remote::unpack_archive(archive)?);
+    unpack_and_export()
 }
 
 /// Exports the row's commit, unless a file that matters is missing from a partial clone.
 fn export_whole(repository: &Repository, row: &Row, root: &Path) -> Result<Snapshot> {
     let snapshot = export::export(repository, &row.base_sha, root)?;
-    match snapshot
-        .missing
-        .iter()
-        .find(|path| paths::is_source(path) || row.gold_files.contains(path))
-    {
-        Some(path) => Err(Unavailable::new(
-            format!("the clone lacks the content of {path}"),
-            "use a full clone",
-        )
-        .into()),
-        None => Ok(snapshot),
+    for path in &snapshot.missing {
+        if paths::is_source(path) || row.gold_files.contains(path) {
+            let reason = format!("the clone lacks the content of {path}");
+            return Err(Unavailable::new(reason, "use a full clone").into());
+        }
     }
+    Ok(snapshot)
 }

@@ -34,8 +34,21 @@ impl CachedClone {
         files::wait_for_lock(&self.folder.with_extension("lock"))
     }
 
+    pub fn open(&self) -> Result<git2::Repository> {
+        Ok(git2::Repository::open_bare(&self.folder)?)
+    }
+
+    /// Whether the commit was fetched before, even if its objects have been damaged since.
+    pub fn has_fetched(&self, sha: &str) -> bool {
+        if self.folder.join("refs/locarena").join(sha).exists() {
+            return true;
+        }
+        self.open()
+            .is_ok_and(|repository| repository.find_commit_by_prefix(sha).is_ok())
+    }
+
     pub fn fetch(&self, sha: &str) -> Result<()> {
-        if git2::Repository::open_bare(&self.folder).is_err() {
+        if self.open().is_err() {
             files::remove_tree(&self.folder);
             git2::Repository::init_bare(&self.folder)?;
         }
@@ -45,7 +58,7 @@ impl CachedClone {
         if sha.len() == 40 {
             match self.git_fetch(&["--depth=1"], &format!("{sha}:refs/locarena/{sha}"))? {
                 Ok(()) => return Ok(()),
-                Err(said) => refusal = said,
+                Err(stderr) => refusal = stderr,
             }
         }
         // A short id can't be asked for, and some servers give out only what a branch points at.
@@ -61,16 +74,15 @@ impl CachedClone {
             };
             match self.git_fetch(deepen, "+refs/heads/*:refs/heads/*")? {
                 Ok(()) => return Ok(()),
-                Err(said) => refusal = said,
+                Err(stderr) => refusal = stderr,
             }
         }
         let gone = text::pattern!(
             r"(?i)not our ref|couldn't find remote ref|not found|not appear to be a git repo|could not read username|authentication failed|error: (40[134]|410|451)|not exported"
         );
         if gone.is_match(&refusal) {
-            return Err(
-                Unavailable::new("the remote has no such repository or commit", refusal).into(),
-            );
+            let reason = "the remote has no such repository or commit";
+            return Err(Unavailable::new(reason, refusal).into());
         }
         // A network fault says nothing about the row, and must not quietly shrink the sample.
         Err(Exit::Incomplete.because(format!(
@@ -79,63 +91,48 @@ impl CachedClone {
         )))
     }
 
-    pub fn is_sound(&self) -> bool {
+    fn git(&self) -> Command {
         let mut git = Command::new("git");
-        git.arg("--git-dir")
-            .arg(&self.folder)
-            .args(["fsck", "--no-dangling", "--no-progress"]);
-        git.stdin(Stdio::null())
+        git.arg("--git-dir").arg(&self.folder).stdin(Stdio::null());
+        git
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.git()
+            .args(["fsck", "--no-dangling", "--no-progress"])
             .output()
             .is_ok_and(|output| output.status.success())
     }
 
-    /// The inner error is what git said.
+    /// The inner error is git's stderr.
     fn git_fetch(&self, flags: &[&str], refspec: &str) -> Result<Result<(), String>> {
-        let mut git = Command::new("git");
-        git.arg("--git-dir").arg(&self.folder);
-        git.args([
-            "-c",
-            "gc.auto=0",
-            "-c",
-            "maintenance.auto=false",
-            "-c",
-            "fetch.unpackLimit=1",
-        ]);
-        git.args([
-            "-c",
-            "http.lowSpeedLimit=100",
-            "-c",
-            "http.lowSpeedTime=120",
-        ]);
-        git.args([
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--update-head-ok",
-        ])
-        .args(flags);
-        git.args(["--", &self.url, refspec])
+        let output = self
+            .git()
+            .args(["-c", "gc.auto=0"])
+            .args(["-c", "maintenance.auto=false"])
+            .args(["-c", "fetch.unpackLimit=1"])
+            .args(["-c", "http.lowSpeedLimit=100"])
+            .args(["-c", "http.lowSpeedTime=120"])
+            .args(["fetch", "--quiet", "--no-tags"])
+            .args(["--no-write-fetch-head", "--update-head-ok"])
+            .args(flags)
+            .args(["--", &self.url, refspec])
             .env("GIT_TERMINAL_PROMPT", "0")
-            .env("LC_ALL", "C");
-        let output = git
-            .stdin(Stdio::null())
+            .env("LC_ALL", "C")
             .output()
             .context("can't run `git`, which fetches repositories; install it")?;
-        let said = secrets::scrub(String::from_utf8_lossy(&output.stderr).trim());
-        Ok(if output.status.success() {
-            Ok(())
-        } else {
-            Err(said)
-        })
+        if output.status.success() {
+            return Ok(Ok(()));
+        }
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        Ok(Err(secrets::scrub(stderr.trim())))
     }
 }
 
 /// Unpacks the git objects of a zipped clone, and nothing else: its hooks and settings are a stranger's.
 pub fn unpack_archive(archive: &Path) -> Result<PathBuf> {
-    let folder = files::cache_dir()
-        .join("repos")
-        .join(format!("archive-{}", &digest::of_file(archive)?[..16]));
+    let name = format!("archive-{}", &digest::of_file(archive)?[..16]);
+    let folder = files::cache_dir().join("repos").join(name);
     let _lock = files::wait_for_lock(&folder.with_extension("lock"))?;
     if git2::Repository::open_bare(&folder).is_ok() {
         return Ok(folder);
@@ -151,8 +148,8 @@ pub fn unpack_archive(archive: &Path) -> Result<PathBuf> {
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index)?;
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-        if let Some(found) = object.captures(&name) {
-            let target = aside.join(&found[1]);
+        if let Some(groups) = object.captures(&name) {
+            let target = aside.join(&groups[1]);
             files::create_dir(files::parent(&target))?;
             std::io::copy(&mut entry, &mut std::fs::File::create(target)?)?;
         }

@@ -13,6 +13,7 @@ use anyhow::Result;
 use super::export::Entry;
 use crate::support::{digest, files, paths};
 
+const MAX_SLOTS_PER_REPOSITORY: usize = 2048;
 /// Past this many, a slot that is not in use is removed.
 const MAX_IDLE_SLOTS: usize = 4;
 
@@ -25,48 +26,50 @@ pub struct Slot {
     _lock: File,
 }
 
-fn stamp(entry: &Entry, found: &fs::Metadata) -> [u8; 32] {
+fn stamp(entry: &Entry, metadata: &fs::Metadata) -> [u8; 32] {
     digest::raw(format!(
         "{} {} {} {} {} {}",
         entry.blob,
         entry.mode,
-        found.ino(),
-        found.len(),
-        found.ctime(),
-        found.ctime_nsec()
+        metadata.ino(),
+        metadata.len(),
+        metadata.ctime(),
+        metadata.ctime_nsec()
     ))
 }
 
 impl Slot {
     /// A free slot that last held `repository`, or else a new one. None if the cache can't be written.
     pub fn take(repository: &Path) -> Option<Slot> {
-        let (shelf, key) = (
-            files::cache_dir().join("trees"),
-            digest::short(repository.as_os_str().as_encoded_bytes()),
-        );
-        let claim = |folder: PathBuf| {
-            let lock = files::lock_file(&folder.with_extension("lock")).ok()?;
-            Some(lock.try_lock().is_ok().then_some(Slot {
-                folder,
-                _lock: lock,
-            }))
-        };
-        let slot = (0..2048)
-            .map(|number| claim(shelf.join(format!("{key}-{number}"))))
-            .find(|claimed| !matches!(claimed, Some(None)))???;
-        let mut others: Vec<PathBuf> = files::children(&shelf)
-            .into_iter()
-            .filter(|path| path.is_dir())
-            .collect();
-        others.sort_by_cached_key(|folder| {
-            std::cmp::Reverse(folder.metadata().and_then(|found| found.modified()).ok())
-        });
-        others
-            .into_iter()
-            .filter_map(|folder| claim(folder)?)
-            .skip(MAX_IDLE_SLOTS)
-            .for_each(|idle| files::remove_tree(&idle.folder));
-        files::create_dir(&slot.root()).ok().map(|()| slot)
+        let shelf = files::cache_dir().join("trees");
+        let slot = Slot::first_free(&shelf, repository)?;
+        remove_idle_slots(&shelf);
+        files::create_dir(&slot.root()).ok()?;
+        Some(slot)
+    }
+
+    fn first_free(shelf: &Path, repository: &Path) -> Option<Slot> {
+        let key = digest::short(repository.as_os_str().as_encoded_bytes());
+        for number in 0..MAX_SLOTS_PER_REPOSITORY {
+            match Slot::claim(shelf.join(format!("{key}-{number}"))) {
+                Ok(Some(slot)) => return Some(slot),
+                Ok(None) => continue,
+                Err(_) => return None,
+            }
+        }
+        None
+    }
+
+    /// None if the slot is in use.
+    fn claim(folder: PathBuf) -> Result<Option<Slot>> {
+        let lock = files::lock_file(&folder.with_extension("lock"))?;
+        if lock.try_lock().is_err() {
+            return Ok(None);
+        }
+        Ok(Some(Slot {
+            folder,
+            _lock: lock,
+        }))
     }
 
     pub fn root(&self) -> PathBuf {
@@ -75,57 +78,72 @@ impl Slot {
 
     /// Removes all that the commit doesn't have as it is here, and returns the paths that are left.
     pub fn clear_for(&self, folders: &[String], entries: &[&Entry]) -> Result<HashSet<String>> {
-        let stamps: Stamps = fs::read(self.folder.join("stamps"))
-            .ok()
-            .and_then(|bytes| postcard::from_bytes(&bytes).ok())
-            .unwrap_or_default();
-        let (folders, entries): (HashSet<_>, HashMap<_, _>) = (
-            folders.iter().collect(),
-            entries.iter().map(|entry| (&entry.path, *entry)).collect(),
-        );
-        let (root, mut kept, mut pending) = (self.root(), HashSet::new(), vec![String::new()]);
+        let stamps = self.load_stamps().unwrap_or_default();
+        let folders: HashSet<&String> = folders.iter().collect();
+        let entries: HashMap<&String, &Entry> =
+            entries.iter().map(|entry| (&entry.path, *entry)).collect();
+        let is_current = |path: &String, file: &fs::DirEntry| {
+            let Some(entry) = entries.get(path) else {
+                return false;
+            };
+            let Ok(metadata) = file.metadata() else {
+                return false;
+            };
+            stamps.get(path) == Some(&stamp(entry, &metadata))
+        };
+
+        let root = self.root();
+        let mut kept = HashSet::new();
+        let mut pending = vec![String::new()];
         while let Some(folder) = pending.pop() {
-            for found in fs::read_dir(root.join(&folder))? {
-                let found = found?;
-                let (path, kind) = (
-                    paths::join(&folder, &found.file_name().to_string_lossy()),
-                    found.file_type()?,
-                );
-                let is_current = || {
-                    Some(
-                        stamp(entries.get(&path)?, &found.metadata().ok()?)
-                            == *stamps.get(&path)?,
-                    )
-                };
-                match () {
-                    () if kind.is_dir() && folders.contains(&path) => pending.push(path.clone()),
-                    () if kind.is_file() && is_current() == Some(true) => {}
-                    () if kind.is_dir() => {
-                        fs::remove_dir_all(found.path())?;
-                        continue;
-                    }
-                    () => {
-                        fs::remove_file(found.path())?;
-                        continue;
-                    }
+            for child in fs::read_dir(root.join(&folder))? {
+                let child = child?;
+                let path = paths::join(&folder, &child.file_name().to_string_lossy());
+                let kind = child.file_type()?;
+                if kind.is_dir() && folders.contains(&path) {
+                    pending.push(path.clone());
+                    kept.insert(path);
+                } else if kind.is_dir() {
+                    fs::remove_dir_all(child.path())?;
+                } else if kind.is_file() && is_current(&path, &child) {
+                    kept.insert(path);
+                } else {
+                    fs::remove_file(child.path())?;
                 }
-                kept.insert(path);
             }
         }
         Ok(kept)
     }
 
-    pub fn note(&self, entries: &[&Entry]) -> Result<()> {
+    fn load_stamps(&self) -> Option<Stamps> {
+        let bytes = fs::read(self.folder.join("stamps")).ok()?;
+        postcard::from_bytes(&bytes).ok()
+    }
+
+    pub fn save_stamps(&self, entries: &[&Entry]) -> Result<()> {
         let root = self.root();
-        let stamped = |entry: &&Entry| {
-            Some((
-                entry.path.clone(),
-                stamp(entry, &root.join(&entry.path).symlink_metadata().ok()?),
-            ))
-        };
-        files::write(
-            &self.folder.join("stamps"),
-            postcard::to_stdvec(&entries.iter().filter_map(stamped).collect::<Stamps>())?,
-        )
+        let mut stamps = Stamps::new();
+        for entry in entries {
+            if let Ok(metadata) = root.join(&entry.path).symlink_metadata() {
+                stamps.insert(entry.path.clone(), stamp(entry, &metadata));
+            }
+        }
+        files::write(&self.folder.join("stamps"), postcard::to_stdvec(&stamps)?)
+    }
+}
+
+/// Removes the slots that are not in use, but for the newest few.
+fn remove_idle_slots(shelf: &Path) {
+    let mut folders = files::children(shelf);
+    folders.retain(|path| path.is_dir());
+    folders.sort_by_cached_key(|folder| {
+        let modified = folder.metadata().and_then(|metadata| metadata.modified());
+        std::cmp::Reverse(modified.ok())
+    });
+    let idle_slots = folders
+        .into_iter()
+        .filter_map(|folder| Slot::claim(folder).ok().flatten());
+    for slot in idle_slots.skip(MAX_IDLE_SLOTS) {
+        files::remove_tree(&slot.folder);
     }
 }
