@@ -4,6 +4,7 @@
 //! checked against the listing, and noted with its digest in a receipt. The receipt is also what lets a
 //! later run go without the network, which a listing never can.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,7 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Dataset;
 use crate::support::error::{Exit, OrRefuse, bad_input, refuse, require};
-use crate::support::{self, digest, files, secrets, text};
+use crate::support::{self, digest, files, paths, secrets, text};
+
+const DOWNLOAD_ATTEMPTS: usize = 3;
 
 #[derive(Debug, Clone)]
 pub struct Hub {
@@ -38,10 +41,43 @@ pub struct Shard {
     sha256: String,
 }
 
+/// A file as the hub's listing describes it.
 struct Listed {
     path: String,
     size: u64,
     sha256: Option<String>,
+}
+
+impl Receipt {
+    /// Whether this receipt notes another digest for `file`.
+    fn contradicts(&self, file: &Path, sha256: &str) -> bool {
+        self.shards
+            .iter()
+            .any(|shard| file.ends_with(&shard.file) && shard.sha256 != sha256)
+    }
+}
+
+impl Listed {
+    /// The folders around the file, innermost first.
+    fn folders(&self) -> Vec<&str> {
+        self.path.rsplit('/').skip(1).collect()
+    }
+
+    fn is_in_split(&self, split: &str) -> bool {
+        let first_word = paths::file_name(&self.path).split(['-', '.']).next();
+        first_word == Some(split) || self.folders().contains(&split)
+    }
+
+    fn is_in_config(&self, config: Option<&str>) -> bool {
+        match config {
+            None | Some("default") => true,
+            Some(config) => self.folders().contains(&config),
+        }
+    }
+
+    fn leads_outside(&self) -> bool {
+        self.path.starts_with('/') || self.path.split('/').any(|part| part == "..")
+    }
 }
 
 impl Hub {
@@ -64,13 +100,14 @@ impl Hub {
     /// The shards of an earlier download, if they are still whole.
     pub fn cached(&self) -> Option<Receipt> {
         let mut receipt: Receipt = files::read_json(&self.receipt_path()).ok()?;
-        receipt
-            .shards
-            .iter_mut()
-            .for_each(|shard| shard.file = files::cache_dir().join(&shard.file));
-        let whole =
-            |shard: &Shard| digest::of_file(&shard.file).is_ok_and(|found| found == shard.sha256);
-        receipt.shards.iter().all(whole).then_some(receipt)
+        for shard in &mut receipt.shards {
+            shard.file = files::cache_dir().join(&shard.file);
+            let sha256 = digest::of_file(&shard.file).ok()?;
+            if sha256 != shard.sha256 {
+                return None;
+            }
+        }
+        Some(receipt)
     }
 
     /// The split's shards, and whether they were reused from the cache.
@@ -115,10 +152,7 @@ impl Hub {
         };
         for listed in self.pick_shards(&listing)? {
             let (file, sha256) = self.download(&client, listed, b"PAR1").await?;
-            let commit = file
-                .ancestors()
-                .find(|folder| folder.parent().is_some_and(|p| p.ends_with("snapshots")));
-            let commit = commit.map_or_else(|| self.revision.clone(), files::name_of);
+            let commit = commit_of(&file).unwrap_or_else(|| self.revision.clone());
             if !receipt.shards.is_empty() && commit != receipt.commit {
                 return Err(Exit::Incomplete.because(format!(
                     "{} changed during the download; run again",
@@ -128,14 +162,18 @@ impl Hub {
             receipt.commit = commit;
             receipt.shards.push(Shard { file, sha256 });
         }
+        self.save_receipt(&receipt)?;
+        Ok(receipt)
+    }
+
+    fn save_receipt(&self, receipt: &Receipt) -> Result<()> {
         // Relative paths survive a cache that CI restores elsewhere.
-        let mut stored = serde_json::to_value(&receipt)?;
+        let mut stored = serde_json::to_value(receipt)?;
         let cache = format!("{}/", files::cache_dir().display());
         text::map_strings(&mut stored, &|path| {
             path.strip_prefix(&cache).unwrap_or(path).to_string()
         });
-        files::write_json(&self.receipt_path(), &stored)?;
-        Ok(receipt)
+        files::write_json(&self.receipt_path(), &stored)
     }
 
     fn pick_shards<'a>(&self, listing: &'a [Listed]) -> Result<Vec<&'a Listed>> {
@@ -143,46 +181,27 @@ impl Hub {
             .iter()
             .filter(|file| file.path.ends_with(".parquet"))
             .collect();
-        let folders = |file: &Listed| {
-            file.path
-                .rsplit('/')
-                .skip(1)
-                .map(String::from)
-                .collect::<Vec<_>>()
-        };
-        let in_split = |file: &Listed| {
-            let name = file.path.rsplit('/').next().unwrap_or_default();
-            name.split(['-', '.']).next() == Some(&self.split)
-                || folders(file).contains(&self.split)
-        };
-        let in_config = |file: &Listed| {
-            self.config
-                .iter()
-                .all(|c| c == "default" || folders(file).contains(c))
-        };
         let mut shards: Vec<&Listed> = parquet
             .iter()
             .copied()
-            .filter(|f| in_split(f) && in_config(f))
+            .filter(|file| file.is_in_split(&self.split))
+            .filter(|file| file.is_in_config(self.config.as_deref()))
             .collect();
-        shards.sort_by(|a, b| a.path.cmp(&b.path));
-        let found = parquet
-            .iter()
-            .take(20)
-            .map(|file| &*file.path)
-            .collect::<Vec<_>>()
-            .join(", ");
+        shards.sort_by_key(|shard| &shard.path);
+
+        let examples: Vec<&str> = parquet.iter().take(20).map(|file| &*file.path).collect();
+        let examples = examples.join(", ");
         require!(
             !shards.is_empty(),
-            "{} has no Parquet shard for that `config` and `split`; it has: {found}",
+            "{} has no Parquet shard for that `config` and `split`; it has: {examples}",
             self.id
         );
         let one_config = shards
             .iter()
-            .all(|shard| folders(shard) == folders(shards[0]));
+            .all(|shard| shard.folders() == shards[0].folders());
         require!(
             one_config,
-            "{} has several configurations; set `config` under [dataset]. It has: {found}",
+            "{} has several configurations; set `config` under [dataset]. It has: {examples}",
             self.id
         );
         Ok(shards)
@@ -193,47 +212,41 @@ impl Hub {
         let client = client()?;
         let name = format!("/{}.zip", repo.replace('/', "__").to_lowercase());
         let listing = self.list(&client).await?;
-        match listing
-            .iter()
-            .find(|file| file.path.to_lowercase().ends_with(&name))
-        {
-            Some(listed) => Ok(Some(self.download(&client, listed, b"PK").await?.0)),
-            None => Ok(None),
-        }
+        let is_archive = |file: &&Listed| file.path.to_lowercase().ends_with(&name);
+        let Some(listed) = listing.iter().find(is_archive) else {
+            return Ok(None);
+        };
+        let (archive, _) = self.download(&client, listed, b"PK").await?;
+        Ok(Some(archive))
     }
 
     async fn list(&self, client: &HFClient) -> Result<Vec<Listed>> {
         let (owner, name) = hf_hub::split_id(&self.id);
         let dataset = client.dataset(owner, name);
-        let entries = dataset
+        let stream = dataset
             .list_tree()
             .revision(self.revision.clone())
             .recursive(true)
-            .send();
-        let entries = entries
-            .map_err(|error| self.explain(error))?
-            .try_collect::<Vec<_>>()
-            .await;
-        let files = entries
-            .map_err(|error| self.explain(error))?
-            .into_iter()
-            .filter_map(|entry| match entry {
-                RepoTreeEntry::File {
-                    path, size, lfs, ..
-                } => Some(Listed {
-                    path,
-                    size,
-                    sha256: lfs.and_then(|l| l.sha256),
-                }),
-                RepoTreeEntry::Directory { .. } => None,
-            });
-        let files: Vec<Listed> = files.collect();
+            .send()
+            .map_err(|error| self.explain(error))?;
+        let entries: Vec<RepoTreeEntry> = stream
+            .try_collect()
+            .await
+            .map_err(|error| self.explain(error))?;
+
+        let mut files = Vec::new();
+        for entry in entries {
+            if let RepoTreeEntry::File {
+                path, size, lfs, ..
+            } = entry
+            {
+                let sha256 = lfs.and_then(|lfs| lfs.sha256);
+                files.push(Listed { path, size, sha256 });
+            }
+        }
         // The client joins these paths onto its cache folder.
-        let escapes = |file: &Listed| {
-            file.path.starts_with('/') || file.path.split('/').any(|part| part == "..")
-        };
         require!(
-            !files.iter().any(escapes),
+            !files.iter().any(Listed::leads_outside),
             "the hub listed a path outside {}",
             self.id
         );
@@ -248,23 +261,24 @@ impl Hub {
     ) -> Result<(PathBuf, String)> {
         let (owner, name) = hf_hub::split_id(&self.id);
         let dataset = client.dataset(owner, name);
-        let noted: Option<Receipt> = files::read_json(&self.receipt_path()).ok();
-        for again in [false, true, true] {
-            let request = dataset
+        let receipt: Option<Receipt> = files::read_json(&self.receipt_path()).ok();
+        for attempt in 0..DOWNLOAD_ATTEMPTS {
+            let is_retry = attempt > 0;
+            let file = dataset
                 .download_file()
                 .filename(listed.path.clone())
-                .revision(self.revision.clone());
-            let file = request
-                .force_download(again)
+                .revision(self.revision.clone())
+                .force_download(is_retry)
                 .send()
                 .await
                 .map_err(|error| self.explain(error))?;
             let sha256 = digest::of_file(&file)?;
-            let mut noted_shards = noted.iter().flat_map(|receipt| &receipt.shards);
-            let changed_on_disk =
-                !again && noted_shards.any(|s| file.ends_with(&s.file) && s.sha256 != sha256);
+            let changed_on_disk = !is_retry
+                && receipt
+                    .as_ref()
+                    .is_some_and(|receipt| receipt.contradicts(&file, &sha256));
             let as_listed = file.metadata()?.len() == listed.size
-                && listed.sha256.iter().all(|sum| *sum == sha256);
+                && listed.sha256.as_ref().is_none_or(|sum| *sum == sha256);
             if as_listed && !changed_on_disk && starts_with(&file, magic) {
                 return Ok((file, sha256));
             }
@@ -300,13 +314,22 @@ impl Hub {
     }
 }
 
-fn starts_with(file: &Path, magic: &[u8]) -> bool {
-    use std::io::Read;
+/// The client keeps a file under `snapshots/<commit>/`.
+fn commit_of(file: &Path) -> Option<String> {
+    for folder in file.ancestors() {
+        if folder.parent()?.ends_with("snapshots") {
+            return Some(files::name_of(folder));
+        }
+    }
+    None
+}
+
+fn starts_with(path: &Path, magic: &[u8]) -> bool {
+    let Ok(mut file) = std::fs::File::open(path) else {
+        return false;
+    };
     let mut start = vec![0; magic.len()];
-    std::fs::File::open(file)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok()
-        && start == magic
+    file.read_exact(&mut start).is_ok() && start == magic
 }
 
 fn client() -> Result<HFClient> {
@@ -314,15 +337,14 @@ fn client() -> Result<HFClient> {
     let http = support::http_client(&endpoint)
         .read_timeout(Duration::from_secs(60))
         .build()?;
-    let builder = HFClient::builder()
+    let mut builder = HFClient::builder()
         .endpoint(endpoint)
         .client(http)
-        .retry_max_attempts(2);
-    let builder = builder.cache_dir(files::cache_dir().join("hub"));
-    let builder = match secrets::secret("HF_TOKEN") {
-        Some(token) => builder.token(token),
-        None => builder,
-    };
+        .retry_max_attempts(2)
+        .cache_dir(files::cache_dir().join("hub"));
+    if let Some(token) = secrets::secret("HF_TOKEN") {
+        builder = builder.token(token);
+    }
     builder
         .build()
         .or_refuse(|| "can't set up the hub client; check HF_ENDPOINT and HF_TOKEN")

@@ -48,7 +48,8 @@ impl Project {
         let repository = Repository::from_odb(objects)?;
         let mut index = git2::Index::new()?;
         for (path, content) in &self.files {
-            let (id, never) = (repository.blob(content.as_bytes())?, IndexTime::new(0, 0));
+            let id = repository.blob(content.as_bytes())?;
+            let never = IndexTime::new(0, 0);
             index.add(&IndexEntry {
                 ctime: never,
                 mtime: never,
@@ -71,6 +72,24 @@ impl Project {
         };
         Ok((repository, commit))
     }
+
+    /// The patch that fixes `bug`.
+    fn fix_for(&self, bug: &Bug) -> Result<String> {
+        let before = self
+            .files
+            .get(&bug.file)
+            .context("a demo bug names a missing file")?;
+        ensure!(
+            before.contains(&bug.wrong),
+            "the demo bug {} is not in its file",
+            bug.id
+        );
+        let after = before.replacen(&bug.wrong, &bug.right, 1);
+        let path = Some(Path::new(&bug.file));
+        let mut patch =
+            git2::Patch::from_buffers(before.as_bytes(), path, after.as_bytes(), path, None)?;
+        Ok(String::from_utf8_lossy(&patch.to_buf()?).into_owned())
+    }
 }
 
 pub fn rows() -> Result<Vec<Row>> {
@@ -78,29 +97,13 @@ pub fn rows() -> Result<Vec<Row>> {
     for project in projects()? {
         let (_, commit) = project.commit()?;
         for bug in &project.bugs {
-            let before = project
-                .files
-                .get(&bug.file)
-                .context("a demo bug names a missing file")?;
-            ensure!(
-                before.contains(&bug.wrong),
-                "the demo bug {} is not in its file",
-                bug.id
-            );
-            let (after, path) = (
-                before.replacen(&bug.wrong, &bug.right, 1),
-                Some(Path::new(&bug.file)),
-            );
-            let patch =
-                git2::Patch::from_buffers(before.as_bytes(), path, after.as_bytes(), path, None)?
-                    .to_buf()?;
             rows.push(Row {
                 id: bug.id.clone(),
                 repo: project.repo.clone(),
                 base_sha: commit.to_string(),
                 issue: bug.issue.trim().to_string(),
                 gold_files: vec![bug.file.clone()],
-                patch: Some(String::from_utf8_lossy(&patch).into_owned()),
+                patch: Some(project.fix_for(bug)?),
                 category: None,
                 created_at: None,
                 origin: Some(Origin::Synthetic),
@@ -115,9 +118,11 @@ pub fn repository(row: &Row) -> Result<Option<Repository>> {
     if row.origin != Some(Origin::Synthetic) {
         return Ok(None);
     }
-    projects()?
-        .iter()
-        .find(|project| project.repo == row.repo)
-        .map(|project| Ok(project.commit()?.0))
-        .transpose()
+    for project in projects()? {
+        if project.repo == row.repo {
+            let (repository, _) = project.commit()?;
+            return Ok(Some(repository));
+        }
+    }
+    Ok(None)
 }
