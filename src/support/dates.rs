@@ -12,17 +12,54 @@ pub enum DayOrder {
     MonthFirst,
 }
 
-/// The two leading numbers, the year and the separator of a date such as `03/04/2021`.
-fn year_last(text: &str) -> Option<(i8, i8, i16, String)> {
-    let found = pattern!(r"^([0-9]{1,2})([/.-]) ?([0-9]{1,2})[/.-] ?([0-9]{4}|[0-9]{2})\b")
-        .captures(text.trim())?;
-    let year = full_year(found[4].parse().ok()?);
-    Some((
-        found[1].parse().ok()?,
-        found[3].parse().ok()?,
-        year,
-        found[2].to_string(),
-    ))
+/// A date such as `03/04/2021`, whose day may be either of its leading numbers.
+struct YearLast {
+    first: i8,
+    second: i8,
+    year: i16,
+    is_dotted: bool,
+}
+
+impl YearLast {
+    fn parse(text: &str) -> Option<YearLast> {
+        let date = pattern!(r"^([0-9]{1,2})([/.-]) ?([0-9]{1,2})[/.-] ?([0-9]{4}|[0-9]{2})\b");
+        let groups = date.captures(text.trim())?;
+        Some(YearLast {
+            first: groups[1].parse().ok()?,
+            second: groups[3].parse().ok()?,
+            year: full_year(groups[4].parse().ok()?),
+            is_dotted: &groups[2] == ".",
+        })
+    }
+
+    /// The order, if one of the numbers is too large for a month.
+    fn certain_order(&self) -> Option<DayOrder> {
+        if self.first > 12 {
+            Some(DayOrder::DayFirst)
+        } else if self.second > 12 {
+            Some(DayOrder::MonthFirst)
+        } else {
+            None
+        }
+    }
+
+    fn order(&self, column_order: Option<DayOrder>) -> Option<DayOrder> {
+        if let Some(order) = self.certain_order().or(column_order) {
+            return Some(order);
+        }
+        // Nobody writes the month first with dots.
+        if self.is_dotted || self.first == self.second {
+            return Some(DayOrder::DayFirst);
+        }
+        None
+    }
+
+    fn date(&self, order: DayOrder) -> Option<Date> {
+        match order {
+            DayOrder::DayFirst => Date::new(self.year, self.second, self.first).ok(),
+            DayOrder::MonthFirst => Date::new(self.year, self.first, self.second).ok(),
+        }
+    }
 }
 
 fn full_year(year: i16) -> i16 {
@@ -36,32 +73,21 @@ fn full_year(year: i16) -> i16 {
 /// The order that a column's unambiguous dates agree on.
 pub fn order_of<'a>(column: impl Iterator<Item = &'a str>) -> Option<DayOrder> {
     let mut orders = column
-        .filter_map(year_last)
-        .filter_map(|(first, second, ..)| order_shown(first, second));
+        .filter_map(YearLast::parse)
+        .filter_map(|date| date.certain_order());
     let order = orders.next()?;
     orders.all(|other| other == order).then_some(order)
 }
 
-fn order_shown(first: i8, second: i8) -> Option<DayOrder> {
-    (first > 12)
-        .then_some(DayOrder::DayFirst)
-        .or((second > 12).then_some(DayOrder::MonthFirst))
-}
-
 pub fn parse(text: &str, column_order: Option<DayOrder>) -> Result<Date, String> {
     let text = text.trim();
-    let date = if let Some((first, second, year, separator)) = year_last(text) {
-        // Nobody writes the month first with dots.
-        let implied = (separator == "." || first == second).then_some(DayOrder::DayFirst);
-        match order_shown(first, second).or(column_order).or(implied) {
-            Some(DayOrder::DayFirst) => Date::new(year, second, first).ok(),
-            Some(DayOrder::MonthFirst) => Date::new(year, first, second).ok(),
-            None => {
-                return Err(format!(
-                    "the date `{text}` could be day or month first; write it as YYYY-MM-DD"
-                ));
-            }
-        }
+    let date = if let Some(year_last) = YearLast::parse(text) {
+        let Some(order) = year_last.order(column_order) else {
+            return Err(format!(
+                "the date `{text}` could be day or month first; write it as YYYY-MM-DD"
+            ));
+        };
+        year_last.date(order)
     } else {
         with_zone(text)
             .or_else(|| year_first(text))
@@ -76,27 +102,22 @@ fn utc_day(moment: Timestamp) -> Date {
 }
 
 fn with_zone(text: &str) -> Option<Date> {
-    let moment = text
-        .replace(" +", "+")
-        .replace(" -", "-")
-        .parse::<Timestamp>()
-        .ok();
-    moment
-        .or_else(|| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()))
-        .map(utc_day)
+    let offset_joined = text.replace(" +", "+").replace(" -", "-");
+    if let Ok(moment) = offset_joined.parse::<Timestamp>() {
+        return Some(utc_day(moment));
+    }
+    let zoned = jiff::fmt::rfc2822::parse(text).ok()?;
+    Some(utc_day(zoned.timestamp()))
 }
 
 fn year_first(text: &str) -> Option<Date> {
-    let separated =
-        pattern!(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:$|[T ,])").captures(text);
-    let found =
-        separated.or_else(|| pattern!(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:$|T)").captures(text))?;
-    Date::new(
-        found[1].parse().ok()?,
-        found[2].parse().ok()?,
-        found[3].parse().ok()?,
-    )
-    .ok()
+    let separated = pattern!(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:$|[T ,])");
+    let compact = || pattern!(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:$|T)").captures(text);
+    let groups = separated.captures(text).or_else(compact)?;
+    let year = groups[1].parse().ok()?;
+    let month = groups[2].parse().ok()?;
+    let day = groups[3].parse().ok()?;
+    Date::new(year, month, day).ok()
 }
 
 fn month_named(text: &str) -> Option<Date> {
@@ -104,22 +125,25 @@ fn month_named(text: &str) -> Option<Date> {
         "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
     ];
     let lower = text.to_lowercase();
-    let undated = pattern!(r"[0-9]+:[0-9:.]+|\s[+-][0-9:]{4,5}$").replace_all(&lower, "");
-    let month = pattern!("[a-z]+").find_iter(&undated).find_map(|word| {
-        MONTHS
-            .iter()
-            .position(|month| word.as_str().starts_with(month))
-    })?;
+    let without_time = pattern!(r"[0-9]+:[0-9:.]+|\s[+-][0-9:]{4,5}$").replace_all(&lower, "");
+    let month_index = pattern!("[a-z]+")
+        .find_iter(&without_time)
+        .find_map(|word| {
+            MONTHS
+                .iter()
+                .position(|month| word.as_str().starts_with(month))
+        })?;
     let numbers: Vec<i16> = pattern!("[0-9]+")
-        .find_iter(&undated)
-        .filter_map(|n| n.as_str().parse().ok())
+        .find_iter(&without_time)
+        .filter_map(|digits| digits.as_str().parse().ok())
         .collect();
     let (day, year) = match numbers[..] {
         [year, day] if year > 31 => (day, year),
         [day, year] => (day, year),
         _ => return None,
     };
-    Date::new(full_year(year), month as i8 + 1, day.try_into().ok()?).ok()
+    let month = month_index as i8 + 1;
+    Date::new(full_year(year), month, day.try_into().ok()?).ok()
 }
 
 /// A spreadsheet's day number, or Unix time in seconds or a finer unit.
@@ -133,7 +157,7 @@ fn counted(text: &str) -> Option<Date> {
     let seconds = [1.0, 1e3, 1e6, 1e9]
         .iter()
         .map(|unit| number / unit)
-        .find(|s| (1e8..1e10).contains(s))?;
+        .find(|seconds| (1e8..1e10).contains(seconds))?;
     Timestamp::from_second(seconds as i64).ok().map(utc_day)
 }
 

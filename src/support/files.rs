@@ -1,7 +1,7 @@
 //! Reading, writing, copying and locking files.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -17,7 +17,6 @@ use crate::support::error::{OrRefuse, refuse, require};
 pub const MIB: u64 = 1 << 20;
 
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    use std::io::Read;
     let cant_read = || format!("can't read {}", path.display());
     let too_large = || {
         format!(
@@ -39,13 +38,8 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
     if damaged {
-        let line = text
-            .split('\u{FFFD}')
-            .next()
-            .unwrap_or_default()
-            .matches('\n')
-            .count()
-            + 1;
+        let before_damage = text.split('\u{FFFD}').next().unwrap_or_default();
+        let line = before_damage.matches('\n').count() + 1;
         refuse!(
             "{}:{line}: this is not UTF-8 text; save the file as UTF-8",
             path.display()
@@ -72,7 +66,7 @@ pub fn create_dir(path: &Path) -> Result<()> {
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let replace = || -> Result<()> {
         // Renaming over `/dev/stdout`, a pipe or a link would destroy it.
-        if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+        if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
             return Ok(fs::write(path, bytes)?);
         }
         let folder = parent(path);
@@ -117,12 +111,10 @@ pub fn name_of(path: &Path) -> String {
 
 /// The entries of a folder in name order; none if it doesn't exist.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|e| e.path())
-        .collect();
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
@@ -142,18 +134,17 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
         fs::create_dir(to)?;
         for entry in fs::read_dir(from)? {
             let entry = entry?;
-            let (kind, source, target) =
-                (entry.file_type()?, entry.path(), to.join(entry.file_name()));
+            let kind = entry.file_type()?;
+            let source = entry.path();
+            let target = to.join(entry.file_name());
             if kind.is_dir() {
                 copy(&source, &target, may_share)?;
             } else if kind.is_symlink() {
                 std::os::unix::fs::symlink(fs::read_link(&source)?, &target)?;
             } else if kind.is_file() && may_share.load(Relaxed) {
                 // A refused attempt creates and deletes a file, which would double the cost of a copy.
-                may_share.store(
-                    reflink_copy::reflink_or_copy(&source, &target)?.is_none(),
-                    Relaxed,
-                );
+                let was_shared = reflink_copy::reflink_or_copy(&source, &target)?.is_none();
+                may_share.store(was_shared, Relaxed);
             } else if kind.is_file() {
                 fs::copy(&source, &target)?;
             }
@@ -168,12 +159,13 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
 pub fn remove_tree(root: &Path) {
     fn unlock(folder: &Path) {
         let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
-        children(folder)
-            .iter()
-            .filter(|path| !path.is_symlink() && path.is_dir())
-            .for_each(|p| unlock(p));
+        for child in children(folder) {
+            if !child.is_symlink() && child.is_dir() {
+                unlock(&child);
+            }
+        }
     }
-    if fs::remove_dir_all(root).is_err_and(|error| error.kind() != std::io::ErrorKind::NotFound) {
+    if fs::remove_dir_all(root).is_err_and(|error| error.kind() != ErrorKind::NotFound) {
         unlock(root);
         let _ = fs::remove_dir_all(root);
     }
@@ -194,11 +186,12 @@ pub fn wait_for_lock(path: &Path) -> Result<File> {
 }
 
 pub fn cache_dir() -> PathBuf {
-    let chosen = secrets::var("LOCARENA_CACHE").map(PathBuf::from);
-    let folder = chosen.unwrap_or_else(|| {
-        dirs::cache_dir()
-            .unwrap_or_else(std::env::temp_dir)
-            .join("locarena")
-    });
+    let folder = match secrets::var("LOCARENA_CACHE") {
+        Some(chosen) => PathBuf::from(chosen),
+        None => {
+            let user_cache = dirs::cache_dir().unwrap_or_else(std::env::temp_dir);
+            user_cache.join("locarena")
+        }
+    };
     std::path::absolute(&folder).unwrap_or(folder)
 }

@@ -58,12 +58,13 @@ pub fn extension(path: &str) -> &str {
 /// The programming language of a source file; none for docs, data and lock files.
 pub fn language(path: &str) -> Option<&'static str> {
     let extension = extension(path);
-    let found = LANGUAGES.iter().find(|(_, known)| {
-        known
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(extension))
-    });
-    found.map(|(name, _)| *name)
+    let is_same = |known: &&str| known.eq_ignore_ascii_case(extension);
+    for (language, extensions) in LANGUAGES {
+        if extensions.iter().any(is_same) {
+            return Some(language);
+        }
+    }
+    None
 }
 
 pub fn is_source(path: &str) -> bool {
@@ -87,24 +88,15 @@ pub fn tidy(path: &str) -> String {
         .split('/')
         .filter(|part| !matches!(*part, "" | "."))
         .collect();
-    format!(
-        "{}{}",
-        if slashed.starts_with('/') { "/" } else { "" },
-        parts.join("/")
-    )
+    let root = if slashed.starts_with('/') { "/" } else { "" };
+    format!("{root}{}", parts.join("/"))
 }
 
 pub fn join(folder: &str, name: &str) -> String {
-    [
-        folder,
-        if folder.is_empty() || name.is_empty() {
-            ""
-        } else {
-            "/"
-        },
-        name,
-    ]
-    .concat()
+    if folder.is_empty() || name.is_empty() {
+        return [folder, name].concat();
+    }
+    [folder, "/", name].concat()
 }
 
 pub fn folder(path: &str) -> &str {
@@ -133,7 +125,9 @@ pub fn resolve(folder: &str, target: &str) -> Option<String> {
     for part in folder.split('/').chain(target.split('/')) {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()?),
+            ".." => {
+                parts.pop()?;
+            }
             name => parts.push(name),
         }
     }

@@ -34,35 +34,38 @@ pub fn load_dotenv(folder: &Path) -> Result<()> {
                 locked(&DOTENV).entry(name).or_insert(value);
             }
             // The library's own message quotes the line, which may hold a key.
-            Err(error) => {
-                let quoted = match &error {
-                    dotenvy::Error::LineParse(quoted, _) => {
-                        quoted.lines().next().unwrap_or_default().trim()
-                    }
-                    _ => "",
-                };
-                let line = content
-                    .lines()
-                    .position(|line| line.contains(quoted))
-                    .unwrap_or(0)
-                    + 1;
-                refuse!(
-                    "{}:{line}: expected NAME=value; put quotes around a value with spaces",
-                    path.display()
-                );
-            }
+            Err(error) => refuse!(
+                "{}:{}: expected NAME=value; put quotes around a value with spaces",
+                path.display(),
+                line_of_error(&error, &content)
+            ),
         }
     }
+    warn_of_unset_variables(&path, &content);
+    Ok(())
+}
+
+fn line_of_error(error: &dotenvy::Error, content: &str) -> usize {
+    let dotenvy::Error::LineParse(quoted, _) = error else {
+        return 1;
+    };
+    let quoted = quoted.lines().next().unwrap_or_default().trim();
+    let index = content.lines().position(|line| line.contains(quoted));
+    index.unwrap_or(0) + 1
+}
+
+fn warn_of_unset_variables(path: &Path, content: &str) {
     for (line, number) in content.lines().zip(1..) {
-        let named = text::pattern!(r"^[^#=]+=[^'#\\]*\$\{?(\w+)").captures(line);
-        if named.is_some_and(|found| var(&found[1]).is_none()) {
+        let Some(reference) = text::pattern!(r"^[^#=]+=[^'#\\]*\$\{?(\w+)").captures(line) else {
+            continue;
+        };
+        if var(&reference[1]).is_none() {
             super::note(format!(
                 "warning: {}:{number}: a `$` names a variable that is not set; put the value in single quotes",
                 path.display()
             ));
         }
     }
-    Ok(())
 }
 
 /// Sets a variable for this process alone, as a line of `.env` would.
@@ -72,11 +75,13 @@ pub fn provide(name: &str, value: &str) {
 
 /// A variable that is set and not blank.
 pub fn var(name: &str) -> Option<String> {
-    let filled = |value: &String| !value.trim().is_empty();
-    std::env::var(name)
-        .ok()
-        .filter(filled)
-        .or_else(|| locked(&DOTENV).get(name).cloned().filter(filled))
+    let is_filled = |value: &String| !value.trim().is_empty();
+    if let Ok(value) = std::env::var(name)
+        && is_filled(&value)
+    {
+        return Some(value);
+    }
+    locked(&DOTENV).get(name).cloned().filter(is_filled)
 }
 
 /// A variable whose value is hidden from now on.
@@ -87,11 +92,14 @@ pub fn secret(name: &str) -> Option<String> {
 }
 
 pub fn required(name: &str, purpose: &str) -> Result<String> {
-    match secret(name) {
-        Some(value) if value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => Ok(value),
-        Some(_) => refuse!("{name} holds characters that no key has; copy the key again"),
-        None => refuse!("{name} is not set, and {purpose} needs it; export it or put it in .env"),
+    let Some(value) = secret(name) else {
+        refuse!("{name} is not set, and {purpose} needs it; export it or put it in .env");
+    };
+    let is_plain = |character: char| character == ' ' || character.is_ascii_graphic();
+    if !value.chars().all(is_plain) {
+        refuse!("{name} holds characters that no key has; copy the key again");
     }
+    Ok(value)
 }
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -124,8 +132,8 @@ pub fn hide(value: &str) {
 
 /// Hides the password of a URL, or its user name where a token stands alone.
 pub fn hide_in_url(url: &str) {
-    if let Some(found) = text::pattern!(r"://(?:[^/@:]*:)?([^/@]+)@").captures(url) {
-        hide(&found[1]);
+    if let Some(groups) = text::pattern!(r"://(?:[^/@:]*:)?([^/@]+)@").captures(url) {
+        hide(&groups[1]);
     }
 }
 
@@ -140,21 +148,28 @@ pub fn in_command(command: &[String]) -> Vec<String> {
            | \b (?-i: ((?:c?sk-|gh[pousr]_|github_pat_|hf_|xox.-|AKIA|eyJ) [\w.-]{12,}) )"#
     );
     let line = command.join(" ");
-    let values = shapes
-        .captures_iter(&line)
-        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str().to_string()));
+    let mut values = Vec::new();
+    for groups in shapes.captures_iter(&line) {
+        // Each shape has one group, for its value.
+        let Some(value) = groups.iter().skip(1).flatten().next() else {
+            continue;
+        };
+        let value = value.as_str();
+        let is_scheme = matches!(value.to_lowercase().as_str(), "bearer" | "basic");
+        if value.len() > 3 && !is_scheme {
+            values.push(value.to_string());
+        }
+    }
     values
-        .filter(|value| value.len() > 3 && !["bearer", "basic"].contains(&&*value.to_lowercase()))
-        .collect()
 }
 
 pub fn scrub(text: &str) -> String {
-    let hide_one = |text: String, secret: &String| {
+    let mut text = text.to_string();
+    for secret in locked(&SECRETS).iter() {
+        // `replace` copies the text even where it finds nothing.
         if text.contains(secret) {
-            text.replace(secret, "[secret]")
-        } else {
-            text
+            text = text.replace(secret, "[secret]");
         }
-    };
-    locked(&SECRETS).iter().fold(text.to_string(), hide_one)
+    }
+    text
 }

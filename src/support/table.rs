@@ -42,16 +42,13 @@ impl Section {
     }
 
     pub fn markdown(&self, level: &str) -> String {
-        let note = if self.note.is_empty() {
-            String::new()
-        } else {
-            format!("{}\n\n", escape_markdown(&self.note))
-        };
-        format!(
-            "{level} {}\n\n{note}{}\n",
-            escape_markdown(&self.title),
-            self.table.markdown()
-        )
+        let mut markdown = format!("{level} {}\n\n", escape_markdown(&self.title));
+        if !self.note.is_empty() {
+            markdown += &escape_markdown(&self.note);
+            markdown += "\n\n";
+        }
+        markdown += &self.table.markdown();
+        markdown + "\n"
     }
 }
 
@@ -64,21 +61,9 @@ impl Table {
             .into_iter()
             .map(|name| one_line(&name.into()))
             .collect();
-        let rows: Vec<Vec<String>> = rows
-            .into_iter()
-            .map(|row| {
-                row.iter()
-                    .map(|cell| one_line(head(cell, MAX_CELL_CHARS)))
-                    .collect()
-            })
-            .collect();
-        let is_number = |cell: &String| {
-            cell == ABSENT || cell == "unknown" || pattern!(r"^[<$+=-]*[0-9]").is_match(cell)
-        };
+        let rows: Vec<Vec<String>> = rows.into_iter().map(|row| shortened(&row)).collect();
         let numeric = (0..header.len())
-            .map(|column| {
-                column > 0 && rows.iter().all(|row| row.get(column).is_none_or(is_number))
-            })
+            .map(|column| column > 0 && holds_numbers(&rows, column))
             .collect();
         Table {
             header,
@@ -115,27 +100,36 @@ impl Table {
     }
 
     fn markdown(&self) -> String {
-        let line = |cells: &Vec<String>| {
-            format!(
-                "| {} |\n",
-                cells
-                    .iter()
-                    .map(|cell| escape_markdown(cell))
-                    .collect::<Vec<_>>()
-                    .join(" | ")
-            )
-        };
-        let rule: String = self
-            .numeric
-            .iter()
-            .map(|numeric| if *numeric { "--:|" } else { "---|" })
-            .collect();
-        format!(
-            "{}|{rule}\n{}",
-            line(&self.header),
-            self.rows.iter().map(line).collect::<String>()
-        )
+        let mut markdown = markdown_row(&self.header);
+        markdown += "|";
+        for is_numeric in &self.numeric {
+            markdown += if *is_numeric { "--:|" } else { "---|" };
+        }
+        markdown += "\n";
+        for row in &self.rows {
+            markdown += &markdown_row(row);
+        }
+        markdown
     }
+}
+
+fn shortened(cells: &[String]) -> Vec<String> {
+    cells
+        .iter()
+        .map(|cell| one_line(head(cell, MAX_CELL_CHARS)))
+        .collect()
+}
+
+fn holds_numbers(rows: &[Vec<String>], column: usize) -> bool {
+    let mut cells = rows.iter().filter_map(|row| row.get(column));
+    cells.all(|cell| {
+        cell == ABSENT || cell == "unknown" || pattern!(r"^[<$+=-]*[0-9]").is_match(cell)
+    })
+}
+
+fn markdown_row(cells: &[String]) -> String {
+    let escaped: Vec<String> = cells.iter().map(|cell| escape_markdown(cell)).collect();
+    format!("| {} |\n", escaped.join(" | "))
 }
 
 /// Text that Markdown shows as it is, and that GitHub turns into no link, mention or formula.
@@ -144,14 +138,18 @@ pub fn escape_markdown(text: &str) -> String {
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;");
-    let text = pattern!(r"[\\`*\[\]|~#$]|\b_+|_+\b")
-        .replace_all(&text, |found: &regex::Captures<'_>| {
-            found[0].chars().flat_map(|c| ['\\', c]).collect::<String>()
-        });
+    let text = pattern!(r"[\\`*\[\]|~#$]|\b_+|_+\b").replace_all(&text, with_backslashes);
     // A word joiner shows as nothing, and breaks what would be linked.
     pattern!(r"(?i)(@|:/|\bwww)([a-z/.])")
         .replace_all(&text, "$1\u{2060}$2")
         .into_owned()
+}
+
+fn with_backslashes(markup: &regex::Captures<'_>) -> String {
+    markup[0]
+        .chars()
+        .flat_map(|character| ['\\', character])
+        .collect()
 }
 
 pub fn wrap(text: &str) -> String {

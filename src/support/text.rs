@@ -25,13 +25,12 @@ pub fn head(text: &str, limit: usize) -> &str {
 
 /// The first `limit` characters, saying so if there were more.
 pub fn cut(text: &str, limit: usize) -> String {
-    match head(text, limit) {
-        kept if kept.len() == text.len() => text.to_string(),
-        kept => format!(
-            "{kept}\n[cut: {limit} of {} characters shown]",
-            text.chars().count()
-        ),
+    let kept = head(text, limit);
+    if kept.len() == text.len() {
+        return text.to_string();
     }
+    let total = text.chars().count();
+    format!("{kept}\n[cut: {limit} of {total} characters shown]")
 }
 
 pub fn first_line(text: &str) -> &str {
@@ -43,11 +42,17 @@ pub fn first_line(text: &str) -> &str {
 
 /// Text that can't move a terminal's cursor or reorder what is shown.
 pub fn printable(text: &str) -> String {
-    let unsafe_char = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
-    };
-    text.replace(unsafe_char, "\u{FFFD}")
+    text.replace(is_unprintable, "\u{FFFD}")
+}
+
+fn is_unprintable(character: char) -> bool {
+    match character {
+        '\n' | '\t' => false,
+        // These change the direction of the text.
+        '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => true,
+        '\u{FFFE}' | '\u{FFFF}' => true,
+        _ => character.is_control(),
+    }
 }
 
 pub fn one_line(text: &str) -> String {
@@ -56,23 +61,14 @@ pub fn one_line(text: &str) -> String {
 
 /// Text that is safe as one part of a path.
 pub fn slug(text: &str) -> String {
-    let keep = |c: char| {
-        if c.is_ascii_alphanumeric() || c == '_' {
-            c
-        } else {
-            '-'
-        }
-    };
-    head(text, 48)
-        .chars()
-        .map(keep)
-        .collect::<String>()
-        .trim_matches('-')
-        .to_string()
+    let is_unsafe = |character: char| !character.is_ascii_alphanumeric() && character != '_';
+    let dashed = head(text, 48).replace(is_unsafe, "-");
+    dashed.trim_matches('-').to_string()
 }
 
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
 /// The word that JSON has for a plain enum's value, so that text and JSON never disagree on it.
@@ -93,7 +89,7 @@ pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let likeness = |name: &&str| strsim::jaro_winkler(&wrong, name);
     known
         .into_iter()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .max_by(|left, right| likeness(left).total_cmp(&likeness(right)))
 }
 
 /// "did you mean `x`? Known: ..." for a name that isn't among `known`.
@@ -112,10 +108,16 @@ pub fn suggest(wrong: &str, known: &[impl AsRef<str>]) -> String {
 pub fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = rewrite(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, rewrite)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|field| map_strings(field, rewrite)),
+        Value::Array(items) => {
+            for item in items {
+                map_strings(item, rewrite);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                map_strings(field, rewrite);
+            }
+        }
         _ => {}
     }
 }
@@ -123,14 +125,13 @@ pub fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
 /// The first JSON object inside `text` that `accept` takes, whatever prose or fences surround it.
 pub fn embedded_json<T>(text: &str, accept: impl Fn(&Value) -> Option<T>) -> Option<T> {
     const MAX_TRIES: usize = 200;
-    text.match_indices('{')
-        .take(MAX_TRIES)
-        .find_map(|(start, _)| {
-            accept(
-                &serde_json::Deserializer::from_str(&text[start..])
-                    .into_iter()
-                    .next()?
-                    .ok()?,
-            )
-        })
+    for (start, _) in text.match_indices('{').take(MAX_TRIES) {
+        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
+        if let Some(Ok(value)) = values.next()
+            && let Some(accepted) = accept(&value)
+        {
+            return Some(accepted);
+        }
+    }
+    None
 }
