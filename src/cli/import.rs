@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::config::Contestant;
 use crate::config::presets::Presets;
-use crate::support::error::{OrRefuse, require};
+use crate::support::error::{refuse, require};
 use crate::support::text::{self, pattern};
-use crate::support::{files, secrets};
+use crate::support::{files, paths, secrets};
 
 pub const USUAL_PLACES: [&str; 3] = [".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json"];
 const MAX_NESTING: usize = 64;
@@ -28,209 +28,76 @@ pub struct Imported {
 /// An editor's name for the project's folder is our `{repo}`, unless it leads to the server's own script.
 fn with_repo(text: &str) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    let text = text.replace(
-        "${userHome}",
-        &dirs::home_dir().unwrap_or_default().to_string_lossy(),
-    );
+    let home = dirs::home_dir().unwrap_or_default();
+    let text = text.replace("${userHome}", &home.to_string_lossy());
     let project = pattern!(r"\$\{(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR)\}");
-    let own = project
+    let expanded = project
         .replace_all(&text, regex::NoExpand(&here.to_string_lossy()))
         .into_owned();
-    match Path::new(&own) {
-        path if path == here => "{repo}".into(),
-        path if path.is_file() => own,
-        _ => project.replace_all(&text, "{repo}").into(),
+    let path = Path::new(&expanded);
+    if path == here {
+        "{repo}".into()
+    } else if path.is_file() {
+        expanded
+    } else {
+        project.replace_all(&text, "{repo}").into()
     }
 }
 
 /// The preset of the program that `command` runs, whose settings are the best that we know for it.
 fn preset_for(command: &[String]) -> Option<&'static str> {
-    let package = |word: &str| {
-        pattern!(r"(.)(@|==)[^/]*$")
-            .replace(word, "$1")
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .to_string()
-    };
-    Presets::Servers.names().into_iter().find(|name| {
-        let preset = Presets::Servers
-            .get(name)
-            .ok()
-            .and_then(|table| table.try_into::<Contestant>().ok())
-            .unwrap_or_default();
-        let mut known = preset
-            .launchers
-            .iter()
-            .flat_map(|(program, launcher)| launcher.last().into_iter().chain([program]));
-        known.any(|known| command.iter().any(|word| package(word) == package(known)))
-    })
+    let packages: Vec<String> = command.iter().map(|word| package_name(word)).collect();
+    let is_in_command = |word: &String| packages.contains(&package_name(word));
+    for name in Presets::Servers.names() {
+        let Some(preset) = server_preset(name) else {
+            continue;
+        };
+        for (program, launcher) in &preset.launchers {
+            if is_in_command(program) || launcher.last().is_some_and(is_in_command) {
+                return Some(name);
+            }
+        }
+    }
+    None
+}
+
+fn server_preset(name: &str) -> Option<Contestant> {
+    let table = Presets::Servers.get(name).ok()?;
+    table.try_into().ok()
+}
+
+/// A program or package without its folder, scope and version.
+fn package_name(word: &str) -> String {
+    let unversioned = pattern!(r"(.)(@|==)[^/]*$").replace(word, "$1");
+    paths::file_name(&unversioned).to_string()
 }
 
 impl Imported {
     pub fn from_command(command: &[String]) -> Imported {
         let mut imported = Imported::default();
-        let found = secrets::in_command(command);
-        let blanked = |word: &String| {
-            found
-                .iter()
-                .fold(word.clone(), |word, secret| word.replace(secret, "REMOVED"))
-        };
-        imported.contestant.command = command
-            .iter()
-            .map(|word| with_repo(&blanked(word)))
-            .collect();
-        let unfilled = imported
-            .contestant
-            .command
-            .iter()
-            .any(|word| pattern!(r"\$\{\w+:").is_match(word));
-        let remarks = [
-            (
-                !found.is_empty(),
-                "what looked like a secret in `command` now reads REMOVED; give it through `pass_env`",
-            ),
-            (
-                unfilled,
-                "`command` has an editor's ${...} variable, which locarena doesn't fill",
-            ),
-        ];
-        imported.remarks.extend(
-            remarks
-                .into_iter()
-                .filter(|(holds, _)| *holds)
-                .map(|(_, remark)| remark.to_string()),
-        );
+        let secret_values = secrets::in_command(command);
+        for word in command {
+            let mut word = word.clone();
+            for secret in &secret_values {
+                word = word.replace(secret, "REMOVED");
+            }
+            imported.contestant.command.push(with_repo(&word));
+        }
+        if !secret_values.is_empty() {
+            imported.remark("what looked like a secret in `command` now reads REMOVED; give it through `pass_env`");
+        }
+        let has_editor_variable = |word: &String| pattern!(r"\$\{\w+:").is_match(word);
+        if imported.contestant.command.iter().any(has_editor_variable) {
+            imported
+                .remark("`command` has an editor's ${...} variable, which locarena doesn't fill");
+        }
         imported.contestant.preset = preset_for(command).map(String::from);
         imported
     }
 
-    fn pass_by_name(&mut self, variable: String, value: &str) {
-        let from = pattern!(r"\$\{[\w:-]+\}")
-            .find(value)
-            .map_or(String::new(), |source| format!(" ({})", source.as_str()));
-        self.remarks.push(format!(
-            "set {variable} in the environment or in .env; its value{from} was not copied"
-        ));
-        if !value.contains("${") {
-            secrets::hide(value);
-            self.withheld.insert(variable, value.into());
-        }
-    }
-
-    fn from_entry(name: &str, entry: &Value) -> Result<Imported> {
-        let text_of = |value: &Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), String::from)
-        };
-        let program = entry["command"]
-            .as_str()
-            .map(|program| match shlex::split(program) {
-                Some(words) if entry["args"].is_null() && !Path::new(program).exists() => words,
-                _ => vec![program.to_string()],
-            });
-        let command: Vec<String> = program
-            .into_iter()
-            .flatten()
-            .chain(entry["args"].as_array().into_iter().flatten().map(text_of))
-            .collect();
-        // A server here starts in the snapshot, so what it found in its own folder needs a whole path.
-        let folder = entry["cwd"]
-            .as_str()
-            .map(|cwd| with_repo(cwd).replace("{repo}", "."));
-        let in_folder = |word: &String| {
-            Some(
-                Path::new(folder.as_ref()?)
-                    .join(word)
-                    .canonicalize()
-                    .ok()
-                    .filter(|path| path.is_file())?
-                    .display()
-                    .to_string(),
-            )
-        };
-        let command: Vec<String> = command
-            .into_iter()
-            .map(|word| in_folder(&word).unwrap_or(word))
-            .collect();
-        let mut imported = Imported::from_command(&command);
-        imported.remarks.extend(entry["envFile"].as_str().map(|_| {
-            "`envFile` is not read; put its variables in .env, and list them in `pass_env`".into()
-        }));
-        imported.contestant.name = text::one_line(text::head(name, 100));
-        for (variable, value) in entry["env"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(variable, value)| (variable.clone(), with_repo(&text_of(value))))
-        {
-            // Only a switch or the project's folder is surely no secret.
-            if !secrets::is_secret_name(&variable)
-                && pattern!(r"^([A-Za-z]{0,7}|[0-9.]{1,6}|\{repo\}[\w./-]*)$").is_match(&value)
-            {
-                imported.contestant.env.insert(variable, value);
-            } else {
-                imported.contestant.pass_env.push(variable.clone());
-                imported.pass_by_name(variable, &value);
-            }
-        }
-        for (header, value) in entry["headers"].as_object().into_iter().flatten() {
-            let variable = text::slug(&format!("MCP_{name}_{header}"))
-                .replace('-', "_")
-                .to_uppercase();
-            imported
-                .contestant
-                .headers_env
-                .insert(header.clone(), variable.clone());
-            imported.pass_by_name(variable, &text_of(value));
-        }
-        if let Some(url) = entry["url"].as_str().or(entry["serverUrl"].as_str()) {
-            let bare = pattern!(r"://[^/@]+@")
-                .replace(url.split('?').next().unwrap_or_default(), "://")
-                .into_owned();
-            imported.remarks.extend((bare != url).then(|| {
-                "the address is given without its query and password; use `headers_env` for secrets".into()
-            }));
-            imported.remarks.extend((entry["type"] == "sse").then(|| {
-                "the old HTTP+SSE transport is not supported; use the server's streamable HTTP address".into()
-            }));
-            imported.contestant.url = Some(bare);
-        }
-        require!(
-            imported.contestant.has_server(),
-            "the server `{name}` has neither `command` nor `url`"
-        );
-        Ok(imported)
-    }
-
     pub fn from_file(path: &Path, only: &[String]) -> Result<Vec<Imported>> {
-        let content = files::read_text(path, 64 * files::MIB)?;
-        let depths = content.bytes().scan(0usize, |depth, byte| {
-            *depth = (*depth + usize::from(b"{[".contains(&byte)))
-                .saturating_sub(usize::from(b"}]".contains(&byte)));
-            Some(*depth)
-        });
-        // VS Code allows comments and trailing commas. The reader's own message could quote a secret.
-        let lenient = |strict: serde_json::Error| {
-            let parsed = Some(&content)
-                .filter(|_| depths.max() <= Some(MAX_NESTING))
-                .and_then(|content| json5::from_str(content).ok());
-            parsed.or_refuse(|| format!("{}:{}: this is not JSON", path.display(), strict.line()))
-        };
-        let settings: Value = serde_json::from_str(&content).or_else(lenient)?;
-        let here = std::env::current_dir()?.display().to_string();
-        let places = [
-            &settings["mcpServers"],
-            &settings["servers"],
-            &settings["mcp"]["servers"],
-            &settings["projects"][here]["mcpServers"],
-        ];
-        let entries: Vec<(&String, &Value)> = places
-            .into_iter()
-            .filter_map(Value::as_object)
-            .flatten()
-            .collect();
+        let settings = read_settings(path)?;
+        let entries = server_entries(&settings)?;
         let names: Vec<&String> = entries.iter().map(|(name, _)| *name).collect();
         require!(
             !names.is_empty(),
@@ -245,17 +112,176 @@ impl Imported {
                 text::suggest(name, &names)
             );
         }
-        let wanted = entries.into_iter().filter(|(name, entry)| {
-            if only.is_empty() {
+
+        let mut servers = Vec::new();
+        for (name, entry) in entries {
+            let is_wanted = if only.is_empty() {
                 entry["disabled"] != true
             } else {
                 only.contains(name)
+            };
+            if is_wanted {
+                let server = Imported::from_entry(name, entry)
+                    .with_context(|| path.display().to_string())?;
+                servers.push(server);
             }
-        });
-        wanted
-            .map(|(name, entry)| {
-                Imported::from_entry(name, entry).with_context(|| path.display().to_string())
-            })
-            .collect()
+        }
+        Ok(servers)
+    }
+
+    fn from_entry(name: &str, entry: &Value) -> Result<Imported> {
+        let mut imported = Imported::from_command(&command_of(entry));
+        imported.contestant.name = text::one_line(text::head(name, 100));
+        if entry["envFile"].is_string() {
+            imported.remark(
+                "`envFile` is not read; put its variables in .env, and list them in `pass_env`",
+            );
+        }
+        if let Some(variables) = entry["env"].as_object() {
+            for (variable, value) in variables {
+                imported.add_variable(variable, with_repo(&text_of(value)));
+            }
+        }
+        if let Some(headers) = entry["headers"].as_object() {
+            for (header, value) in headers {
+                imported.add_header(name, header, &text_of(value));
+            }
+        }
+        if let Some(url) = entry["url"].as_str().or(entry["serverUrl"].as_str()) {
+            imported.set_url(url);
+            if entry["type"] == "sse" {
+                imported.remark("the old HTTP+SSE transport is not supported; use the server's streamable HTTP address");
+            }
+        }
+        require!(
+            imported.contestant.has_server(),
+            "the server `{name}` has neither `command` nor `url`"
+        );
+        Ok(imported)
+    }
+
+    fn remark(&mut self, remark: &str) {
+        self.remarks.push(remark.to_string());
+    }
+
+    fn add_variable(&mut self, variable: &str, value: String) {
+        // Only a switch or the project's folder is surely no secret.
+        let harmless = pattern!(r"^([A-Za-z]{0,7}|[0-9.]{1,6}|\{repo\}[\w./-]*)$");
+        if !secrets::is_secret_name(variable) && harmless.is_match(&value) {
+            self.contestant.env.insert(variable.into(), value);
+        } else {
+            self.contestant.pass_env.push(variable.into());
+            self.pass_by_name(variable.into(), &value);
+        }
+    }
+
+    fn add_header(&mut self, server: &str, header: &str, value: &str) {
+        let variable = text::slug(&format!("MCP_{server}_{header}"))
+            .replace('-', "_")
+            .to_uppercase();
+        self.contestant
+            .headers_env
+            .insert(header.into(), variable.clone());
+        self.pass_by_name(variable, value);
+    }
+
+    fn set_url(&mut self, url: &str) {
+        let without_query = url.split('?').next().unwrap_or_default();
+        let bare = pattern!(r"://[^/@]+@").replace(without_query, "://");
+        if bare != url {
+            self.remark("the address is given without its query and password; use `headers_env` for secrets");
+        }
+        self.contestant.url = Some(bare.into_owned());
+    }
+
+    fn pass_by_name(&mut self, variable: String, value: &str) {
+        let source = match pattern!(r"\$\{[\w:-]+\}").find(value) {
+            Some(reference) => format!(" ({})", reference.as_str()),
+            None => String::new(),
+        };
+        self.remarks.push(format!(
+            "set {variable} in the environment or in .env; its value{source} was not copied"
+        ));
+        if !value.contains("${") {
+            secrets::hide(value);
+            self.withheld.insert(variable, value.into());
+        }
+    }
+}
+
+fn read_settings(path: &Path) -> Result<Value> {
+    let content = files::read_text(path, 64 * files::MIB)?;
+    let strict_error = match serde_json::from_str(&content) {
+        Ok(settings) => return Ok(settings),
+        Err(error) => error,
+    };
+    // VS Code allows comments and trailing commas. The reader's own message could quote a secret.
+    if nesting_depth(&content) <= MAX_NESTING
+        && let Ok(settings) = json5::from_str(&content)
+    {
+        return Ok(settings);
+    }
+    let line = strict_error.line();
+    refuse!("{}:{line}: this is not JSON", path.display())
+}
+
+fn nesting_depth(json: &str) -> usize {
+    let mut depth: usize = 0;
+    let mut deepest = 0;
+    for byte in json.bytes() {
+        match byte {
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// Each server's name and entry, wherever an editor keeps them.
+fn server_entries(settings: &Value) -> Result<Vec<(&String, &Value)>> {
+    let here = std::env::current_dir()?.display().to_string();
+    let sections = [
+        &settings["mcpServers"],
+        &settings["servers"],
+        &settings["mcp"]["servers"],
+        &settings["projects"][here]["mcpServers"],
+    ];
+    let servers = sections.into_iter().filter_map(Value::as_object);
+    Ok(servers.flatten().collect())
+}
+
+fn command_of(entry: &Value) -> Vec<String> {
+    let mut command = Vec::new();
+    if let Some(program) = entry["command"].as_str() {
+        let may_be_whole_line = entry["args"].is_null() && !Path::new(program).exists();
+        if may_be_whole_line && let Some(words) = shlex::split(program) {
+            command.extend(words);
+        } else {
+            command.push(program.to_string());
+        }
+    }
+    if let Some(arguments) = entry["args"].as_array() {
+        command.extend(arguments.iter().map(text_of));
+    }
+    // A server here starts in the snapshot, so what it found in its own folder needs a whole path.
+    if let Some(cwd) = entry["cwd"].as_str() {
+        let folder = with_repo(cwd).replace("{repo}", ".");
+        for word in &mut command {
+            if let Ok(path) = Path::new(&folder).join(&word).canonicalize()
+                && path.is_file()
+            {
+                *word = path.display().to_string();
+            }
+        }
+    }
+    command
+}
+
+fn text_of(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
