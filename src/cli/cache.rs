@@ -1,7 +1,9 @@
 //! `cache`: what is kept between runs, all of which can be fetched or worked out again.
 
+use std::path::Path;
+
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::Output;
 use super::args::CacheAction;
@@ -19,20 +21,15 @@ const PARTS: [(&str, &str); 5] = [
 ];
 
 pub fn cache(action: CacheAction) -> Result<Output> {
-    secrets::load_dotenv(std::path::Path::new("."))?;
-    let (root, mut json, mut lines) = (
-        files::cache_dir(),
-        json!({"cleared": action == CacheAction::Clear, "bytes": {}}),
-        Vec::new(),
-    );
+    secrets::load_dotenv(Path::new("."))?;
+    let root = files::cache_dir();
+    let is_clearing = action == CacheAction::Clear;
+    let mut bytes_by_part = Map::new();
+    let mut rows = Vec::new();
     for (part, holds) in PARTS {
         let folder = root.join(part);
-        let bytes: u64 = files::walk(&folder)
-            .filter_map(|entry| entry.metadata().ok())
-            .filter(|found| found.is_file())
-            .map(|found| found.len())
-            .sum();
-        if action == CacheAction::Clear {
+        let bytes = size_of_tree(&folder);
+        if is_clearing {
             files::remove_tree(&folder);
             require!(
                 !folder.exists(),
@@ -40,25 +37,30 @@ pub fn cache(action: CacheAction) -> Result<Output> {
                 folder.display()
             );
         }
-        json["bytes"][part] = bytes.into();
-        lines.push(vec![
-            part.into(),
-            format!("{:.1}", bytes as f64 / files::MIB as f64),
-            holds.into(),
-        ]);
+        bytes_by_part.insert(part.into(), bytes.into());
+        let mebibytes = bytes as f64 / files::MIB as f64;
+        rows.push(vec![part.into(), format!("{mebibytes:.1}"), holds.into()]);
     }
-    json["path"] = root.display().to_string().into();
-    let heading = if action == CacheAction::Clear {
+
+    let json = json!({
+        "cleared": is_clearing,
+        "bytes": bytes_by_part,
+        "path": root.display().to_string(),
+    });
+    let heading = if is_clearing {
         "Cleared"
     } else {
         "The cache is"
     };
-    Ok(Output::new(
-        json,
-        format!(
-            "{heading} {}\n{}",
-            root.display(),
-            Table::new(["part", "MiB", "holds"], lines).text()
-        ),
-    ))
+    let table = Table::new(["part", "MiB", "holds"], rows);
+    let text = format!("{heading} {}\n{}", root.display(), table.text());
+    Ok(Output::new(json, text))
+}
+
+fn size_of_tree(folder: &Path) -> u64 {
+    files::walk(folder)
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|metadata| metadata.is_file())
+        .map(|metadata| metadata.len())
+        .sum()
 }

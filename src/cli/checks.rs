@@ -25,6 +25,14 @@ struct Check {
     detail: String,
 }
 
+impl Check {
+    fn line(&self) -> String {
+        let status = word(&self.status);
+        let detail = self.detail.trim_end().replace('\n', "\n           ");
+        format!("{status:8} {}: {detail}\n", self.name)
+    }
+}
+
 #[derive(Default)]
 pub struct Checks(Vec<Check>);
 
@@ -47,23 +55,21 @@ impl Checks {
 
     pub fn output(self) -> Output {
         let tally = |status| self.0.iter().filter(|check| check.status == status).count();
-        let [passed, failed, skipped] =
-            [Status::Passed, Status::Failed, Status::Skipped].map(tally);
-        let line = |check: &Check| {
-            format!(
-                "{:8} {}: {}\n",
-                word(&check.status),
-                check.name,
-                check.detail.trim_end().replace('\n', "\n           ")
-            )
-        };
+        let passed = tally(Status::Passed);
+        let failed = tally(Status::Failed);
+        let skipped = tally(Status::Skipped);
+
+        let lines: String = self.0.iter().map(Check::line).collect();
         let text = format!(
-            "{}\n{passed} passed, {failed} failed, {skipped} skipped and so unverified.\n",
-            self.0.iter().map(line).collect::<String>()
+            "{lines}\n{passed} passed, {failed} failed, {skipped} skipped and so unverified.\n"
         );
-        let json =
-            json!({"passed": passed, "failed": failed, "skipped": skipped, "checks": self.0});
-        Output::new(json, text)
-            .failing((failed > 0).then(|| format!("{} failed", count(failed, "check"))))
+        let json = json!({
+            "passed": passed,
+            "failed": failed,
+            "skipped": skipped,
+            "checks": self.0,
+        });
+        let failure = (failed > 0).then(|| format!("{} failed", count(failed, "check")));
+        Output::new(json, text).failing(failure)
     }
 }

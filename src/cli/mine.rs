@@ -24,12 +24,15 @@ pub fn open(path: &Path) -> Result<Repository> {
 }
 
 fn folder_of(repository: &Repository) -> PathBuf {
-    repository
-        .workdir()
-        .filter(|folder| folder.join(".git").exists())
-        .unwrap_or(repository.path())
-        .components()
-        .collect()
+    let folder = match repository.workdir() {
+        Some(work_tree) if work_tree.join(".git").exists() => work_tree,
+        _ => repository.path(),
+    };
+    without_trailing_slash(folder)
+}
+
+fn without_trailing_slash(path: &Path) -> PathBuf {
+    path.components().collect()
 }
 
 /// `owner/name` as its remote has it, or else `local/` and its folder's name.
@@ -38,69 +41,71 @@ pub fn name_of(repository: &Repository) -> String {
         .config()
         .and_then(|config| config.get_string("remote.origin.url"))
         .unwrap_or_default();
-    let hosted = pattern!(r"^(?:\w+://[^/]+/|[^/]+:)(?:.*/)?([^/]+/[^/]+)/?$")
-        .captures(&remote)
-        .and_then(|found| dataset::repo_name(&found[1]).ok());
-    let local = slug(files::name_of(&folder_of(repository)).trim_end_matches(".git"));
-    hosted.unwrap_or_else(|| {
-        format!(
-            "local/{}",
-            if local.is_empty() {
-                "repository"
-            } else {
-                &local
-            }
-        )
-    })
+    let hosted = pattern!(r"^(?:\w+://[^/]+/|[^/]+:)(?:.*/)?([^/]+/[^/]+)/?$");
+    if let Some(groups) = hosted.captures(&remote)
+        && let Ok(name) = dataset::repo_name(&groups[1])
+    {
+        return name;
+    }
+    let folder_name = files::name_of(&folder_of(repository));
+    let name = slug(folder_name.trim_end_matches(".git"));
+    if name.is_empty() {
+        return "local/repository".into();
+    }
+    format!("local/{name}")
 }
 
 /// The tables of a manifest in `manifest_folder` that runs `rows` on `repository`.
 pub fn manifest_lines(repository: &Repository, rows: &Path, manifest_folder: &Path) -> String {
-    let (folder, base) = (
-        folder_of(repository),
-        manifest_folder.canonicalize().unwrap_or_default(),
-    );
-    let near = |up: &str, above: &Path| {
-        Some(
-            Path::new(up)
-                .join(folder.strip_prefix(above).ok()?)
-                .components()
-                .collect(),
-        )
-    };
-    let mirror: PathBuf = near(".", &base)
-        .or_else(|| near("..", base.parent()?))
-        .unwrap_or(folder.clone());
+    let mirror = as_seen_from(manifest_folder, &folder_of(repository));
     let quoted = |text: &str| toml::Value::from(text).to_string();
-    let (rows, mirror) = (
-        quoted(&rows.to_string_lossy()),
-        quoted(&mirror.to_string_lossy()),
-    );
-    format!(
-        "[dataset]\npath = {rows}\n\n[repos]\nmirrors = {{ {} = {mirror} }}\n",
-        quoted(&name_of(repository))
-    )
+    let rows = quoted(&rows.to_string_lossy());
+    let name = quoted(&name_of(repository));
+    let mirror = quoted(&mirror.to_string_lossy());
+    format!("[dataset]\npath = {rows}\n\n[repos]\nmirrors = {{ {name} = {mirror} }}\n")
+}
+
+/// `folder` as a relative path if it lies below `base` or its parent, and otherwise as it is.
+fn as_seen_from(base: &Path, folder: &Path) -> PathBuf {
+    let base = base.canonicalize().unwrap_or_default();
+    if let Ok(below) = folder.strip_prefix(&base) {
+        return without_trailing_slash(&Path::new(".").join(below));
+    }
+    if let Some(parent) = base.parent()
+        && let Ok(below) = folder.strip_prefix(parent)
+    {
+        return without_trailing_slash(&Path::new("..").join(below));
+    }
+    folder.to_path_buf()
+}
+
+/// Whether writing to `output` would destroy something that mining can't make again.
+fn holds_other_work(output: &Path) -> bool {
+    let has_content = output
+        .metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);
+    if !has_content {
+        return false;
+    }
+    match dataset::read_files(&[output.to_path_buf()]) {
+        Ok(rows) => rows.iter().any(|row| row.origin != Some(Origin::Mined)),
+        Err(_) => true,
+    }
 }
 
 pub fn mine(arguments: Mine) -> Result<Output> {
-    let (repository, output) = (open(&arguments.repo)?, &arguments.output);
-    let since = arguments
-        .since
-        .map(|day| dates::parse(&day, None).or_refuse(|| "--since"))
-        .transpose()?;
-    let was_mined = || {
-        dataset::read_files(std::slice::from_ref(output))
-            .is_ok_and(|rows| rows.iter().all(|row| row.origin == Some(Origin::Mined)))
+    let repository = open(&arguments.repo)?;
+    let output = &arguments.output;
+    let since = match &arguments.since {
+        Some(day) => Some(dates::parse(day, None).or_refuse(|| "--since")?),
+        None => None,
     };
-    let holds_work = output
-        .metadata()
-        .is_ok_and(|found| found.is_file() && found.len() > 0)
-        && !was_mined();
     require!(
-        !holds_work,
+        !holds_other_work(output),
         "{} holds something other than mined rows; give another --output",
         output.display()
     );
+
     let name = name_of(&repository);
     let mined = dataset::mine::mine(&repository, &name, arguments.max.get(), since)?;
     let skipped = mined
@@ -129,6 +134,12 @@ pub fn mine(arguments: Mine) -> Result<Output> {
         "A commit message is easier than a bug report. A manifest in this folder uses the rows with:\n",
     );
     let lines = manifest_lines(&repository, output, Path::new("."));
-    let json = json!({"rows": mined.rows.len(), "repo": name, "output": output.display().to_string(), "skipped": mined.skipped, "manifest": lines});
+    let json = json!({
+        "rows": mined.rows.len(),
+        "repo": name,
+        "output": output.display().to_string(),
+        "skipped": mined.skipped,
+        "manifest": lines,
+    });
     Ok(Output::new(json, lines))
 }

@@ -1,6 +1,6 @@
 //! `self-test`: runs this very binary through each capability, in a folder that is then removed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -32,36 +32,39 @@ const CHECKS: [(&str, Check); 10] = [
 ];
 
 impl Bench {
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Runs locarena, and returns its JSON if it ends with the `expected` exit code.
     fn run(&self, arguments: &[&str], expected: i32) -> Result<Value> {
-        let mut own = Command::new(std::env::current_exe()?);
-        own.arg("--json")
+        let output = Command::new(std::env::current_exe()?)
+            .arg("--json")
             .args(arguments)
             .current_dir(self.folder.path())
-            .stdin(Stdio::null());
-        let ran = own
-            .env("LOCARENA_CACHE", self.folder.path().join("cache"))
+            .stdin(Stdio::null())
+            .env("LOCARENA_CACHE", self.path("cache"))
             .env_remove("LOCARENA_SKIP_COST_APPROVAL")
             .output()?;
-        let said = String::from_utf8_lossy(&ran.stderr);
+        let stderr = String::from_utf8_lossy(&output.stderr);
         ensure!(
-            ran.status.code() == Some(expected),
-            "`{}` ended with {}, not {expected}: {said}",
+            output.status.code() == Some(expected),
+            "`{}` ended with {}, not {expected}: {stderr}",
             arguments.join(" "),
-            ran.status
+            output.status
         );
-        Ok(serde_json::from_slice(&ran.stdout)?)
+        Ok(serde_json::from_slice(&output.stdout)?)
     }
 
     /// Writes `<name>.toml`: `graph` against `incumbent` on the embedded rows.
     fn round(&self, name: &str, incumbent: &str, more: &str) -> Result<String> {
-        let (file, more) = (
-            format!("{name}.toml"),
-            more.replace("MODEL", &self.model_keys()),
-        );
+        let file = format!("{name}.toml");
+        let more = more.replace("MODEL", &self.model_keys());
         let manifest = format!(
             "concurrency = 1\ndataset.embedded = true\nincumbent.use = \"{incumbent}\"\nchallenger.use = \"graph\"\n{more}"
         );
-        files::write(&self.folder.path().join(&file), manifest).map(|()| file)
+        files::write(&self.path(&file), manifest)?;
+        Ok(file)
     }
 
     fn model_keys(&self) -> String {
@@ -72,10 +75,11 @@ impl Bench {
     }
 
     fn bundle_of(&self, arguments: &[&str]) -> Result<String> {
-        Ok(self.run(arguments, 0)?["bundle"]
+        let report = self.run(arguments, 0)?;
+        let bundle = report["bundle"]
             .as_str()
-            .context("the run named no bundle")?
-            .to_string())
+            .context("the run named no bundle")?;
+        Ok(bundle.to_string())
     }
 }
 
@@ -86,10 +90,10 @@ fn mean(report: &Value, contestant: &str, metric: &str) -> f64 {
 }
 
 fn finds_gold(report: &Value) -> Result<String> {
-    let found = ["text", "graph"].map(|contestant| mean(report, contestant, "file_hit@5"));
+    let hit_rates = ["text", "graph"].map(|contestant| mean(report, contestant, "file_hit@5"));
     ensure!(
-        found.iter().all(|share| *share > 0.5),
-        "the built-in servers found too little: {found:?}"
+        hit_rates.iter().all(|rate| *rate > 0.5),
+        "the built-in servers found too little: {hit_rates:?}"
     );
     Ok(format!(
         "both built-in servers find most gold files of {} synthetic rows",
@@ -114,9 +118,9 @@ fn graph(bench: &Bench) -> Result<String> {
         ("a.js", "import './b'"),
         ("b.ts", ""),
     ];
-    sources.iter().try_for_each(|(name, text)| {
-        files::write(&bench.folder.path().join("code").join(name), text)
-    })?;
+    for (name, text) in sources {
+        files::write(&bench.path("code").join(name), text)?;
+    }
     let edges = bench.run(&["graph", "code", "--edges"], 0)?["edges"].to_string();
     let unjoined = sources
         .chunks(2)
@@ -128,30 +132,32 @@ fn graph(bench: &Bench) -> Result<String> {
 fn validation(bench: &Bench) -> Result<String> {
     let bundle = bench.bundle_of(&["demo", "--out", "tampered"])?;
     bench.run(&["validate-bundle", &bundle], 0)?;
-    let evidence = bench.folder.path().join(&bundle).join("evidence.jsonl");
-    files::write(
-        &evidence,
-        std::fs::read_to_string(&evidence)?.replacen("\"mrr\":1.0", "\"mrr\":0.5", 1),
-    )?;
-    bench
-        .run(&["validate-bundle", &bundle], 1)
-        .map(|_| "a sealed bundle passes, and an edited one fails".into())
+    let evidence = bench.path(&bundle).join("evidence.jsonl");
+    let sealed = std::fs::read_to_string(&evidence)?;
+    let edited = sealed.replacen("\"mrr\":1.0", "\"mrr\":0.5", 1);
+    files::write(&evidence, edited)?;
+    bench.run(&["validate-bundle", &bundle], 1)?;
+    Ok("a sealed bundle passes, and an edited one fails".into())
 }
 
 fn reports(bench: &Bench) -> Result<String> {
-    let bundle = bench.bundle_of(&["run", &bench.round("plain", "text", "")?])?;
-    let commands = ["txt", "md", "html", "csv", "xml", "json"]
-        .map(|extension| (vec!["report", &bundle], format!("report.{extension}")));
-    for (command, file) in commands
-        .into_iter()
-        .chain([(vec!["leaderboard"], "board.md".into())])
-    {
-        bench.run(&[&command[..], &["--output", &file]].concat(), 0)?;
+    let check_label = |file: &str| -> Result<()> {
+        let content = std::fs::read_to_string(bench.path(file))?;
         ensure!(
-            std::fs::read_to_string(bench.folder.path().join(&file))?.contains("synthetic rows"),
+            content.contains("synthetic rows"),
             "{file} doesn't label the rows"
         );
+        Ok(())
+    };
+    let round = bench.round("plain", "text", "")?;
+    let bundle = bench.bundle_of(&["run", &round])?;
+    for extension in ["txt", "md", "html", "csv", "xml", "json"] {
+        let file = format!("report.{extension}");
+        bench.run(&["report", &bundle, "--output", &file], 0)?;
+        check_label(&file)?;
     }
+    bench.run(&["leaderboard", "--output", "board.md"], 0)?;
+    check_label("board.md")?;
     Ok("six formats and the leaderboard render, and label the rows as synthetic".into())
 }
 
@@ -159,23 +165,18 @@ fn model_loop(bench: &Bench) -> Result<String> {
     let round = bench.round("model", "text", "evaluator = { MODEL }")?;
     bench.run(&["run", &round], 1)?;
     bench.run(&["approve-cost", &round], 0)?;
-    finds_gold(&bench.run(&["run", &round], 0)?)
-        .map(|found| format!("refused until approved; then {found}"))
+    let report = bench.run(&["run", &round], 0)?;
+    let finding = finds_gold(&report)?;
+    Ok(format!("refused until approved; then {finding}"))
 }
 
 fn cap_and_resume(bench: &Bench) -> Result<String> {
     let capped = |usd: f64| {
-        bench.round(
-            "capped/round",
-            "text",
-            &format!("evaluator = {{ MODEL }}\nbudget.max_usd = {usd}"),
-        )
+        let settings = format!("evaluator = {{ MODEL }}\nbudget.max_usd = {usd}");
+        bench.round("capped/round", "text", &settings)
     };
     // An estimate would block a run that is bound to reach its cap.
-    files::write(
-        &bench.folder.path().join("capped/.env"),
-        "LOCARENA_SKIP_COST_APPROVAL=1",
-    )?;
+    files::write(&bench.path("capped/.env"), "LOCARENA_SKIP_COST_APPROVAL=1")?;
     bench.run(&["run", &capped(0.02)?], 3)?;
     let report = bench.run(&["run", &capped(5.0)?], 0)?;
     ensure!(
@@ -190,28 +191,14 @@ fn judging(bench: &Bench) -> Result<String> {
     let bundle = bench.bundle_of(&["run", &round, "--rows", "2"])?;
     bench.run(&["approve-cost", &round, "--mode", "judge"], 0)?;
     let judged = bench.bundle_of(&["judge", &bundle, "--round", &round])?;
-    ensure!(
-        bench
-            .folder
-            .path()
-            .join(judged)
-            .join("judgments.json")
-            .is_file(),
-        "the new bundle has no judgments"
-    );
+    let judgments = bench.path(&judged).join("judgments.json");
+    ensure!(judgments.is_file(), "the new bundle has no judgments");
     Ok("judgments are sealed in a new bundle".into())
 }
 
 fn probe(bench: &Bench) -> Result<String> {
-    let report = bench.run(
-        &[
-            "stability-probe",
-            &bench.round("probe", "text", "")?,
-            "-n",
-            "2",
-        ],
-        0,
-    )?;
+    let round = bench.round("probe", "text", "")?;
+    let report = bench.run(&["stability-probe", &round, "-n", "2"], 0)?;
     ensure!(
         report["stability"]["graph"]["server_deterministic"] == true,
         "the graph server answered one call in two ways"
@@ -220,14 +207,8 @@ fn probe(bench: &Bench) -> Result<String> {
 }
 
 fn sequential(bench: &Bench) -> Result<String> {
-    let report = bench.run(
-        &[
-            "run",
-            &bench.round("sequential", "no-tools", "decision.sequential = true")?,
-            "--require-promotion",
-        ],
-        0,
-    )?;
+    let round = bench.round("sequential", "no-tools", "decision.sequential = true")?;
+    let report = bench.run(&["run", &round, "--require-promotion"], 0)?;
     let stop = report["comparisons"]["graph"]["sequential"]["stopped_at"]
         .as_u64()
         .context("it didn't stop")?;
@@ -238,13 +219,11 @@ fn sequential(bench: &Bench) -> Result<String> {
 
 fn shards(bench: &Bench) -> Result<String> {
     let round = bench.round("sharded", "text", "")?;
-    ["1/2", "2/2"]
-        .iter()
-        .try_for_each(|shard| bench.run(&["run", &round, "--shard", shard], 0).map(drop))?;
-    let (merged, whole) = (
-        bench.run(&["merge", &round], 0)?,
-        bench.run(&["run", &round], 0)?,
-    );
+    for shard in ["1/2", "2/2"] {
+        bench.run(&["run", &round, "--shard", shard], 0)?;
+    }
+    let merged = bench.run(&["merge", &round], 0)?;
+    let whole = bench.run(&["run", &round], 0)?;
     ensure!(
         merged["comparisons"] == whole["comparisons"],
         "the merged verdict differs from one machine's"
@@ -252,31 +231,28 @@ fn shards(bench: &Bench) -> Result<String> {
     Ok("two shards give one machine's verdict".into())
 }
 
+fn model_provider(bench: &Bench, round: &Path) -> Result<String> {
+    let report = bench.run(&["live-smoke", &round.to_string_lossy()], 0)?;
+    let model = report["model"]["name"]
+        .as_str()
+        .context("that round has no model")?;
+    Ok(format!("{model} answered the round's live-smoke"))
+}
+
 pub fn self_test(round: Option<&Path>) -> Result<Output> {
-    let (bench, mut checks) = (
-        Bench {
-            folder: tempfile::tempdir()?,
-            model: StandIn::start()?,
-        },
-        Checks::default(),
-    );
-    CHECKS
-        .iter()
-        .for_each(|(name, check)| checks.add(*name, check(&bench)));
-    match round.map(std::path::absolute).transpose()? {
-        Some(round) => checks.add(
-            "model provider",
-            bench
-                .run(&["live-smoke", &round.to_string_lossy()], 0)
-                .and_then(|report| {
-                    Ok(format!(
-                        "{} answered the round's live-smoke",
-                        report["model"]["name"]
-                            .as_str()
-                            .context("that round has no model")?
-                    ))
-                }),
-        ),
+    let bench = Bench {
+        folder: tempfile::tempdir()?,
+        model: StandIn::start()?,
+    };
+    let mut checks = Checks::default();
+    for (name, check) in CHECKS {
+        checks.add(name, check(&bench));
+    }
+    match round {
+        Some(round) => {
+            let round = std::path::absolute(round)?;
+            checks.add("model provider", model_provider(&bench, &round));
+        }
         None => checks.note(
             "model provider",
             Status::Skipped,

@@ -14,15 +14,14 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start() -> Result<StandIn> {
-        let server = Arc::new(
-            tiny_http::Server::http("127.0.0.1:0")
-                .map_err(|error| anyhow!("can't listen on loopback: {error}"))?,
-        );
+        let server = tiny_http::Server::http("127.0.0.1:0")
+            .map_err(|error| anyhow!("can't listen on loopback: {error}"))?;
+        let server = Arc::new(server);
         let listener = server.clone();
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let reply =
-                    completion(&serde_json::from_reader(request.as_reader()).unwrap_or_default());
+                let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                let reply = completion(&body);
                 let _ = request.respond(tiny_http::Response::from_string(reply.to_string()));
             }
         });
@@ -40,37 +39,49 @@ impl Drop for StandIn {
 }
 
 fn completion(request: &Value) -> Value {
-    let (tool, last) = (
-        &request["tools"][0]["function"],
-        request["messages"]
-            .as_array()
-            .and_then(|all| all.last())
-            .cloned()
-            .unwrap_or_default(),
-    );
-    let said = last["content"].as_str().unwrap_or_default();
-    let (name, arguments) = match tool["parameters"]["properties"]["scores"]["required"].as_array()
-    {
-        Some(labels) => {
-            let scores: Map<_, _> = labels
-                .iter()
-                .filter_map(Value::as_str)
-                .map(|label| (label.to_string(), json!(5)))
-                .collect();
-            (
-                json!("submit"),
-                json!({"scores": scores, "reason": "A stand-in has no opinion."}),
-            )
-        }
-        None if last["role"] == "user" && tool["name"] != "submit" => {
-            (tool["name"].clone(), json!({"query": said}))
-        }
-        None => (
-            json!("submit"),
-            json!({"files": pattern!(r"[\w/-]+/[\w-]+\.\w+").find_iter(said).map(|path| path.as_str()).collect::<Vec<_>>()}),
-        ),
-    };
-    let message = json!({"role": "assistant", "tool_calls": [{"id": "", "function": {"name": name, "arguments": arguments.to_string()}}]});
-    let usage = json!({"prompt_tokens": tokens_in(request.to_string().len()), "completion_tokens": tokens_in(message.to_string().len())});
+    let (name, arguments) = tool_call(request);
+    let message = json!({
+        "role": "assistant",
+        "tool_calls": [{
+            "id": "",
+            "function": {"name": name, "arguments": arguments.to_string()},
+        }],
+    });
+    let usage = json!({
+        "prompt_tokens": tokens_in(request.to_string().len()),
+        "completion_tokens": tokens_in(message.to_string().len()),
+    });
     json!({"model": "stand-in", "choices": [{"message": message}], "usage": usage})
+}
+
+/// The name and arguments of the tool to call next.
+fn tool_call(request: &Value) -> (Value, Value) {
+    let first_tool = &request["tools"][0]["function"];
+    let labels_to_judge = &first_tool["parameters"]["properties"]["scores"]["required"];
+    if let Some(labels) = labels_to_judge.as_array() {
+        return (json!("submit"), judgment(labels));
+    }
+
+    let last_message = request["messages"]
+        .as_array()
+        .and_then(|messages| messages.last())
+        .unwrap_or(&Value::Null);
+    let content = last_message["content"].as_str().unwrap_or_default();
+    if last_message["role"] == "user" && first_tool["name"] != "submit" {
+        return (first_tool["name"].clone(), json!({"query": content}));
+    }
+    let files: Vec<&str> = pattern!(r"[\w/-]+/[\w-]+\.\w+")
+        .find_iter(content)
+        .map(|path| path.as_str())
+        .collect();
+    (json!("submit"), json!({"files": files}))
+}
+
+fn judgment(labels: &[Value]) -> Value {
+    let scores: Map<_, _> = labels
+        .iter()
+        .filter_map(Value::as_str)
+        .map(|label| (label.to_string(), json!(5)))
+        .collect();
+    json!({"scores": scores, "reason": "A stand-in has no opinion."})
 }
