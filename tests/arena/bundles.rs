@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::support::model::{Model, call};
@@ -10,11 +11,12 @@ use crate::support::{CHECKOUT, World, fake};
 /// Rewrites the digests, as a careful forger would.
 fn reseal(world: &World, bundle: &str) {
     let digest = |name: &str| hex::encode(Sha256::digest(world.read(format!("{bundle}/{name}"))));
-    let sums: String = world
-        .read(format!("{bundle}/SHA256SUMS"))
-        .lines()
-        .map(|line| format!("{}  {}\n", digest(&line[66..]), &line[66..]))
-        .collect();
+    let mut sums = String::new();
+    for line in world.read(format!("{bundle}/SHA256SUMS")).lines() {
+        // The name follows 64 hex digits and two spaces.
+        let name = &line[66..];
+        sums.push_str(&format!("{}  {name}\n", digest(name)));
+    }
     world.write(&format!("{bundle}/SHA256SUMS"), sums);
     world.write(&format!("{bundle}/COMPLETE"), digest("SHA256SUMS"));
 }
@@ -22,19 +24,16 @@ fn reseal(world: &World, bundle: &str) {
 #[test]
 fn a_bundle_holds_no_report_code_or_place_and_is_never_overwritten() {
     let model = Model::saying(|turn| {
-        call(
-            "submit",
-            serde_json::json!({"files": [turn.messages("user")[0], "/etc/passwd"], "symbols": ["def handle(): return 1"]}),
-        )
+        let answer = json!({
+            "files": [turn.messages("user")[0], "/etc/passwd"],
+            "symbols": ["def handle(): return 1"],
+        });
+        call("submit", answer)
     });
     let world = World::new();
-    world
-        .round(
-            &model.free("prompt = \"PROMPT-TEXT\""),
-            &fake(""),
-            &(fake("--api-key ARG-VALUE") + "env = { MODE = \"ENV-VALUE\" }"),
-        )
-        .play();
+    let top = model.free("prompt = \"PROMPT-TEXT\"");
+    let challenger = fake("--api-key ARG-VALUE") + "env = { MODE = \"ENV-VALUE\" }";
+    world.round(&top, &fake(""), &challenger).play();
     let held = world.text_under("bundles");
     for private in [
         "REPORT-TEXT",
@@ -48,22 +47,12 @@ fn a_bundle_holds_no_report_code_or_place_and_is_never_overwritten() {
     ] {
         assert!(!held.contains(private), "{private}");
     }
-    assert_eq!(
-        (
-            world.play()["bundle"].as_str(),
-            world.text_under("bundles/round-001")
-        ),
-        (Some("bundles/round-002"), held)
-    );
+    assert_eq!(world.play()["bundle"], "bundles/round-002");
+    assert_eq!(world.text_under("bundles/round-001"), held);
     let sums = world.read("bundles/round-001/SHA256SUMS");
     reseal(&world, "bundles/round-001");
-    assert_eq!(
-        (
-            sums.lines().count(),
-            world.read("bundles/round-001/SHA256SUMS")
-        ),
-        (9, sums.clone())
-    );
+    assert_eq!(sums.lines().count(), 9);
+    assert_eq!(world.read("bundles/round-001/SHA256SUMS"), sums);
 }
 
 #[test]
@@ -71,15 +60,9 @@ fn validation_recomputes_what_resealing_would_hide() {
     let world = World::new();
     world.rows(&["a:src/b.py src/a.py"; 7]);
     world.plain_round("").play();
-    let (bundle, first_line) = (
-        "bundles/round-001",
-        world
-            .read("bundles/round-001/evidence.jsonl")
-            .split_inclusive('\n')
-            .next()
-            .unwrap()
-            .to_string(),
-    );
+    let bundle = "bundles/round-001";
+    let evidence = world.read("bundles/round-001/evidence.jsonl");
+    let first_line = evidence.split_inclusive('\n').next().unwrap();
     for (file, from, to, expected) in [
         (
             "evidence.jsonl",
@@ -93,7 +76,7 @@ fn validation_recomputes_what_resealing_would_hide() {
             "\"contestant\":\"b\"",
             "repeated or unknown",
         ),
-        ("evidence.jsonl", &first_line, "", "13 cells"),
+        ("evidence.jsonl", first_line, "", "13 cells"),
         (
             "evidence.jsonl",
             "[\"src/b.py\",\"src/a.py\"]",
@@ -149,10 +132,8 @@ fn validation_recomputes_what_resealing_would_hide() {
             "a newer locarena",
         ),
     ] {
-        let (path, sound) = (
-            format!("{bundle}/{file}"),
-            world.read(format!("{bundle}/{file}")),
-        );
+        let path = format!("{bundle}/{file}");
+        let sound = world.read(&path);
         world.write(&path, sound.replacen(from, to, 1));
         world
             .run("validate-bundle bundles")
@@ -181,9 +162,8 @@ fn validation_recomputes_what_resealing_would_hide() {
 
 #[test]
 fn every_committed_bundle_is_valid() {
-    for folder in
-        ["bundles", "tests/fixtures/v1/bundles"].map(|folder| Path::new(CHECKOUT).join(folder))
-    {
+    for relative in ["bundles", "tests/fixtures/v1/bundles"] {
+        let folder = Path::new(CHECKOUT).join(relative);
         let checked = World::new().json(&format!("validate-bundle '{}'", folder.display()));
         assert_eq!(
             checked["bundles"].as_array().unwrap().len(),
@@ -194,15 +174,11 @@ fn every_committed_bundle_is_valid() {
 
 #[test]
 fn a_stored_approval_and_journal_still_open() {
-    let (mut world, fixture) = (
-        World::new(),
-        Path::new(CHECKOUT).join("tests/fixtures/v1/stored"),
-    );
+    let mut world = World::new();
+    let fixture = Path::new(CHECKOUT).join("tests/fixtures/v1/stored");
     for path in world.files_under(fixture.to_str().unwrap()) {
-        world.write(
-            path.strip_prefix(&fixture).unwrap().to_str().unwrap(),
-            world.read(&path),
-        );
+        let relative = path.strip_prefix(&fixture).unwrap();
+        world.write(relative.to_str().unwrap(), world.read(&path));
     }
     // The journal holds every reply of its one row, so no request is sent.
     world.env = vec![("FIXTURE_KEY", "unused".into())];
@@ -211,8 +187,6 @@ fn a_stored_approval_and_journal_still_open() {
         .exits(0)
         .says("Resuming")
         .json();
-    assert_eq!(
-        (&report["cost_approval"], &report["usage"]["requests"]),
-        (&"approved".into(), &2.into())
-    );
+    assert_eq!(report["cost_approval"], "approved");
+    assert_eq!(report["usage"]["requests"], 2);
 }

@@ -27,44 +27,51 @@ fn start(world: &World, arguments: &str) -> Child {
 }
 
 fn outcome(world: &World, report: &Value) -> Value {
-    let cells = ["a", "b"].map(|name| {
-        world
-            .cells(report, name)
-            .iter()
-            .map(|c| json!([c["files"], c["metrics"], c["usage"], c["tool_calls"]]))
-            .collect::<Value>()
-    });
-    json!([report["comparisons"], cells])
+    let cells_of = |contestant: &str| {
+        let mut cells = Vec::new();
+        for cell in world.cells(report, contestant) {
+            cells.push(json!({
+                "files": cell["files"],
+                "metrics": cell["metrics"],
+                "usage": cell["usage"],
+                "tool_calls": cell["tool_calls"],
+            }));
+        }
+        cells
+    };
+    json!({"comparisons": report["comparisons"], "a": cells_of("a"), "b": cells_of("b")})
 }
 
 /// A model that refuses from its request number `from` on, until it is mended.
 fn breaking(from: usize) -> (Model, Arc<AtomicBool>) {
     let mended = Arc::new(AtomicBool::new(false));
     let is_mended = mended.clone();
-    (
-        Model::serving(move |turn| {
-            if turn.number < from || is_mended.load(Ordering::SeqCst) {
-                completion(turn.diligent(2))
-            } else {
-                reply(402, "", &[])
-            }
-        }),
-        mended,
-    )
+    let model = Model::serving(move |turn| {
+        if turn.number < from || is_mended.load(Ordering::SeqCst) {
+            completion(turn.diligent(2))
+        } else {
+            reply(402, "", &[])
+        }
+    });
+    (model, mended)
 }
 
 #[test]
 fn fifty_kills_each_resume_to_the_unbroken_result() {
-    let (world, model) = (World::new(), Model::diligent(2));
+    let world = World::new();
+    let model = Model::diligent(2);
     world.rows(&SCRIPTS);
     let unbroken = world
         .plain_round(&format!("concurrency = 2\n{}", model.free("")))
         .play();
-    let (needed, mut rng, mut kills) =
-        (model.count(), rand_chacha::ChaCha8Rng::seed_from_u64(4), 0);
+    let needed = model.count();
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(4);
+    let mut kills = 0;
     for trial in 0.. {
-        let (before, command) = (model.count(), format!("run round.toml --out out-{trial}"));
-        let (mut child, after_requests) = (start(&world, &command), rng.random_range(0..=needed));
+        let before = model.count();
+        let command = format!("run round.toml --out out-{trial}");
+        let mut child = start(&world, &command);
+        let after_requests = rng.random_range(0..=needed);
         eventually(|| model.count() >= before + after_requests);
         std::thread::sleep(Duration::from_micros(rng.random_range(0..8000)));
         child.kill().unwrap();
@@ -80,14 +87,11 @@ fn fifty_kills_each_resume_to_the_unbroken_result() {
             outcome(&world, &unbroken),
             "trial {trial}"
         );
-        let (repaid, unanswered) = (
-            model.count() - before - needed,
-            resumed["spend"]["unanswered_requests"].as_u64().unwrap() as usize,
-        );
-        assert!(
-            repaid <= unanswered && unanswered <= 2,
-            "trial {trial}: {repaid} paid again, {unanswered} known"
-        );
+        let repaid = model.count() - before - needed;
+        let unanswered = resumed["spend"]["unanswered_requests"].as_u64().unwrap() as usize;
+        let context = format!("trial {trial}: {repaid} paid again, {unanswered} known");
+        assert!(repaid <= unanswered, "{context}");
+        assert!(unanswered <= 2, "{context}");
         kills += 1;
         if kills == 50 {
             break;
@@ -97,12 +101,14 @@ fn fifty_kills_each_resume_to_the_unbroken_result() {
 
 #[test]
 fn a_torn_line_or_a_full_disk_loses_only_what_was_in_flight() {
-    let (world, model) = (World::new(), Model::diligent(2));
+    let world = World::new();
+    let model = Model::diligent(2);
     world.rows(&SCRIPTS);
     let unbroken = world
         .plain_round(&format!("concurrency = 1\n{}", model.free("")))
         .json("run round.toml --out unbroken");
-    let (mut cramped, needed) = (world.command("run round.toml"), model.count());
+    let needed = model.count();
+    let mut cramped = world.command("run round.toml");
     let limit = Rlimit {
         current: Some(9000),
         maximum: Some(9000),
@@ -110,16 +116,21 @@ fn a_torn_line_or_a_full_disk_loses_only_what_was_in_flight() {
     // SAFETY: `setrlimit` is async-signal-safe. Past this size a write fails, as it does on a full disk.
     unsafe { cramped.pre_exec(move || Ok(setrlimit(Resource::Fsize, limit)?)) };
     assert_eq!(cramped.output().unwrap().status.code(), Some(3));
-    assert!(!world.read(JOURNAL).ends_with('\n') && !world.path("bundles").exists());
-    assert_eq!(outcome(&world, &world.play()), outcome(&world, &unbroken));
+    assert!(!world.read(JOURNAL).ends_with('\n'));
+    assert!(!world.path("bundles").exists());
+    let resumed = world.play();
+    assert_eq!(outcome(&world, &resumed), outcome(&world, &unbroken));
     assert!(model.count() <= 2 * needed + 1);
 }
 
 #[test]
 fn a_changed_server_model_prompt_or_dataset_starts_anew_and_says_why() {
-    let (world, (model, mended)) = (World::new(), breaking(4));
+    let world = World::new();
+    let (model, mended) = breaking(4);
     let top = |more| format!("concurrency = 1\n{}", model.free(more));
-    let fails_saying = |expected: &str| drop(world.run("run round.toml").exits(3).says(expected));
+    let fails_saying = |expected: &str| {
+        world.run("run round.toml").exits(3).says(expected);
+    };
     world.plain_round(&top(""));
     fails_saying("payment is required");
     world.round(&top(""), &fake("tag=a"), &fake("tag=c"));
@@ -159,14 +170,9 @@ fn no_server_outlives_its_cell_or_its_runner() {
     ] {
         let world = World::new();
         world.write("log", "");
-        world.round(
-            "",
-            &fake(""),
-            &fake(&format!(
-                "grandchild {settings} log={}",
-                world.path("log").display()
-            )),
-        );
+        let log = world.path("log");
+        let server = fake(&format!("grandchild {settings} log={}", log.display()));
+        world.round("", &fake(""), &server);
         let mut runner = start(&world, "run round.toml");
         eventually(|| world.read("log").lines().count() == 4);
         if let Some(signal) = signal {
@@ -183,11 +189,14 @@ fn no_server_outlives_its_cell_or_its_runner() {
 
 #[test]
 fn a_servers_source_and_settings_count_as_the_server_and_the_manifest_doesnt() {
-    let (world, (model, _)) = (World::new(), breaking(0));
+    let world = World::new();
+    let (model, _) = breaking(0);
     world.write("repo/settings.json", "{}");
     let run = |cap: u8, expected: &str| {
         let top = format!(
-            "{}budget.max_usd = {cap}\ndataset.path = \"../rows.jsonl\"\nrepos.mirrors = {{ \"acme/app\" = \".\" }}",
+            "{}budget.max_usd = {cap}\n\
+             dataset.path = \"../rows.jsonl\"\n\
+             repos.mirrors = {{ \"acme/app\" = \".\" }}",
             model.free("")
         );
         world.round(

@@ -1,40 +1,32 @@
 //! Many machines.
 
-use serde_json::json;
-
 use crate::support::model::Model;
 use crate::support::{World, fake};
 
 #[test]
 fn merged_shards_equal_one_machine_under_one_approval() {
-    let (mut world, model) = (World::new(), Model::diligent(1));
-    let rows = (0..18).map(|at| {
-        let mut row = world.row(
-            &format!("{at}"),
-            ["a:src/b.py src/a.py", "a:src/c.py", "b:src/b.py", ""][at % 4],
-        );
+    let mut world = World::new();
+    let model = Model::diligent(1);
+    let scripts = ["a:src/b.py src/a.py", "a:src/c.py", "b:src/b.py", ""];
+    let mut rows = Vec::new();
+    for at in 0..18 {
+        let mut row = world.row(&at.to_string(), scripts[at % 4]);
         row["repo"] = format!("acme/r{}", at % 3).into();
-        row
-    });
-    world.save_rows(&rows.collect::<Vec<_>>());
-    world.plain_round(&format!(
-        "{}repos.mirrors = {{ \"acme/r0\" = \"repo\", \"acme/r1\" = \"repo\", \"acme/r2\" = \"repo\" }}",
-        model.at(1.0, "")
-    ));
+        rows.push(row);
+    }
+    world.save_rows(&rows);
+    let mirrors =
+        r#"repos.mirrors = { "acme/r0" = "repo", "acme/r1" = "repo", "acme/r2" = "repo" }"#;
+    world.plain_round(&(model.at(1.0, "") + mirrors));
     world.run("approve-cost round.toml").exits(0);
-    let shard = world.json("run round.toml --shard 1/3")["shard"]
-        .as_str()
-        .unwrap()
-        .to_string();
-    assert_eq!(
-        ["r0", "r1", "r2"]
-            .iter()
-            .filter(|repo| world
-                .read(format!("{shard}/shard.json"))
-                .contains(&format!("\"repo\":\"acme/{repo}\"")))
-            .count(),
-        1
-    );
+    let first = world.json("run round.toml --shard 1/3");
+    let folder = first["shard"].as_str().unwrap();
+    let shard = world.read(format!("{folder}/shard.json"));
+    let repos_in_shard = ["r0", "r1", "r2"]
+        .iter()
+        .filter(|repo| shard.contains(&format!("\"repo\":\"acme/{repo}\"")))
+        .count();
+    assert_eq!(repos_in_shard, 1);
     world.env = vec![
         ("SLURM_ARRAY_TASK_ID", "2".into()),
         ("SLURM_ARRAY_TASK_MIN", "1".into()),
@@ -49,15 +41,14 @@ fn merged_shards_equal_one_machine_under_one_approval() {
     world.run("run round.toml --shard auto/3").exits(0);
     world.run("run round.toml --shard 3/3").exits(0);
     assert_eq!(model.count(), 18 * 4);
-    let (merged, whole) = (world.json("merge round.toml"), world.play());
-    let figures = |report: &serde_json::Value| {
-        json!([
-            report["comparisons"],
-            report["contestants"]["a"]["metrics"],
-            report["usage"]
-        ])
-    };
-    assert_eq!(figures(&merged), figures(&whole));
+    let merged = world.json("merge round.toml");
+    let whole = world.play();
+    assert_eq!(merged["comparisons"], whole["comparisons"]);
+    assert_eq!(
+        merged["contestants"]["a"]["metrics"],
+        whole["contestants"]["a"]["metrics"]
+    );
+    assert_eq!(merged["usage"], whole["usage"]);
 }
 
 #[test]
@@ -91,7 +82,8 @@ fn merge_names_a_repeated_or_mismatched_shard() {
 
 #[test]
 fn the_shards_caps_sum_to_the_rounds() {
-    let (mut world, model) = (World::new(), Model::diligent(1));
+    let mut world = World::new();
+    let model = Model::diligent(1);
     world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
     world.rows(&[""; 4]);
     world.plain_round(&format!("{}budget.max_usd = 4", model.at(1e6, "")));
