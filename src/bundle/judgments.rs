@@ -70,13 +70,12 @@ struct RowVotes<'a> {
     winner: Option<&'a str>,
 }
 
+/// The one with the highest score, unless there is a tie.
 fn sole_best<T>(scored: impl Iterator<Item = (T, f64)> + Clone) -> Option<T> {
     let best = scored.clone().map(|(_, score)| score).reduce(f64::max)?;
     let mut leaders = scored.filter(|(_, score)| *score == best);
-    leaders
-        .next()
-        .filter(|_| leaders.next().is_none())
-        .map(|(leader, _)| leader)
+    let (leader, _) = leaders.next()?;
+    leaders.next().is_none().then_some(leader)
 }
 
 impl Judgment {
@@ -128,91 +127,98 @@ impl Judged {
     /// The panel's input, by reference: the report and the fix stay in the dataset.
     pub(super) fn matrix(&self, bundle: &Bundle) -> Value {
         let grid = bundle.grid();
-        let rows = grid.rows.iter().enumerate().map(|(row, record)| {
-            let answer = |(at, name)| (name, &grid.attempts_of(row, at)[0].transcript_sha256);
-            json!({"row": record.id, "attempt": 1, "transcript_sha256": grid.contestants.iter().enumerate().map(answer).collect::<BTreeMap<_, _>>()})
-        });
-        json!({"parent": bundle.metadata().parent, "dataset_digest": bundle.metadata().dataset.digest, "rows": rows.collect::<Value>()})
+        let mut rows = Vec::new();
+        for (row, record) in grid.rows.iter().enumerate() {
+            let mut transcripts = BTreeMap::new();
+            for (at, name) in grid.contestants.iter().enumerate() {
+                transcripts.insert(name, &grid.attempts_of(row, at)[0].transcript_sha256);
+            }
+            rows.push(json!({"row": record.id, "attempt": 1, "transcript_sha256": transcripts}));
+        }
+        let metadata = bundle.metadata();
+        json!({"parent": metadata.parent, "dataset_digest": metadata.dataset.digest, "rows": rows})
     }
 
     pub fn tallied<'a>(&'a self, contestants: &'a [String]) -> Tallied<'a> {
-        let names = || contestants.iter().map(String::as_str);
-        let rows: Vec<RowVotes<'_>> = self
-            .judgments
-            .chunks(2 * self.judges.len())
-            .map(|row| {
-                let vote = |both: &'a [Judgment]| {
-                    (
-                        &*both[0].judge,
-                        both[0]
-                            .winner()
-                            .filter(|winner| both[1].winner() == Some(winner)),
-                    )
-                };
-                let votes: BTreeMap<_, _> = row.chunks(2).map(vote).collect();
-                let tallies = names().map(|name| {
-                    (
-                        name,
-                        votes.values().filter(|vote| **vote == Some(name)).count() as f64,
-                    )
-                });
-                RowVotes {
-                    row: &row[0].row,
-                    winner: sole_best(tallies.filter(|(_, count)| *count > 0.0)),
-                    votes,
-                }
-            })
-            .collect();
-        let alike = rows.iter().flat_map(|row| {
-            row.votes
-                .values()
-                .enumerate()
-                .flat_map(|(at, a)| row.votes.values().take(at).map(move |b| f64::from(a == b)))
-        });
-        let bias = |judge: &'a Judge| {
-            let own = || {
-                self.judgments
-                    .chunks(2)
-                    .filter(|both| both[0].judge == judge.name)
-            };
-            let first_wins = mean(
-                own()
-                    .flatten()
-                    .filter_map(|one| Some(f64::from(one.winner()? == one.order[0]))),
+        let by_row = self.judgments.chunks(2 * self.judges.len());
+        let rows: Vec<RowVotes<'_>> = by_row.map(|row| RowVotes::of(row, contestants)).collect();
+        let mut mean_scores = BTreeMap::new();
+        let mut wins = BTreeMap::new();
+        for name in contestants.iter().map(String::as_str) {
+            let scored = self.judgments.iter().flat_map(Judgment::scored);
+            let own = scored.filter(|(contestant, _)| *contestant == name);
+            mean_scores.insert(name, mean(own.map(|(_, score)| score)));
+            wins.insert(
+                name,
+                rows.iter().filter(|row| row.winner == Some(name)).count(),
             );
-            (
-                &*judge.name,
-                PositionBias {
-                    first_wins,
-                    consistency: mean(
-                        own().map(|both| f64::from(both[0].winner() == both[1].winner())),
-                    ),
-                },
-            )
-        };
-        let scores_of = |name: &'a str| {
-            self.judgments
-                .iter()
-                .flat_map(Judgment::scored)
-                .filter(move |(scored, _)| *scored == name)
-        };
+        }
         Tallied {
             notice: NOTICE,
-            mean_scores: names()
-                .map(|name| (name, mean(scores_of(name).map(|(_, score)| score))))
+            mean_scores,
+            wins,
+            agreement: mean(rows.iter().flat_map(RowVotes::agreements).map(f64::from)),
+            position_bias: self
+                .judges
+                .iter()
+                .map(|judge| (&*judge.name, self.position_bias(judge)))
                 .collect(),
-            wins: names()
-                .map(|name| {
-                    (
-                        name,
-                        rows.iter().filter(|row| row.winner == Some(name)).count(),
-                    )
-                })
-                .collect(),
-            agreement: mean(alike),
-            position_bias: self.judges.iter().map(bias).collect(),
             rows,
             judged: self,
         }
+    }
+
+    fn position_bias(&self, judge: &Judge) -> PositionBias {
+        let own = || {
+            self.judgments
+                .chunks(2)
+                .filter(|both| both[0].judge == judge.name)
+        };
+        let first_won = own()
+            .flatten()
+            .filter_map(|one| Some(one.winner()? == one.order[0]));
+        let stayed = own().map(|both| both[0].winner() == both[1].winner());
+        PositionBias {
+            first_wins: mean(first_won.map(f64::from)),
+            consistency: mean(stayed.map(f64::from)),
+        }
+    }
+}
+
+impl<'a> RowVotes<'a> {
+    /// `judgments` are one row's: each judge's, in both orders.
+    fn of(judgments: &'a [Judgment], contestants: &'a [String]) -> RowVotes<'a> {
+        let mut votes = BTreeMap::new();
+        for both in judgments.chunks(2) {
+            let winner = both[0].winner();
+            let vote = if winner == both[1].winner() {
+                winner
+            } else {
+                None
+            };
+            votes.insert(both[0].judge.as_str(), vote);
+        }
+        let tallies = contestants.iter().map(|name| {
+            let count = votes
+                .values()
+                .filter(|vote| **vote == Some(name.as_str()))
+                .count();
+            (name.as_str(), count as f64)
+        });
+        RowVotes {
+            row: &judgments[0].row,
+            winner: sole_best(tallies.filter(|(_, count)| *count > 0.0)),
+            votes,
+        }
+    }
+
+    /// For each pair of judges, whether they voted alike.
+    fn agreements(&self) -> Vec<bool> {
+        let votes: Vec<_> = self.votes.values().collect();
+        let mut agreements = Vec::new();
+        for (at, vote) in votes.iter().enumerate() {
+            agreements.extend(votes[..at].iter().map(|earlier| earlier == vote));
+        }
+        agreements
     }
 }

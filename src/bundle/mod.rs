@@ -3,21 +3,28 @@
 //! A [`Record`] is the three files that hold facts: the resolved round, the metadata and the cells. Every
 //! other file is derived from them by [`Bundle`], so [`validate`] can derive it again and compare.
 
-mod derived;
+mod contents;
+mod grid;
+mod json_difference;
 pub mod judgments;
 mod metadata;
 mod resolved;
 mod seal;
 pub mod transcripts;
+mod v1;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::record::Cell;
+use crate::record::{Cell, Origin};
+use crate::score::mean;
 use crate::support::files;
 use crate::verdict::{Findings, Grid, Terms};
+pub use contents::digest_of;
 pub use judgments::Judged;
 pub use metadata::{
     Approval, Freshness, GitState, Metadata, Mode, ModelRecord, Parent, Provenance, ServerRecord,
@@ -25,10 +32,19 @@ pub use metadata::{
 };
 pub use resolved::{Resolved, Settings};
 pub use seal::seal;
-pub use validate::{digest_of, validate};
+pub use validate::validate;
 
-/// Raise this when a file's meaning changes, and keep reading every earlier version.
+/// The format of new bundles. Each version has a module, and none that was released ever changes.
 pub const FORMAT_VERSION: u32 = 1;
+
+/// A bundle in sentences. A later release may word them otherwise, so validation passes over them.
+#[derive(Default)]
+pub struct Wording {
+    pub verdict: String,
+    pub warnings: Vec<String>,
+    /// `report.txt`.
+    pub text: String,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -82,6 +98,32 @@ impl Bundle {
             contestants,
             judged,
         }
+    }
+
+    /// The files that follow from the record, by the rules of the bundle's own format.
+    fn derived_files(&self, wording: &Wording) -> BTreeMap<&'static str, Value> {
+        v1::files(self, wording)
+    }
+
+    pub fn report_json(&self, wording: &Wording) -> Value {
+        v1::report(self, wording)
+    }
+
+    pub fn random_proximity(&self) -> Option<f64> {
+        mean(
+            self.metadata()
+                .rows
+                .iter()
+                .filter_map(|row| row.random_proximity),
+        )
+    }
+
+    pub fn rows_from(&self, origin: Origin) -> usize {
+        self.metadata()
+            .rows
+            .iter()
+            .filter(|row| row.origin == Some(origin))
+            .count()
     }
 
     pub fn grid(&self) -> Grid<'_> {

@@ -91,50 +91,63 @@ impl Resolved {
             "evaluator",
             "judges",
         ] {
-            let tables = match &mut json[key] {
-                Value::Array(tables) => tables.iter_mut().collect(),
-                table => vec![table],
-            };
-            for (name, value) in tables
-                .into_iter()
-                .filter_map(Value::as_object_mut)
-                .flatten()
-            {
-                match name.as_str() {
-                    // Cells are matched to contestants by name, and a JSON pointer only looks like a path.
-                    "name" | "flavour_of" => {}
-                    "setup" => value
-                        .as_array_mut()
-                        .into_iter()
-                        .flatten()
-                        .for_each(|call| map_strings(&mut call["arguments"], &public)),
-                    "env" | "examples" | "prompt" => map_strings(value, &hidden),
-                    _ => {
-                        let words = value.as_array().into_iter().flatten().flat_map(|item| {
-                            item.as_array()
-                                .map_or(std::slice::from_ref(item), Vec::as_slice)
-                        });
-                        let suspects = secrets::in_command(
-                            &words
-                                .filter_map(|word| Some(word.as_str()?.to_string()))
-                                .collect::<Vec<_>>(),
-                        );
-                        map_strings(value, &|text| {
-                            if suspects.iter().any(|suspect| text.contains(suspect)) {
-                                hidden(text)
-                            } else {
-                                public(text)
-                            }
-                        });
-                    }
-                }
+            match &mut json[key] {
+                Value::Array(tables) => tables.iter_mut().for_each(make_table_public),
+                table => make_table_public(table),
             }
         }
-        ["dataset", "repos", "budget", "historical_sources"]
-            .iter()
-            .for_each(|key| map_strings(&mut json[key], &public));
+        for key in ["dataset", "repos", "budget", "historical_sources"] {
+            map_strings(&mut json[key], &public);
+        }
         Ok(json.try_into()?)
     }
+
+    pub fn digest(&self) -> String {
+        digest::of_value(&self.json)
+    }
+}
+
+/// Of a contestant, an evaluator or a judge.
+fn make_table_public(table: &mut Value) {
+    let Some(table) = table.as_object_mut() else {
+        return;
+    };
+    for (key, value) in table {
+        match key.as_str() {
+            // Cells are matched to contestants by name.
+            "name" | "flavour_of" => {}
+            // The JSON pointers of `capture` only look like paths.
+            "setup" => {
+                for call in value.as_array_mut().into_iter().flatten() {
+                    map_strings(&mut call["arguments"], &public);
+                }
+            }
+            "env" | "examples" | "prompt" => map_strings(value, &hidden),
+            _ => {
+                let suspects = secrets::in_command(&words_of(value));
+                map_strings(value, &|text| {
+                    let is_suspect = suspects.iter().any(|suspect| text.contains(suspect));
+                    if is_suspect {
+                        hidden(text)
+                    } else {
+                        public(text)
+                    }
+                });
+            }
+        }
+    }
+}
+
+/// The words of a command, or of a list of commands.
+fn words_of(value: &Value) -> Vec<String> {
+    let mut words = Vec::new();
+    for item in value.as_array().into_iter().flatten() {
+        match item {
+            Value::String(word) => words.push(word.clone()),
+            _ => words.extend(words_of(item)),
+        }
+    }
+    words
 }
 
 impl Settings {

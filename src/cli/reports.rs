@@ -113,7 +113,7 @@ pub fn report(arguments: Report) -> Result<Output> {
         format,
         &Transcripts::under(&evidence.join(&bundle.settings().id)),
     )?;
-    Output::document(content, bundle.report_json(), output)
+    Output::document(content, report::json(&bundle), output)
 }
 
 pub fn leaderboard(format: Option<Format>, output: Option<&Path>) -> Result<Output> {

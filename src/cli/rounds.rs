@@ -151,7 +151,7 @@ fn conclude(finished: Finished, gates: Gates) -> Output {
             let (path, page, mut json) = (
                 path.display().to_string(),
                 page.display().to_string(),
-                bundle.report_json(),
+                report::json(&bundle),
             );
             let text = format!(
                 "{}\nBundle: {path}\nReport: {page}\n",

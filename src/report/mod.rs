@@ -8,8 +8,8 @@ pub mod summary;
 
 use anyhow::Result;
 
-use crate::bundle::Bundle;
 use crate::bundle::transcripts::Transcripts;
+use crate::bundle::{Bundle, Wording};
 use crate::support::files;
 use crate::support::table::{escape_markdown, wrap};
 use crate::support::text::{one_line, word};
@@ -38,8 +38,21 @@ pub fn render(bundle: &Bundle, format: Format, transcripts: &Transcripts) -> Res
         Format::Html => html(bundle, transcripts),
         Format::Csv => exports::csv(bundle),
         Format::Junit => exports::junit(bundle),
-        Format::Json => files::pretty_json(&bundle.report_json()),
+        Format::Json => files::pretty_json(&json(bundle)),
     }
+}
+
+pub fn wording(bundle: &Bundle) -> Wording {
+    Wording {
+        verdict: summary::verdict(bundle),
+        warnings: summary::warnings(bundle),
+        text: text(bundle),
+    }
+}
+
+/// `report.json`.
+pub fn json(bundle: &Bundle) -> serde_json::Value {
+    bundle.report_json(&wording(bundle))
 }
 
 /// `report.txt`: one screen.

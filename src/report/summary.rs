@@ -11,21 +11,12 @@ const FEW_ROWS: usize = 30;
 const MIN_PARSED: f64 = 0.9;
 const MAX_ROWS_NAMED: usize = 5;
 
-pub fn rows_from(bundle: &Bundle, origin: Origin) -> usize {
-    bundle
-        .metadata()
-        .rows
-        .iter()
-        .filter(|row| row.origin == Some(origin))
-        .count()
-}
-
 /// What must be said wherever this bundle's numbers show.
 pub fn labels(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
     let marks = [
-        (rows_from(bundle, Origin::Synthetic) > 0, "synthetic rows"),
-        (rows_from(bundle, Origin::Mined) > 0, "mined rows"),
+        (bundle.rows_from(Origin::Synthetic) > 0, "synthetic rows"),
+        (bundle.rows_from(Origin::Mined) > 0, "mined rows"),
         (
             metadata.model.as_ref().is_some_and(|model| model.stand_in),
             "stand-in model",
@@ -218,10 +209,10 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
     let (rows, decides) = (metadata.rows.len(), metadata.mode.may_decide());
     let mut warn = |holds: bool, warning: String| warnings.extend(holds.then_some(warning));
     warn(
-        rows_from(bundle, Origin::Synthetic) > 0,
+        bundle.rows_from(Origin::Synthetic) > 0,
         "synthetic rows show that the pipeline works, and say nothing of real bugs.".into(),
     );
-    warn(rows_from(bundle, Origin::Mined) > 0, "these rows are mined from commits, and a commit message is easier than a bug report; trust the difference more than the scores.".into());
+    warn(bundle.rows_from(Origin::Mined) > 0, "these rows are mined from commits, and a commit message is easier than a bug report; trust the difference more than the scores.".into());
     warn(
         metadata.model.as_ref().is_some_and(|model| model.stand_in),
         "the model is a stand-in, so its scores say nothing of any real one.".into(),

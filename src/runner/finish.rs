@@ -117,7 +117,7 @@ pub(super) fn bundle_of(mut record: Record) -> Result<Bundle> {
 
 /// Seals the bundle of the `runs`, and leaves its page in `evidence/`.
 pub(super) fn publish(bundle: Bundle, out: &Path, runs: &[PathBuf]) -> Result<Finished> {
-    let path = bundle::seal(&bundle, out)?;
+    let path = bundle::seal(&bundle, &report::wording(&bundle), out)?;
     let evidence = out.join("evidence").join(&bundle.settings().id);
     let page = evidence.join(format!("{}.html", files::name_of(&path)));
     files::write(

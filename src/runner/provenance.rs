@@ -77,7 +77,7 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
         git,
         sources,
         contestant_sha256,
-        config_sha256: digest::of_value(&plan.resolved()?.json),
+        config_sha256: plan.resolved()?.digest(),
         prompt_sha256: plan.prompt_digest(),
     })
 }
