@@ -1,13 +1,16 @@
 //! What a bug report names: paths, stack frames, modules and definitions.
 
+use regex::Captures;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{FileId, Graph, SymbolId};
+use super::{FileId, Grammar, Graph, SymbolId};
 use crate::support::paths;
 use crate::support::text::pattern;
 
 /// A name that more files define than this points at none of them.
 const MAX_DEFINERS: usize = 12;
+/// How many starts of one dotted name are looked up.
+const MAX_PREFIXES: usize = 12;
 
 /// The files and symbols of a graph, by the names that a person would use for them.
 pub struct Directory {
@@ -47,70 +50,99 @@ fn shared_tail<'a>(a: impl Iterator<Item = &'a str>, b: impl Iterator<Item = &'a
     a.zip(b).take_while(|(a, b)| a == b).count()
 }
 
-/// The candidates with the highest positive fit, unless there are too many to mean anything.
+/// The highest fit and the candidates that have it: none if it is zero, or if they are too many to mean anything.
 fn best_fitting<T: Copy>(candidates: &[T], fit: impl Fn(T) -> usize) -> (usize, Vec<T>) {
     let fits: Vec<usize> = candidates.iter().map(|candidate| fit(*candidate)).collect();
     let best = fits.iter().copied().max().unwrap_or(0);
-    let kept: Vec<T> = candidates
-        .iter()
-        .zip(fits)
-        .filter(|(_, fit)| *fit == best && best > 0)
-        .map(|(c, _)| *c)
+    if best == 0 {
+        return (best, Vec::new());
+    }
+    let mut kept = Vec::new();
+    for (&candidate, fit) in candidates.iter().zip(fits) {
+        if fit == best {
+            kept.push(candidate);
+        }
+    }
+    if kept.len() > MAX_DEFINERS {
+        return (best, Vec::new());
+    }
+    (best, kept)
+}
+
+/// Whether a name is spelled or quoted as code, given the text on each side of it.
+fn is_written_as_code(dotted: &str, before: &str, after: &str) -> bool {
+    pattern!("[a-z0-9][A-Z]|[_.]").is_match(dotted)
+        || before.ends_with(['`', '@'])
+        || after.starts_with(['(', '`'])
+}
+
+/// `a.b.c` gives `a`, `a.b` and `a.b.c`.
+fn prefixes(dotted: &str) -> impl Iterator<Item = &str> {
+    let shorter = dotted.match_indices('.').map(|(dot, _)| &dotted[..dot]);
+    shorter.chain([dotted])
+}
+
+/// The path of a location. A JVM frame has only a file's name, and its class's package gives the folders.
+fn location_path(location: &Captures<'_>) -> String {
+    let class = location.name("jvm").map_or("", |class| class.as_str());
+    let package = class.rsplit_once('.').map_or("", |(package, _)| package);
+    let folder = package.replace('.', "/");
+    let path = location["path"].replace('\\', "/");
+    paths::join(&folder, &path)
+}
+
+/// Gives each frame its distance from where the error arose.
+fn number_frames(graph: &Graph, mentions: &mut [Mention]) {
+    let mut frames: Vec<&mut Mention> = mentions
+        .iter_mut()
+        .filter(|mention| mention.kind == MentionKind::Frame(0))
         .collect();
-    (
-        best,
-        if kept.len() > MAX_DEFINERS {
-            Vec::new()
-        } else {
-            kept
-        },
-    )
+    // Python prints the innermost frame last, and the other languages first.
+    if let Some(first) = frames.first()
+        && graph.file(first.files[0]).grammar == Grammar::Python
+    {
+        frames.reverse();
+    }
+    for (depth, frame) in frames.into_iter().enumerate() {
+        frame.kind = MentionKind::Frame(depth);
+    }
 }
 
 impl Directory {
     pub fn of(graph: &Graph) -> Directory {
-        let mut directory = Directory {
-            by_stem: FxHashMap::default(),
-            by_name: FxHashMap::default(),
-        };
+        let mut by_stem = FxHashMap::<String, Vec<FileId>>::default();
+        let mut by_name = FxHashMap::<String, Vec<SymbolId>>::default();
         for (source, file) in graph.files.iter().zip(0..) {
-            directory
-                .by_stem
-                .entry(paths::file_name(module_path(&source.path)).into())
-                .or_default()
-                .push(file);
-            if !paths::is_test(&source.path) {
-                for (definition, index) in source.facts.definitions.iter().zip(0..) {
-                    directory
-                        .by_name
-                        .entry(definition.own_name().into())
-                        .or_default()
-                        .push(SymbolId { file, index });
-                }
+            let stem = paths::file_name(module_path(&source.path));
+            by_stem.entry(stem.into()).or_default().push(file);
+            if paths::is_test(&source.path) {
+                continue;
+            }
+            for (definition, index) in source.facts.definitions.iter().zip(0..) {
+                let same_name = by_name.entry(definition.own_name().into()).or_default();
+                same_name.push(SymbolId { file, index });
             }
         }
-        directory
+        Directory { by_stem, by_name }
     }
 
     /// The definitions, outside tests, that a dotted name fits best.
     pub fn definitions(&self, graph: &Graph, dotted: &str) -> Vec<SymbolId> {
-        let parts = || dotted.rsplit('.');
-        let Some(candidates) = parts().next().and_then(|name| self.by_name.get(name)) else {
+        let own_name = dotted.rsplit('.').next().unwrap_or_default();
+        let Some(candidates) = self.by_name.get(own_name) else {
             return Vec::new();
         };
         let fit = |symbol: SymbolId| {
-            let (name, path) = (
-                &graph.definition(symbol).name,
-                &graph.file(symbol.file).path,
-            );
-            let shared = shared_tail(
-                parts(),
-                name.rsplit('.').chain(module_path(path).rsplit('/')),
-            );
+            let name = &graph.definition(symbol).name;
+            let module = module_path(&graph.file(symbol.file).path);
+            let qualified = name.rsplit('.').chain(module.rsplit('/'));
+            let shared = shared_tail(dotted.rsplit('.'), qualified);
             // A bare name is likelier a class or a function than somebody's method.
-            2 * shared + usize::from(!name.contains('.') && !dotted.contains('.'))
+            let both_bare = !name.contains('.') && !dotted.contains('.');
+            2 * shared + usize::from(both_bare)
         };
-        best_fitting(candidates, fit).1
+        let (_, symbols) = best_fitting(candidates, fit);
+        symbols
     }
 
     /// The files whose module path ends as `parts`, given last first, and how many parts fit.
@@ -123,132 +155,118 @@ impl Directory {
             return (0, Vec::new());
         };
         best_fitting(candidates, |file| {
-            shared_tail(
-                parts.clone(),
-                module_path(&graph.file(file).path).rsplit('/'),
-            )
+            let module = module_path(&graph.file(file).path);
+            shared_tail(parts.clone(), module.rsplit('/'))
         })
     }
 
     pub fn mentions(&self, graph: &Graph, report: &str) -> Vec<Mention> {
+        let names = pattern!(r"[A-Za-z_][A-Za-z0-9_]*(?:(?:\.|::|#)[A-Za-z_][A-Za-z0-9_]*)*");
         let mut mentions = self.paths_and_frames(graph, report);
         let mut seen = FxHashSet::default();
-        for found in pattern!(r"[A-Za-z_][A-Za-z0-9_]*(?:(?:\.|::|#)[A-Za-z_][A-Za-z0-9_]*)*")
-            .find_iter(report)
-        {
-            let (before, after) = (&report[..found.start()], &report[found.end()..]);
-            let dotted = found.as_str().replace("::", ".").replace('#', ".");
-            let as_code = pattern!("[a-z0-9][A-Z]|[_.]").is_match(&dotted)
-                || before.ends_with(['`', '@'])
-                || after.starts_with(['(', '`']);
-            if dotted.len() < 3
-                || paths::is_source(&dotted)
-                || !seen.insert((dotted.clone(), as_code))
-            {
+        for name in names.find_iter(report) {
+            let before = &report[..name.start()];
+            let after = &report[name.end()..];
+            let dotted = name.as_str().replace("::", ".").replace('#', ".");
+            let as_code = is_written_as_code(&dotted, before, after);
+            if dotted.len() < 3 || paths::is_source(&dotted) {
                 continue;
             }
+            let is_new = seen.insert((dotted.clone(), as_code));
+            if !is_new {
+                continue;
+            }
+            let kind = if as_code {
+                MentionKind::Name
+            } else {
+                MentionKind::Word
+            };
             // `a.b.C.d` may name a method, and also its class and its module.
-            for end in dotted
-                .match_indices('.')
-                .map(|(dot, _)| dot)
-                .chain([dotted.len()])
-                .take(12)
-            {
-                let name = &dotted[..end];
-                if let (2.., files) = self.files(graph, name.rsplit('.')) {
-                    mentions.push(Mention {
-                        kind: MentionKind::Module,
-                        files,
-                        symbols: Vec::new(),
-                    });
+            for prefix in prefixes(&dotted).take(MAX_PREFIXES) {
+                if let Some(module) = self.module_mention(graph, prefix) {
+                    mentions.push(module);
                 }
-                let symbols = self.definitions(graph, name);
-                let mut files: Vec<FileId> = symbols.iter().map(|symbol| symbol.file).collect();
-                files.dedup();
-                mentions.push(Mention {
-                    kind: if as_code {
-                        MentionKind::Name
-                    } else {
-                        MentionKind::Word
-                    },
-
-                    files,
-                    symbols,
-                });
+                mentions.push(self.definition_mention(graph, prefix, kind));
             }
         }
         mentions.retain(|mention| !mention.files.is_empty());
         mentions
     }
 
+    fn module_mention(&self, graph: &Graph, dotted: &str) -> Option<Mention> {
+        let (shared_parts, files) = self.files(graph, dotted.rsplit('.'));
+        if shared_parts < 2 {
+            return None;
+        }
+        Some(Mention {
+            kind: MentionKind::Module,
+            files,
+            symbols: Vec::new(),
+        })
+    }
+
+    fn definition_mention(&self, graph: &Graph, dotted: &str, kind: MentionKind) -> Mention {
+        let symbols = self.definitions(graph, dotted);
+        let mut files: Vec<FileId> = symbols.iter().map(|symbol| symbol.file).collect();
+        files.dedup();
+        Mention {
+            kind,
+            files,
+            symbols,
+        }
+    }
+
     fn paths_and_frames(&self, graph: &Graph, report: &str) -> Vec<Mention> {
-        let place = pattern!(
+        let locations = pattern!(
             r#"(?:at (?:\S+/)?(?<jvm>[\w.$]+)\.(?<method>[\w$<>-]+)\()?(?<path>[\w./\\-]*\w\.(?:pyi?|java|kts?|rs|go|[cm]?[jt]sx?))\b(?:(?<frame>", line \d+|:\d+| in )(?:,? ?in )?(?<function>[\w<>]+)?)?"#
         );
         let mut mentions = Vec::new();
-        for found in place.captures_iter(report) {
-            let package = found
-                .name("jvm")
-                .and_then(|class| class.as_str().rsplit_once('.'))
-                .map_or("", |(package, _)| package);
-            let path = paths::join(
-                &package.replace('.', "/"),
-                &found["path"].replace('\\', "/"),
-            );
-            let (shared, mut files) = self.files(graph, module_path(&path).rsplit('/'));
-            files.retain(|file| {
-                paths::file_name(&graph.file(*file).path) == paths::file_name(&path)
-            });
-            // `site-packages/other/utils.py` is not this repository's `utils.py`.
-            files.retain(|file| {
-                shared > 1
-                    || path.matches('/').count() <= 1
-                    || !module_path(&graph.file(*file).path).contains('/')
-            });
-            let function = found
+        for location in locations.captures_iter(report) {
+            let files = self.files_at(graph, &location_path(&location));
+            if files.is_empty() {
+                continue;
+            }
+            let function = location
                 .name("method")
-                .or(found.name("function"))
+                .or(location.name("function"))
                 .map_or("", |name| name.as_str());
-            let named = self.by_name.get(function).into_iter().flatten();
-            let symbols = named
+            let same_name = self.by_name.get(function).into_iter().flatten();
+            let symbols = same_name
                 .filter(|symbol| files.contains(&symbol.file))
                 .copied()
                 .collect();
-            let kind = if found.name("frame").is_some() {
+            let kind = if location.name("frame").is_some() {
                 MentionKind::Frame(0)
             } else {
                 MentionKind::Path
             };
-            mentions.extend((!files.is_empty()).then_some(Mention {
+            mentions.push(Mention {
                 kind,
                 files,
                 symbols,
-            }));
+            });
         }
-        // Python prints the innermost frame last, and the other languages first.
-        let mut frames: Vec<&mut Mention> = mentions
-            .iter_mut()
-            .filter(|m| m.kind == MentionKind::Frame(0))
-            .collect();
-        if frames
-            .first()
-            .is_some_and(|frame| graph.file(frame.files[0]).grammar == super::Grammar::Python)
-        {
-            frames.reverse();
-        }
-        frames
-            .into_iter()
-            .enumerate()
-            .for_each(|(depth, frame)| frame.kind = MentionKind::Frame(depth));
+        number_frames(graph, &mut mentions);
         mentions
+    }
+
+    /// The files that a path in a report may mean.
+    fn files_at(&self, graph: &Graph, path: &str) -> Vec<FileId> {
+        let (shared_parts, mut files) = self.files(graph, module_path(path).rsplit('/'));
+        files.retain(|file| paths::file_name(&graph.file(*file).path) == paths::file_name(path));
+        // `site-packages/other/utils.py` is not this repository's `utils.py`.
+        if shared_parts <= 1 && path.matches('/').count() > 1 {
+            files.retain(|file| !module_path(&graph.file(*file).path).contains('/'));
+        }
+        files
     }
 
     /// The files that a report names beyond doubt.
     pub fn anchors(&self, graph: &Graph, report: &str) -> Vec<FileId> {
-        let certain = self
-            .mentions(graph, report)
+        self.mentions(graph, report)
             .into_iter()
-            .filter(|m| m.kind != MentionKind::Word && m.files.len() == 1);
-        certain.map(|mention| mention.files[0]).collect()
+            .filter(|mention| mention.kind != MentionKind::Word && mention.files.len() == 1)
+            .map(|mention| mention.files[0])
+            .collect()
     }
 }

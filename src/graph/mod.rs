@@ -103,12 +103,9 @@ pub struct Graph {
 
 /// A source file's text. Bytes that aren't UTF-8 are replaced, which leaves the lines where they are.
 pub fn read_source(path: &Path) -> Option<String> {
-    Some(
-        encoding_rs::UTF_8
-            .decode(&files::read_bytes(path, MAX_SOURCE_BYTES).ok()?)
-            .0
-            .into_owned(),
-    )
+    let bytes = files::read_bytes(path, MAX_SOURCE_BYTES).ok()?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Some(text.into_owned())
 }
 
 /// The regular files below `root`, sorted. In a git work tree, what git ignores is left out.
@@ -121,76 +118,102 @@ pub fn list_files(root: &Path) -> Vec<String> {
     walk.filter_entry(|entry| {
         entry.depth() == 0 || !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
     });
-    let regular = walk
-        .build()
-        .flatten()
-        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    let mut listed: Vec<String> = regular
-        .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.into()))
-        .collect();
+    let mut listed = Vec::new();
+    for entry in walk.build().flatten() {
+        let is_regular = entry.file_type().is_some_and(|kind| kind.is_file());
+        if is_regular
+            && let Ok(relative) = entry.path().strip_prefix(root)
+            && let Some(path) = relative.to_str()
+        {
+            listed.push(path.to_string());
+        }
+    }
     listed.sort();
     listed
+}
+
+/// A file's facts, from the cache if it has them. None if the file can't be read.
+fn load_facts(
+    cache: &FactsCache,
+    root: &Path,
+    path: &str,
+    blob: Option<Oid>,
+    grammar: Grammar,
+) -> Option<Facts> {
+    if let Some(blob) = blob
+        && let Some(facts) = cache.get(blob, grammar)
+    {
+        return Some(facts);
+    }
+    let source = read_source(&root.join(path))?;
+    let blob = match blob {
+        Some(blob) => blob,
+        None => Oid::hash_object(git2::ObjectType::Blob, source.as_bytes()).ok()?,
+    };
+    if let Some(facts) = cache.get(blob, grammar) {
+        return Some(facts);
+    }
+    let facts = grammar.facts(&source);
+    cache.put(blob, grammar, &facts);
+    Some(facts)
+}
+
+fn neighbours_by_file(edges: &[Edge], file_count: usize) -> Vec<Vec<FileId>> {
+    let mut neighbours = vec![Vec::new(); file_count];
+    for edge in edges {
+        if edge.from != edge.to {
+            neighbours[edge.from as usize].push(edge.to);
+            neighbours[edge.to as usize].push(edge.from);
+        }
+    }
+    for near in &mut neighbours {
+        near.sort_unstable();
+        near.dedup();
+    }
+    neighbours
 }
 
 impl Graph {
     /// The graph of the `listed` files below `root`. A known blob id saves reading a cached file.
     pub fn build(root: &Path, listed: &[(&str, Option<Oid>)]) -> Graph {
         let cache = FactsCache::open();
-        let read = |path: &str| read_source(&root.join(path));
-        let facts_of = |path: &str, blob: Option<Oid>, grammar: Grammar| {
-            blob.and_then(|blob| cache.get(blob, grammar)).or_else(|| {
-                let source = read(path)?;
-                let id = blob
-                    .or_else(|| Oid::hash_object(git2::ObjectType::Blob, source.as_bytes()).ok())?;
-                cache.get(id, grammar).or_else(|| {
-                    Some(grammar.facts(&source)).inspect(|facts| cache.put(id, grammar, facts))
-                })
-            })
-        };
         let files = listed
             .par_iter()
             .with_min_len(MIN_BATCH)
             .with_max_len(2 * MIN_BATCH)
-            .filter_map(|(path, blob)| {
+            .filter_map(|&(path, blob)| {
                 let grammar = Grammar::of(path)?;
+                let facts = load_facts(&cache, root, path, blob, grammar).unwrap_or_default();
                 Some(File {
                     path: path.to_string(),
                     grammar,
-                    facts: facts_of(path, *blob, grammar).unwrap_or_default(),
+                    facts,
                 })
-            });
-        let build_files = listed.iter().filter(|(path, _)| link::is_build_file(path));
-        Graph::link(
-            files.collect(),
-            &build_files
-                .filter_map(|(path, _)| Some((path.to_string(), read(path)?)))
-                .collect::<Vec<_>>(),
-        )
+            })
+            .collect();
+
+        let mut build_files = Vec::new();
+        for (path, _) in listed {
+            if link::is_build_file(path)
+                && let Some(text) = read_source(&root.join(path))
+            {
+                build_files.push((path.to_string(), text));
+            }
+        }
+        Graph::link(files, &build_files)
     }
 
     pub fn of_folder(root: &Path, listed: &[String]) -> Graph {
-        Graph::build(
-            root,
-            &listed
-                .iter()
-                .map(|path| (path.as_str(), None))
-                .collect::<Vec<_>>(),
-        )
+        let without_blobs: Vec<_> = listed.iter().map(|path| (path.as_str(), None)).collect();
+        Graph::build(root, &without_blobs)
     }
 
     fn link(mut files: Vec<File>, build_files: &link::BuildFiles) -> Graph {
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        let (edges, imports): (Vec<Vec<Edge>>, _) =
+        let (edges_by_file, imports): (Vec<Vec<Edge>>, _) =
             link::link(&files, build_files).into_iter().unzip();
-        let (edges, mut neighbours) = (edges.concat(), vec![Vec::new(); files.len()]);
-        for edge in edges.iter().filter(|edge| edge.from != edge.to) {
-            neighbours[edge.from as usize].push(edge.to);
-            neighbours[edge.to as usize].push(edge.from);
-        }
-        for near in &mut neighbours {
-            near.sort_unstable();
-            near.dedup();
-        }
+        let edges = edges_by_file.concat();
+        let neighbours = neighbours_by_file(&edges, files.len());
         Graph {
             files,
             edges,
@@ -226,7 +249,9 @@ impl Graph {
     /// Every file's distance from the nearest of `starts`, up to [`HOP_CAP`].
     pub fn hops_from(&self, starts: &[FileId]) -> Vec<u8> {
         let mut hops = vec![HOP_CAP; self.files.len()];
-        starts.iter().for_each(|start| hops[*start as usize] = 0);
+        for &start in starts {
+            hops[start as usize] = 0;
+        }
         let mut frontier: VecDeque<FileId> = starts.iter().copied().collect();
         while let Some(file) = frontier.pop_front() {
             let next = hops[file as usize] + 1;
@@ -242,27 +267,32 @@ impl Graph {
 
     /// One shortest way from `start` down to where `hops` was measured from.
     pub fn path_down(&self, start: FileId, hops: &[u8]) -> Vec<FileId> {
-        let nearer = |file: &FileId| {
-            self.neighbours[*file as usize]
-                .iter()
-                .copied()
-                .find(|n| hops[*n as usize] < hops[*file as usize])
-        };
-        std::iter::successors(
-            Some(start).filter(|start| hops[*start as usize] < HOP_CAP),
-            nearer,
-        )
-        .collect()
+        if hops[start as usize] >= HOP_CAP {
+            return Vec::new();
+        }
+        let mut path = vec![start];
+        let mut file = start;
+        while let Some(nearer) = self.nearer_neighbour(file, hops) {
+            path.push(nearer);
+            file = nearer;
+        }
+        path
+    }
+
+    fn nearer_neighbour(&self, file: FileId, hops: &[u8]) -> Option<FileId> {
+        let distance = hops[file as usize];
+        self.neighbours[file as usize]
+            .iter()
+            .copied()
+            .find(|&neighbour| hops[neighbour as usize] < distance)
     }
 
     /// The files of each language.
     pub fn by_language(&self) -> BTreeMap<&'static str, Vec<FileId>> {
         let mut languages = BTreeMap::<_, Vec<_>>::new();
         for (file, id) in self.files.iter().zip(0..) {
-            languages
-                .entry(paths::language(&file.path).unwrap_or_default())
-                .or_default()
-                .push(id);
+            let language = paths::language(&file.path).unwrap_or_default();
+            languages.entry(language).or_default().push(id);
         }
         languages
     }

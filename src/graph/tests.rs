@@ -3,38 +3,35 @@
 use super::*;
 
 fn graph(fixture: &str) -> Graph {
-    let sources: Vec<(String, String)> = fixture
-        .split("//- ")
-        .filter_map(|part| {
-            part.split_once('\n')
-                .map(|(path, text)| (path.trim().to_string(), text.to_string()))
-        })
-        .collect();
-    let parse = |(path, text): &(String, String)| {
-        Grammar::of(path).map(|grammar| File {
-            path: path.clone(),
-            grammar,
-            facts: grammar.facts(text),
-        })
-    };
-    Graph::link(sources.iter().filter_map(parse).collect(), &sources)
+    let mut sources = Vec::new();
+    let mut files = Vec::new();
+    for part in fixture.split("//- ") {
+        let Some((header, text)) = part.split_once('\n') else {
+            continue;
+        };
+        let path = header.trim();
+        sources.push((path.to_string(), text.to_string()));
+        if let Some(grammar) = Grammar::of(path) {
+            files.push(File {
+                path: path.to_string(),
+                grammar,
+                facts: grammar.facts(text),
+            });
+        }
+    }
+    Graph::link(files, &sources)
 }
 
 fn check(fixture: &str, expected: &[&str]) {
     let graph = graph(fixture);
-    let describe = |(kind, from, to): (EdgeKind, _, _)| {
-        format!(
-            "{} {} {}",
-            graph.file(from).path,
-            kind.name(),
-            graph.file(to).path
-        )
-    };
-    let found: BTreeSet<String> = graph.file_edges().into_iter().map(describe).collect();
-    assert_eq!(
-        found,
-        expected.iter().map(|edge| edge.to_string()).collect()
-    );
+    let mut actual = BTreeSet::new();
+    for (kind, from, to) in graph.file_edges() {
+        let from = &graph.file(from).path;
+        let to = &graph.file(to).path;
+        actual.insert(format!("{from} {} {to}", kind.name()));
+    }
+    let expected: BTreeSet<String> = expected.iter().map(|edge| edge.to_string()).collect();
+    assert_eq!(actual, expected);
 }
 
 #[test]
@@ -229,21 +226,12 @@ fn a_broken_file_lowers_coverage_and_hops_stop_at_the_cap() {
 
 #[test]
 fn deep_nesting_and_import_cycles_end() {
+    let import_all: String = (0..30).map(|n| format!("from c{n} import *\n")).collect();
     let cycle: String = (0..30)
-        .map(|n| {
-            format!(
-                "//- c{n}.py\n{}missing()\n",
-                (0..30)
-                    .map(|m| format!("from c{m} import *\n"))
-                    .collect::<String>()
-            )
-        })
+        .map(|n| format!("//- c{n}.py\n{import_all}missing()\n"))
         .collect();
-    let graph = graph(&format!(
-        "{cycle}//- deep.js\n{}1{}",
-        "f(".repeat(20_000),
-        ")".repeat(20_000)
-    ));
+    let nested = format!("{}1{}", "f(".repeat(20_000), ")".repeat(20_000));
+    let graph = graph(&format!("{cycle}//- deep.js\n{nested}"));
     assert_eq!(graph.file_edges().len(), 30 * 29);
 }
 
