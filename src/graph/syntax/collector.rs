@@ -47,10 +47,8 @@ impl<'s> Collector<'s> {
     }
 
     pub fn arrive_at(&mut self, node: Node<'_>) {
-        while self
-            .scopes
-            .last()
-            .is_some_and(|scope| scope.end_byte <= node.start_byte())
+        while let Some(scope) = self.scopes.last()
+            && scope.end_byte <= node.start_byte()
         {
             self.scopes.pop();
         }
@@ -60,27 +58,44 @@ impl<'s> Collector<'s> {
         self.source.get(node.byte_range()).unwrap_or_default()
     }
 
+    /// Empty if there is no node.
+    pub fn text_or_empty(&self, node: Option<Node<'_>>) -> &'s str {
+        node.map_or("", |node| self.text(node))
+    }
+
     pub fn field(&self, node: Node<'_>, name: &str) -> &'s str {
-        node.child_by_field_name(name)
-            .map_or("", |child| self.text(child))
+        self.text_or_empty(node.child_by_field_name(name))
     }
 
     /// A node's text as a dotted name, if it is no more than that. Type arguments are dropped.
     pub fn dotted(&self, node: Node<'_>) -> Option<String> {
-        let text = Some(self.text(node)).filter(|text| text.len() <= MAX_NAME_BYTES)?;
-        let (mut name, mut depth) = (String::with_capacity(text.len()), 0u32);
-        for c in text.chars() {
-            match c {
-                '<' => depth += 1,
-                '>' => depth = depth.checked_sub(1)?,
-                _ if depth > 0 || c.is_whitespace() || matches!(c, '?' | '!') => {}
-                '.' | ':' if name.ends_with('.') => {}
-                '.' | ':' => name.push('.'),
-                _ if c.is_alphanumeric() || matches!(c, '_' | '$' | '#') => name.push(c),
+        let text = self.text(node);
+        if text.len() > MAX_NAME_BYTES {
+            return None;
+        }
+        let mut name = String::with_capacity(text.len());
+        let mut angle_depth = 0u32;
+        for character in text.chars() {
+            match character {
+                '<' => angle_depth += 1,
+                '>' => angle_depth = angle_depth.checked_sub(1)?,
+                _ if angle_depth > 0 || character.is_whitespace() => {}
+                '?' | '!' => {}
+                '.' | ':' => {
+                    if !name.ends_with('.') {
+                        name.push('.');
+                    }
+                }
+                '_' | '$' | '#' => name.push(character),
+                _ if character.is_alphanumeric() => name.push(character),
                 _ => return None,
             }
         }
-        Some(name.trim_matches('.').to_string()).filter(|name| !name.is_empty())
+        let name = name.trim_matches('.');
+        if name.is_empty() {
+            return None;
+        }
+        Some(name.to_string())
     }
 
     pub fn dotted_field(&self, node: Node<'_>, name: &str) -> Option<String> {
@@ -106,19 +121,23 @@ impl<'s> Collector<'s> {
             .collect()
     }
 
+    fn enclosing_definition(&self) -> Option<u32> {
+        self.scopes.last()?.definition
+    }
+
     fn open(&mut self, node: Node<'_>, owner: String, definition: Option<u32>, in_function: bool) {
-        if self.scopes.len() < MAX_SCOPES {
-            let definition = definition.or(self.scopes.last().and_then(|scope| scope.definition));
-            let locals = FxHashMap::default();
-            self.scopes.push(Scope {
-                end_byte: node.end_byte(),
-                owner,
-                definition,
-                in_function,
-                locals,
-                inline_module: None,
-            });
+        if self.scopes.len() >= MAX_SCOPES {
+            return;
         }
+        let definition = definition.or(self.enclosing_definition());
+        self.scopes.push(Scope {
+            end_byte: node.end_byte(),
+            owner,
+            definition,
+            in_function,
+            locals: FxHashMap::default(),
+            inline_module: None,
+        });
     }
 
     /// A function without a name of its own in the file, such as a closure.
@@ -148,8 +167,10 @@ impl<'s> Collector<'s> {
         } else {
             format!("{}.{name}", self.owner())
         };
-        let (start, end) = (node.start_position(), node.end_position());
-        let last_line = (end.row + usize::from(end.column > 0)).max(start.row + 1) as u32;
+        let first_line = node.start_position().row + 1;
+        let end = node.end_position();
+        // A node that ends at the start of a line has nothing on that line.
+        let last_line = if end.column > 0 { end.row + 1 } else { end.row };
         let index = Some(self.facts.definitions.len() as u32);
         match kind {
             DefinitionKind::Class => self.open(node, qualified.clone(), index, false),
@@ -158,27 +179,24 @@ impl<'s> Collector<'s> {
             }
             DefinitionKind::InlineModule => {
                 self.open(node, String::new(), None, false);
-                self.scopes
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|scope| scope.inline_module = Some(name));
+                if let Some(scope) = self.scopes.last_mut() {
+                    scope.inline_module = Some(name);
+                }
             }
             DefinitionKind::Value => {}
         }
         self.facts.definitions.push(Definition {
             name: qualified,
             kind,
-            first_line: start.row as u32 + 1,
-            last_line,
+            first_line: first_line as u32,
+            last_line: last_line.max(first_line) as u32,
         });
     }
 
     /// A parameter, variable or field. It hides any import or definition of that name.
     pub fn bind(&mut self, name: &'s str, type_name: Option<String>) {
-        if let Some(scope) = self
-            .scopes
-            .last_mut()
-            .filter(|scope| scope.inline_module.is_none())
+        if let Some(scope) = self.scopes.last_mut()
+            && scope.inline_module.is_none()
         {
             scope.locals.insert(name, type_name);
         }
@@ -186,13 +204,10 @@ impl<'s> Collector<'s> {
 
     /// A field that a method sets on its object.
     pub fn bind_field(&mut self, name: &'s str, type_name: Option<String>) {
-        if let Some(class) = self
-            .scopes
-            .iter_mut()
-            .rev()
-            .find(|scope| !scope.in_function)
-            .filter(|_| type_name.is_some())
-        {
+        if type_name.is_none() {
+            return;
+        }
+        if let Some(class) = self.scopes.iter_mut().rfind(|scope| !scope.in_function) {
             class.locals.insert(name, type_name);
         }
     }
@@ -213,27 +228,33 @@ impl<'s> Collector<'s> {
             .find_map(|scope| scope.locals.get(name))
     }
 
+    fn type_of_local(&self, name: &str) -> Option<&str> {
+        self.local(name)?.as_deref()
+    }
+
+    /// `self.field.member` as `Type.member`, if the field's type is known.
+    fn through_typed_field(&self, path: &str) -> Option<String> {
+        let (receiver, rest) = path.split_once('.')?;
+        let (field, member) = rest.split_once('.')?;
+        if field.is_empty() {
+            return None;
+        }
+        // Python binds a field as `self.field`, and the other languages by its name alone.
+        let with_receiver = &path[..receiver.len() + 1 + field.len()];
+        let type_name = self
+            .type_of_local(with_receiver)
+            .or_else(|| self.type_of_local(field))?;
+        Some(format!("{type_name}.{member}"))
+    }
+
     /// `path` with its first name replaced by what it stands for; none if that is a value of unknown type.
     fn without_locals(&self, path: &str) -> Option<String> {
         let (first, rest) = path.find('.').map_or((path, ""), |dot| path.split_at(dot));
         if matches!(first, "self" | "this" | "Self" | "cls") && !self.owner().is_empty() {
-            let (field, beyond) = rest
-                .get(1..)
-                .and_then(|rest| rest.split_once('.'))
-                .unwrap_or_default();
-            let typed_field = [
-                path.get(..first.len() + 1 + field.len())
-                    .unwrap_or_default(),
-                field,
-            ];
-            return match typed_field
-                .iter()
-                .filter(|_| !field.is_empty())
-                .find_map(|name| self.local(name)?.as_ref())
-            {
-                Some(type_name) => Some(format!("{type_name}.{beyond}")),
-                None => Some(format!("{}{rest}", self.owner())),
-            };
+            if let Some(typed) = self.through_typed_field(path) {
+                return Some(typed);
+            }
+            return Some(format!("{}{rest}", self.owner()));
         }
         match self.local(first) {
             Some(Some(type_name)) if !rest.is_empty() => Some(format!("{type_name}{rest}")),
@@ -252,7 +273,7 @@ impl<'s> Collector<'s> {
         let reference = Reference {
             kind,
             path,
-            from: self.scopes.last().and_then(|scope| scope.definition),
+            from: self.enclosing_definition(),
         };
         if self.seen.insert(reference.clone()) {
             self.facts.references.push(reference);
@@ -260,18 +281,16 @@ impl<'s> Collector<'s> {
     }
 
     pub fn call_on_super(&mut self, method: &str) {
-        if !self.owner().is_empty() {
-            self.refer_exactly(
-                ReferenceKind::Call,
-                format!("{}.{SUPER}.{method}", self.owner()),
-            );
+        if self.owner().is_empty() {
+            return;
         }
+        let path = format!("{}.{SUPER}.{method}", self.owner());
+        self.refer_exactly(ReferenceKind::Call, path);
     }
 }
 
 /// Whether the last part of a dotted name is spelled like a type.
 pub fn looks_like_type(name: &str) -> bool {
-    name.rsplit('.')
-        .next()
-        .is_some_and(|last| last.trim_start_matches('_').starts_with(char::is_uppercase))
+    let last = name.rsplit('.').next().unwrap_or_default();
+    last.trim_start_matches('_').starts_with(char::is_uppercase)
 }

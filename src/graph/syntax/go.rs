@@ -3,76 +3,33 @@
 use tree_sitter::Node;
 
 use super::collector::Collector;
-use super::{Walk, children};
+use super::{Walk, field_children, field_or_self};
 use crate::graph::facts::DefinitionKind::{Class, Function, Value};
 use crate::graph::facts::ImportKind::Stated;
 use crate::graph::facts::ReferenceKind::{Call, Inherit, Use};
 
-pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
+pub fn visit(node: Node<'_>, collector: &mut Collector<'_>) -> Walk {
     match node.kind() {
         "package_clause" => {
-            c.facts.package = node
-                .named_child(0)
-                .map_or("", |name| c.text(name))
-                .to_string()
+            let name = collector.text_or_empty(node.named_child(0));
+            collector.facts.package = name.to_string();
         }
-        "import_spec" => {
-            let path = c.field(node, "path").trim_matches(['"', '`']);
-            match c.field(node, "name") {
-                "." => c.import(Stated, path, "*", ""),
-                alias => c.import(Stated, path, "", alias),
-            }
-        }
-        "function_declaration" => c.define(node, c.field(node, "name"), Function),
-        "method_declaration" => {
-            let receiver = node
-                .child_by_field_name("receiver")
-                .and_then(|list| list.named_child(0));
-            c.open_members_of(
-                node,
-                &receiver
-                    .and_then(|receiver| type_of(receiver, c))
-                    .unwrap_or_default(),
-            );
-            c.define(node, c.field(node, "name"), Function);
-        }
-        "func_literal" => c.open_function(node),
-        "type_spec" | "type_alias" => c.define(node, c.field(node, "name"), Class),
+        "import_spec" => import(node, collector),
+        "function_declaration" => collector.define(node, collector.field(node, "name"), Function),
+        "method_declaration" => method(node, collector),
+        "func_literal" => collector.open_function(node),
+        "type_spec" | "type_alias" => collector.define(node, collector.field(node, "name"), Class),
         "var_spec" | "const_spec" | "parameter_declaration" | "variadic_parameter_declaration" => {
-            for name in node
-                .children_by_field_name("name", &mut node.walk())
-                .filter(Node::is_named)
-            {
-                if c.in_function() {
-                    c.bind(c.text(name), type_of(node, c));
-                } else if node.kind().ends_with("_spec") {
-                    c.define(node, c.text(name), Value);
-                }
-            }
+            declared_variables(node, collector)
         }
-        "short_var_declaration" | "range_clause" => {
-            let value = node
-                .child_by_field_name("right")
-                .and_then(|values| values.named_child(0));
-            let literal = value.map(|value| value.child_by_field_name("operand").unwrap_or(value));
-            let type_name = literal
-                .filter(|l| l.kind() == "composite_literal")
-                .and_then(|literal| type_of(literal, c));
-            for name in node
-                .child_by_field_name("left")
-                .map(children)
-                .unwrap_or_default()
-            {
-                c.bind(c.text(name), type_name.clone());
-            }
-        }
+        "short_var_declaration" | "range_clause" => inferred_variables(node, collector),
         "field_declaration" if node.child_by_field_name("name").is_none() => {
-            c.refer(Inherit, type_of(node, c))
+            collector.refer(Inherit, type_of(node, collector))
         }
-        "call_expression" => c.refer(Call, c.dotted_field(node, "function")),
-        "selector_expression" => c.refer(Use, c.dotted(node)),
+        "call_expression" => collector.refer(Call, collector.dotted_field(node, "function")),
+        "selector_expression" => collector.refer(Use, collector.dotted(node)),
         "type_identifier" | "qualified_type" => {
-            c.refer(Use, c.dotted(node));
+            collector.refer(Use, collector.dotted(node));
             return Walk::Past;
         }
         _ => {}
@@ -80,10 +37,59 @@ pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
     Walk::Into
 }
 
-fn type_of(node: Node<'_>, c: &Collector<'_>) -> Option<String> {
+fn import(node: Node<'_>, collector: &mut Collector<'_>) {
+    let path = collector.field(node, "path").trim_matches(['"', '`']);
+    match collector.field(node, "name") {
+        "." => collector.import(Stated, path, "*", ""),
+        alias => collector.import(Stated, path, "", alias),
+    }
+}
+
+fn method(node: Node<'_>, collector: &mut Collector<'_>) {
+    let receiver_type = first_in_list(node, "receiver")
+        .and_then(|receiver| type_of(receiver, collector))
+        .unwrap_or_default();
+    collector.open_members_of(node, &receiver_type);
+    collector.define(node, collector.field(node, "name"), Function);
+}
+
+fn declared_variables(node: Node<'_>, collector: &mut Collector<'_>) {
+    for name in node.children_by_field_name("name", &mut node.walk()) {
+        if !name.is_named() {
+            continue;
+        }
+        if collector.in_function() {
+            collector.bind(collector.text(name), type_of(node, collector));
+        } else if node.kind().ends_with("_spec") {
+            collector.define(node, collector.text(name), Value);
+        }
+    }
+}
+
+fn inferred_variables(node: Node<'_>, collector: &mut Collector<'_>) {
+    let type_name = first_in_list(node, "right").and_then(|value| literal_type(value, collector));
+    for name in field_children(node, "left") {
+        collector.bind(collector.text(name), type_name.clone());
+    }
+}
+
+fn first_in_list<'t>(node: Node<'t>, field: &str) -> Option<Node<'t>> {
+    node.child_by_field_name(field)?.named_child(0)
+}
+
+/// The type of `Type{..}` or `&Type{..}`.
+fn literal_type(value: Node<'_>, collector: &Collector<'_>) -> Option<String> {
+    let literal = field_or_self(value, "operand");
+    if literal.kind() != "composite_literal" {
+        return None;
+    }
+    type_of(literal, collector)
+}
+
+fn type_of(node: Node<'_>, collector: &Collector<'_>) -> Option<String> {
     let mut named = node.child_by_field_name("type")?;
     while matches!(named.kind(), "pointer_type" | "generic_type") {
         named = named.named_child(0)?;
     }
-    c.dotted(named)
+    collector.dotted(named)
 }

@@ -9,115 +9,135 @@ use crate::graph::facts::ReferenceKind::{Call, Inherit, Use};
 
 const TYPES: &[&str] = &["user_type", "nullable_type"];
 
-pub fn visit(node: Node<'_>, c: &mut Collector<'_>) -> Walk {
+pub fn visit(node: Node<'_>, collector: &mut Collector<'_>) -> Walk {
     match node.kind() {
         "package_header" => {
-            c.facts.package = qualified_name(node, c);
+            collector.facts.package = qualified_name(node, collector);
             return Walk::Past;
         }
         "import" => {
-            let alias = child_of_kind(node, &["identifier"]).map(|alias| c.text(alias));
-            let is_wildcard = c
-                .text(node)
-                .trim_end_matches([';', ' ', '\n', '\r'])
-                .ends_with('*');
-            java::import(&qualified_name(node, c), is_wildcard, alias, c);
+            import(node, collector);
             return Walk::Past;
         }
-        "class_declaration" | "object_declaration" => c.define(node, c.field(node, "name"), Class),
-        "type_alias" => c.define(node, c.field(node, "type"), Class),
-        "function_declaration" => {
-            let Some(name) = node.child_by_field_name("name") else {
-                return Walk::Into;
-            };
-            let has_receiver =
-                child_of_kind(node, TYPES).is_some_and(|t| t.start_byte() < name.start_byte());
-            c.define(
-                node,
-                c.text(name).trim_matches('`'),
-                if has_receiver { Extension } else { Function },
-            );
+        "class_declaration" | "object_declaration" => {
+            collector.define(node, collector.field(node, "name"), Class)
         }
-        "secondary_constructor" => c.define(node, "constructor", Function),
+        "type_alias" => collector.define(node, collector.field(node, "type"), Class),
+        "function_declaration" => function(node, collector),
+        "secondary_constructor" => collector.define(node, "constructor", Function),
         "lambda_literal"
         | "anonymous_function"
         | "anonymous_initializer"
         | "object_literal"
         | "getter"
         | "setter" => {
-            c.open_function(node);
+            collector.open_function(node);
         }
-        "property_declaration" => property(node, c),
-        "parameter" | "class_parameter" | "type_parameter" => bind(node, None, c),
-        "lambda_parameters" => children(node)
-            .into_iter()
-            .for_each(|parameter| bind(parameter, None, c)),
-        "delegation_specifier" => {
-            let inner = child_of_kind(node, &["constructor_invocation", "explicit_delegation"])
-                .unwrap_or(node);
-            c.refer(
-                Inherit,
-                child_of_kind(inner, TYPES).and_then(|base| c.dotted(base)),
-            );
+        "property_declaration" => property(node, collector),
+        "parameter" | "class_parameter" | "type_parameter" => bind(node, None, collector),
+        "lambda_parameters" => {
+            for parameter in children(node) {
+                bind(parameter, None, collector);
+            }
         }
-        "call_expression" => call(node, c),
-        "user_type" => c.refer(Use, c.dotted(node)),
+        "delegation_specifier" => supertype(node, collector),
+        "call_expression" => call(node, collector),
+        "user_type" => collector.refer(Use, collector.dotted(node)),
         "navigation_expression" | "callable_reference" => {
-            let owner = node
-                .named_child(0)
-                .filter(|owner| owner.kind() == "identifier")
-                .and_then(|o| c.dotted(o));
-            c.refer(Use, owner.filter(|owner| looks_like_type(owner)));
+            if let Some(owner) = node.named_child(0)
+                && owner.kind() == "identifier"
+            {
+                let type_name = collector.dotted(owner).filter(|name| looks_like_type(name));
+                collector.refer(Use, type_name);
+            }
         }
         _ => {}
     }
     Walk::Into
 }
 
-fn qualified_name(node: Node<'_>, c: &Collector<'_>) -> String {
-    child_of_kind(node, &["qualified_identifier"])
-        .map_or("", |name| c.text(name))
-        .replace(['`', ' '], "")
+fn qualified_name(node: Node<'_>, collector: &Collector<'_>) -> String {
+    let name = child_of_kind(node, &["qualified_identifier"]);
+    collector.text_or_empty(name).replace(['`', ' '], "")
 }
 
-fn bind(variable: Node<'_>, inferred: Option<String>, c: &mut Collector<'_>) {
-    let declared = child_of_kind(variable, TYPES).and_then(|name| c.dotted(name));
-    c.bind(
-        child_of_kind(variable, &["identifier"]).map_or("", |name| c.text(name)),
-        declared.or(inferred),
+fn variable_name<'s>(variable: Node<'_>, collector: &Collector<'s>) -> &'s str {
+    collector.text_or_empty(child_of_kind(variable, &["identifier"]))
+}
+
+/// The first type among a node's children.
+fn type_name(node: Node<'_>, collector: &Collector<'_>) -> Option<String> {
+    collector.dotted(child_of_kind(node, TYPES)?)
+}
+
+fn import(node: Node<'_>, collector: &mut Collector<'_>) {
+    let alias = child_of_kind(node, &["identifier"]).map(|alias| collector.text(alias));
+    let statement = collector
+        .text(node)
+        .trim_end_matches([';', ' ', '\n', '\r']);
+    let is_wildcard = statement.ends_with('*');
+    java::import(
+        &qualified_name(node, collector),
+        is_wildcard,
+        alias,
+        collector,
     );
 }
 
-fn property(node: Node<'_>, c: &mut Collector<'_>) {
+fn function(node: Node<'_>, collector: &mut Collector<'_>) {
+    let Some(name) = node.child_by_field_name("name") else {
+        return;
+    };
+    let has_receiver = child_of_kind(node, TYPES)
+        .is_some_and(|first_type| first_type.start_byte() < name.start_byte());
+    let kind = if has_receiver { Extension } else { Function };
+    collector.define(node, collector.text(name).trim_matches('`'), kind);
+}
+
+fn supertype(node: Node<'_>, collector: &mut Collector<'_>) {
+    let inner =
+        child_of_kind(node, &["constructor_invocation", "explicit_delegation"]).unwrap_or(node);
+    collector.refer(Inherit, type_name(inner, collector));
+}
+
+fn bind(variable: Node<'_>, inferred: Option<String>, collector: &mut Collector<'_>) {
+    let declared = type_name(variable, collector);
+    collector.bind(variable_name(variable, collector), declared.or(inferred));
+}
+
+fn property(node: Node<'_>, collector: &mut Collector<'_>) {
     let Some(variable) = child_of_kind(node, &["variable_declaration"]) else {
         return;
     };
-    if c.at_top() {
-        return c.define(
-            node,
-            child_of_kind(variable, &["identifier"]).map_or("", |name| c.text(name)),
-            Value,
-        );
+    if collector.at_top() {
+        collector.define(node, variable_name(variable, collector), Value);
+        return;
     }
-    let called =
-        child_of_kind(node, &["call_expression"]).and_then(|call| c.dotted(call.named_child(0)?));
-    bind(variable, called.filter(|name| looks_like_type(name)), c);
+    let callee = child_of_kind(node, &["call_expression"])
+        .and_then(|call| collector.dotted(call.named_child(0)?));
+    let constructed = callee.filter(|name| looks_like_type(name));
+    bind(variable, constructed, collector);
 }
 
-fn call(node: Node<'_>, c: &mut Collector<'_>) {
+fn call(node: Node<'_>, collector: &mut Collector<'_>) {
     let Some(callee) = node.named_child(0) else {
         return;
     };
-    c.refer(
-        Call,
-        c.dotted(callee).filter(|path| !path.starts_with("super.")),
-    );
-    if let ("navigation_expression", [receiver, .., method]) =
-        (callee.kind(), &children(callee)[..])
-    {
-        match receiver.kind() {
-            "super_expression" => c.call_on_super(c.text(*method)),
-            _ => c.refer_exactly(Call, format!(".{}", c.text(*method))),
-        }
+    let path = collector
+        .dotted(callee)
+        .filter(|path| !path.starts_with("super."));
+    collector.refer(Call, path);
+
+    if callee.kind() != "navigation_expression" {
+        return;
+    }
+    let [receiver, .., method] = children(callee)[..] else {
+        return;
+    };
+    let method = collector.text(method);
+    if receiver.kind() == "super_expression" {
+        collector.call_on_super(method);
+    } else {
+        collector.refer_exactly(Call, format!(".{method}"));
     }
 }

@@ -43,7 +43,7 @@ enum Walk {
 
 impl Grammar {
     pub fn of(path: &str) -> Option<Grammar> {
-        Some(match paths::extension(path) {
+        let grammar = match paths::extension(path) {
             "py" | "pyi" => Grammar::Python,
             "java" => Grammar::Java,
             "kt" | "kts" => Grammar::Kotlin,
@@ -53,11 +53,12 @@ impl Grammar {
             "ts" | "mts" | "cts" => Grammar::TypeScript,
             "tsx" => Grammar::Tsx,
             _ => return None,
-        })
+        };
+        Some(grammar)
     }
 
     fn language(self) -> tree_sitter::Language {
-        match self {
+        let language = match self {
             Grammar::Python => tree_sitter_python::LANGUAGE,
             Grammar::Java => tree_sitter_java::LANGUAGE,
             Grammar::Kotlin => tree_sitter_kotlin_ng::LANGUAGE,
@@ -66,8 +67,8 @@ impl Grammar {
             Grammar::JavaScript => tree_sitter_javascript::LANGUAGE,
             Grammar::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
             Grammar::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-        }
-        .into()
+        };
+        language.into()
     }
 
     fn visit(self, node: Node<'_>, collector: &mut Collector<'_>) -> Walk {
@@ -100,19 +101,18 @@ impl Grammar {
                 }
             };
             let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-            parser.parse_with_options(
-                &mut read,
-                None,
-                Some(ParseOptions::new().progress_callback(&mut progress)),
-            )
+            let options = ParseOptions::new().progress_callback(&mut progress);
+            parser.parse_with_options(&mut read, None, Some(options))
         })
     }
 
     pub fn facts(self, source: &str) -> Facts {
         // `try` is a keyword to the grammar, and was a macro until 2018.
-        let renamed = (self == Grammar::Rust && source.contains("try!"))
-            .then(|| source.replace("try!", "tri!"));
-        let source = renamed.as_deref().unwrap_or(source);
+        let source = if self == Grammar::Rust && source.contains("try!") {
+            &source.replace("try!", "tri!")
+        } else {
+            source
+        };
         let Some(tree) = self.parse(source, None) else {
             return Facts::default();
         };
@@ -134,10 +134,8 @@ impl Grammar {
                 collector.arrive_at(node);
                 walk = self.visit(node, collector);
             }
-            if let Some(items) = collector
-                .macro_items
-                .take()
-                .filter(|_| macro_depth < MAX_MACRO_DEPTH)
+            if let Some(items) = collector.macro_items.take()
+                && macro_depth < MAX_MACRO_DEPTH
                 && let Some(inner) = self.parse(collector.source, Some(items))
                 && !inner.root_node().has_error()
             {
@@ -158,6 +156,18 @@ impl Grammar {
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.named_children(&mut node.walk()).collect()
+}
+
+/// The children of the node in `field`; none if there is no such node.
+fn field_children<'t>(node: Node<'t>, field: &str) -> Vec<Node<'t>> {
+    node.child_by_field_name(field)
+        .map(children)
+        .unwrap_or_default()
+}
+
+/// The node in `field`, or else `node` itself.
+fn field_or_self<'t>(node: Node<'t>, field: &str) -> Node<'t> {
+    node.child_by_field_name(field).unwrap_or(node)
 }
 
 fn child_of_kind<'t>(node: Node<'t>, kinds: &[&str]) -> Option<Node<'t>> {
