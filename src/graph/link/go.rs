@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lookup::Lookup;
-use super::{BuildFiles, MAX_CANDIDATES, Named, Project, Rules, Target, unique};
+use super::{BuildFiles, MAX_CANDIDATES, Project, Resolution, Rules, Target, unique};
 use crate::graph::facts::Import;
 use crate::graph::{FileId, Grammar, SymbolId};
 use crate::support::paths;
@@ -21,65 +21,60 @@ pub struct Go {
     folders: FxHashMap<String, Folder>,
 }
 
+/// The import path that a `go.mod` declares.
+fn module_path(go_mod: &str) -> Option<String> {
+    let directive = pattern!(r#"(?m)^module\s+"?([^\s"]+)"#).captures(go_mod)?;
+    Some(directive[1].to_string())
+}
+
 impl Go {
     pub fn new(project: &Project<'_>, build_files: &BuildFiles) -> Self {
-        let modules = build_files
-            .iter()
-            .filter(|(path, _)| paths::file_name(path) == "go.mod")
-            .filter_map(|(path, text)| {
-                Some((
-                    pattern!(r#"(?m)^module\s+"?([^\s"]+)"#).captures(text)?[1].to_string(),
-                    paths::folder(path).to_string(),
-                ))
-            });
+        let mut modules = FxHashMap::default();
+        for (path, text) in build_files {
+            if paths::file_name(path) == "go.mod"
+                && let Some(import_path) = module_path(text)
+            {
+                modules.insert(import_path, paths::folder(path).to_string());
+            }
+        }
+
         let mut folders = FxHashMap::<String, Folder>::default();
         for (file, source) in project.written_in(&[Grammar::Go]) {
-            let folder = folders
-                .entry(paths::folder(&source.path).to_string())
-                .or_default();
+            let folder_path = paths::folder(&source.path).to_string();
+            let folder = folders.entry(folder_path).or_default();
             if !source.path.ends_with("_test.go") && source.facts.package != "main" {
                 folder.package.clone_from(&source.facts.package);
             }
-            for (definition, index) in source
-                .facts
-                .definitions
-                .iter()
-                .zip(0..)
-                .filter(|(d, _)| d.owner().is_none())
-            {
-                folder
-                    .declared
-                    .entry(definition.name.clone())
-                    .or_default()
-                    .push(SymbolId { file, index });
+            for (definition, index) in source.facts.definitions.iter().zip(0..) {
+                if definition.owner().is_none() {
+                    let same_name = folder.declared.entry(definition.name.clone()).or_default();
+                    same_name.push(SymbolId { file, index });
+                }
             }
         }
-        Go {
-            modules: modules.collect(),
-            folders,
-        }
+        Go { modules, folders }
     }
 
     /// The folder that an import path would have, if a module here owns it.
     fn folder_of(&self, import_path: &str) -> Option<String> {
-        let vendored = Some(format!("vendor/{import_path}"))
-            .filter(|folder| self.folders.contains_key(folder));
-        let owned = std::iter::once(import_path)
-            .chain(paths::ancestors(import_path))
-            .find_map(|module| {
-                Some(paths::join(
-                    self.modules.get(module)?,
-                    import_path[module.len()..].trim_start_matches('/'),
-                ))
-            });
+        for module in std::iter::once(import_path).chain(paths::ancestors(import_path)) {
+            if let Some(module_folder) = self.modules.get(module) {
+                let below = import_path[module.len()..].trim_start_matches('/');
+                return Some(paths::join(module_folder, below));
+            }
+        }
+        let vendored = format!("vendor/{import_path}");
+        if self.folders.contains_key(&vendored) {
+            return Some(vendored);
+        }
         // Before modules, a repository's packages were imported as host/owner/name/folder.
-        let by_gopath = || {
-            import_path
-                .splitn(4, '/')
-                .nth(3)
-                .filter(|f| self.modules.is_empty() && self.folders.contains_key(*f))
-        };
-        owned.or(vendored).or_else(|| by_gopath().map(String::from))
+        if self.modules.is_empty()
+            && let Some(folder) = import_path.splitn(4, '/').nth(3)
+            && self.folders.contains_key(folder)
+        {
+            return Some(folder.to_string());
+        }
+        None
     }
 
     fn declared_in(
@@ -89,19 +84,14 @@ impl Go {
         package: &str,
         name: &str,
     ) -> Option<Target> {
-        let candidates = self
-            .folders
-            .get(folder)?
-            .declared
-            .get(name)
-            .filter(|found| found.len() <= MAX_CANDIDATES)?;
-        unique(
-            candidates
-                .iter()
-                .filter(|symbol| project.file(symbol.file).facts.package == package),
-        )
-        .copied()
-        .map(Target::Symbol)
+        let candidates = self.folders.get(folder)?.declared.get(name)?;
+        if candidates.len() > MAX_CANDIDATES {
+            return None;
+        }
+        let in_package = candidates
+            .iter()
+            .filter(|symbol| project.file(symbol.file).facts.package == package);
+        unique(in_package).copied().map(Target::Symbol)
     }
 }
 
@@ -112,43 +102,42 @@ impl Rules for Go {
             .map(Target::Package)
     }
 
-    fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
-        match self.folder_of(&import.module) {
-            Some(_) => self
-                .module(lookup, file, import)
-                .map_or(Named::Unresolved, |package| {
-                    // A blank import is there to run the package's `init`.
-                    let init = self
-                        .child(lookup.project, file, &package, "init")
-                        .filter(|_| import.alias == "_");
-                    Named::Found(init.unwrap_or(package))
-                }),
-            None => Named::External,
+    fn resolve_import<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Resolution {
+        let Some(folder) = self.folder_of(&import.module) else {
+            return Resolution::External;
+        };
+        if !self.folders.contains_key(&folder) {
+            return Resolution::Unresolved;
         }
+        let package = Target::Package(folder);
+        // A blank import is there to run the package's `init`.
+        if import.alias == "_"
+            && let Some(init) = self.child(lookup.project, file, &package, "init")
+        {
+            return Resolution::Resolved(init);
+        }
+        Resolution::Resolved(package)
     }
 
     fn implicit<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, name: &'p str) -> Option<Target> {
         let source = lookup.project.file(file);
         // An import without an alias goes by the name in the package's own files, whatever its path says.
-        let unnamed = source
-            .facts
-            .imports
-            .iter()
-            .filter(|import| import.alias.is_empty());
-        let mut imported = unnamed.filter_map(|import| self.folder_of(&import.module));
-        let package = imported.find(|folder| {
-            self.folders
-                .get(folder)
-                .is_some_and(|folder| folder.package == name)
-        });
-        package.map(Target::Package).or_else(|| {
-            self.declared_in(
-                lookup.project,
-                paths::folder(&source.path),
-                &source.facts.package,
-                name,
-            )
-        })
+        for import in &source.facts.imports {
+            if import.alias.is_empty()
+                && let Some(path) = self.folder_of(&import.module)
+                && let Some(folder) = self.folders.get(&path)
+                && folder.package == name
+            {
+                return Some(Target::Package(path));
+            }
+        }
+        let own_folder = paths::folder(&source.path);
+        self.declared_in(lookup.project, own_folder, &source.facts.package, name)
     }
 
     fn child(
@@ -161,6 +150,7 @@ impl Rules for Go {
         let Target::Package(folder) = container else {
             return None;
         };
-        self.declared_in(project, folder, &self.folders.get(folder)?.package, name)
+        let package = &self.folders.get(folder)?.package;
+        self.declared_in(project, folder, package, name)
     }
 }

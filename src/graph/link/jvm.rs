@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookup::Lookup;
-use super::{MAX_CANDIDATES, Named, Project, Rules, Target, unique};
+use super::{MAX_CANDIDATES, Project, Resolution, Rules, Target, name_and_parents, unique};
 use crate::graph::facts::Import;
-use crate::graph::{FileId, Grammar, SymbolId};
+use crate::graph::{File, FileId, Grammar, SymbolId};
 use crate::support::paths;
 
 pub struct Jvm {
@@ -23,25 +23,19 @@ impl Jvm {
         };
         for (file, source) in project.written_in(&[Grammar::Java, Grammar::Kotlin]) {
             let package = &source.facts.package;
-            jvm.prefixes.extend(
-                std::iter::successors(Some(&**package), |p| Some(p.rsplit_once('.')?.0))
-                    .map(String::from),
-            );
+            jvm.prefixes
+                .extend(name_and_parents(package).map(String::from));
             let members = jvm.declared.entry(package.clone()).or_default();
             // Java knows a Kotlin file's top-level functions as a class named after the file.
             if source.grammar == Grammar::Kotlin && !source.facts.definitions.is_empty() {
-                members
-                    .entry(format!("{}Kt", paths::stem(&source.path)))
-                    .or_default()
-                    .push(SymbolId { file, index: 0 });
+                let class = format!("{}Kt", paths::stem(&source.path));
+                let same_name = members.entry(class).or_default();
+                same_name.push(SymbolId { file, index: 0 });
             }
-            for (definition, index) in source
-                .facts
-                .definitions
-                .iter()
-                .zip(0..)
-                .filter(|(d, _)| d.owner().is_none())
-            {
+            for (definition, index) in source.facts.definitions.iter().zip(0..) {
+                if definition.owner().is_some() {
+                    continue;
+                }
                 let same_name = members.entry(definition.name.clone()).or_default();
                 if same_name.last().is_none_or(|last| last.file != file) {
                     same_name.push(SymbolId { file, index });
@@ -59,27 +53,26 @@ impl Jvm {
         package: &str,
         name: &str,
     ) -> Option<Target> {
-        let candidates = self
-            .declared
-            .get(package)?
-            .get(name)
-            .filter(|found| found.len() <= MAX_CANDIDATES)?;
-        let source_set = |id: FileId| {
-            let file = project.file(id);
-            let folder = paths::folder(&file.path);
-            folder
-                .strip_suffix(&file.facts.package.replace('.', "/"))
-                .unwrap_or(folder)
-        };
-        let own = || {
-            unique(
-                candidates
-                    .iter()
-                    .filter(|symbol| source_set(symbol.file) == source_set(from)),
-            )
-        };
-        unique(candidates).or_else(own).copied().map(Target::Symbol)
+        let candidates = self.declared.get(package)?.get(name)?;
+        if candidates.len() > MAX_CANDIDATES {
+            return None;
+        }
+        if let Some(only) = unique(candidates) {
+            return Some(Target::Symbol(*only));
+        }
+        let own_set = source_set(project.file(from));
+        let in_own_set = candidates
+            .iter()
+            .filter(|symbol| source_set(project.file(symbol.file)) == own_set);
+        unique(in_own_set).copied().map(Target::Symbol)
     }
+}
+
+/// The folder that a file's package path starts from, such as `core/src/main/java/`.
+fn source_set(file: &File) -> &str {
+    let folder = paths::folder(&file.path);
+    let package_path = file.facts.package.replace('.', "/");
+    folder.strip_suffix(&package_path).unwrap_or(folder)
 }
 
 impl Rules for Jvm {
@@ -93,32 +86,40 @@ impl Rules for Jvm {
             return Some(Target::Package(import.module.clone()));
         }
         let mut parts = import.module.split('.').filter(|part| *part != "Companion");
-        let root = self.global(lookup.project, file, parts.next()?)?;
-        parts.try_fold(root, |container, part| {
-            lookup.member(file, &container, part)
-        })
+        let mut target = self.global(lookup.project, file, parts.next()?)?;
+        for part in parts {
+            target = lookup.member(file, &target, part)?;
+        }
+        Some(target)
     }
 
-    fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
-        match self.module(lookup, file, import) {
-            Some(Target::Package(package)) if !self.declared.contains_key(&package) => {
-                Named::External
-            }
-            Some(package @ Target::Package(_)) if import.name != "*" => lookup
-                .member(file, &package, &import.name)
-                .map_or(Named::Unresolved, Named::Found),
-            Some(container) => Named::Found(container),
-            None => Named::External,
+    fn resolve_import<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Resolution {
+        let Some(container) = self.module(lookup, file, import) else {
+            return Resolution::External;
+        };
+        let Target::Package(package) = &container else {
+            return Resolution::Resolved(container);
+        };
+        if !self.declared.contains_key(package) {
+            return Resolution::External;
+        }
+        if import.name == "*" {
+            return Resolution::Resolved(container);
+        }
+        match lookup.member(file, &container, &import.name) {
+            Some(member) => Resolution::Resolved(member),
+            None => Resolution::Unresolved,
         }
     }
 
     fn implicit<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, name: &'p str) -> Option<Target> {
-        self.in_package(
-            lookup.project,
-            file,
-            &lookup.project.file(file).facts.package,
-            name,
-        )
+        let package = &lookup.project.file(file).facts.package;
+        self.in_package(lookup.project, file, package, name)
     }
 
     fn child(
@@ -136,10 +137,9 @@ impl Rules for Jvm {
     }
 
     fn global(&self, _: &Project<'_>, _: FileId, name: &str) -> Option<Target> {
-        self.prefixes
-            .get(name)
-            .filter(|name| !name.is_empty())
-            .cloned()
-            .map(Target::Package)
+        if name.is_empty() || !self.prefixes.contains(name) {
+            return None;
+        }
+        Some(Target::Package(name.to_string()))
     }
 }

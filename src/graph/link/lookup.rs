@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Languages, MAX_CANDIDATES, Named, Project, Rules, Target, Types, unique};
+use super::{
+    Languages, MAX_CANDIDATES, Project, Resolution, Rules, Target, Types, name_and_parents, unique,
+};
 use crate::graph::facts::{DefinitionKind, Import, Reference, ReferenceKind, SUPER};
 use crate::graph::{FileId, Grammar, SymbolId};
 
@@ -37,19 +39,15 @@ impl<'p> Lookup<'p> {
         self.languages.rules(self.project.file(file).grammar)
     }
 
-    pub fn named(&mut self, file: FileId, import: &'p Import) -> Named {
+    pub fn resolve_import(&mut self, file: FileId, import: &'p Import) -> Resolution {
         self.steps = 0;
-        self.rules(file).named(self, file, import)
+        self.rules(file).resolve_import(self, file, import)
     }
 
     /// What a reference leads to. A member that can't be found stands for the type or module it was asked of.
     pub fn reference(&mut self, file: FileId, reference: &'p Reference) -> Option<Target> {
         if let Some(method) = reference.path.strip_prefix('.') {
-            let Target::Symbol(symbol) = self.first_name(file, method)? else {
-                return None;
-            };
-            return (self.project.definition(symbol).kind == DefinitionKind::Extension)
-                .then_some(Target::Symbol(symbol));
+            return self.extension_function(file, method);
         }
         let mut parts = reference.path.split('.');
         let first = parts.next()?;
@@ -58,8 +56,10 @@ impl<'p> Lookup<'p> {
             .or_else(|| self.first_name(file, first))?;
         self.steps = 0;
         while let Some(part) = parts.next() {
-            if let (SUPER, Target::Symbol(class)) = (part, &target) {
-                return self.inherited(*class, parts.next()?).map(Target::Symbol);
+            if part == SUPER
+                && let Target::Symbol(class) = target
+            {
+                return self.inherited(class, parts.next()?).map(Target::Symbol);
             }
             match self.member(file, &target, part) {
                 Some(member) => target = member,
@@ -70,42 +70,40 @@ impl<'p> Lookup<'p> {
         Some(target)
     }
 
+    /// On a receiver of unknown type, only an extension function can be told by its name.
+    fn extension_function(&mut self, file: FileId, name: &'p str) -> Option<Target> {
+        let Target::Symbol(symbol) = self.first_name(file, name)? else {
+            return None;
+        };
+        if self.project.definition(symbol).kind != DefinitionKind::Extension {
+            return None;
+        }
+        Some(Target::Symbol(symbol))
+    }
+
     /// In Java and Kotlin, a class's members need no `this`.
     fn in_enclosing_class(
-        &mut self,
+        &self,
         file: FileId,
         reference: &Reference,
         name: &str,
     ) -> Option<Target> {
-        if !matches!(
-            self.project.file(file).grammar,
-            Grammar::Java | Grammar::Kotlin
-        ) {
+        let grammar = self.project.file(file).grammar;
+        if !matches!(grammar, Grammar::Java | Grammar::Kotlin) {
             return None;
         }
-        let inside = self.project.definition(SymbolId {
-            file,
-            index: reference.from?,
-        });
-        let scopes =
-            std::iter::successors(Some(&*inside.name), |scope| Some(scope.rsplit_once('.')?.0));
-        let classes = scopes.filter_map(|scope| self.project.defined(file, scope));
-        let found = classes
-            .filter_map(|class| {
-                self.own_member(class, name)
-                    .or_else(|| self.inherited(class, name))
-            })
-            .next();
+        let index = reference.from?;
+        let enclosing = self.project.definition(SymbolId { file, index });
+        let member = name_and_parents(&enclosing.name)
+            .filter_map(|scope| self.project.defined(file, scope))
+            .find_map(|class| self.class_member(class, name))?;
         // A constructor has its class's name, and must not hide the class.
-        let is_constructor = |symbol: &SymbolId| {
-            self.project
-                .definition(*symbol)
-                .owner()
-                .is_some_and(|o| o.rsplit('.').next() == Some(name))
-        };
-        found
-            .filter(|symbol| !is_constructor(symbol))
-            .map(Target::Symbol)
+        let owner = self.project.definition(member).owner();
+        let is_constructor = owner.is_some_and(|owner| owner.rsplit('.').next() == Some(name));
+        if is_constructor {
+            return None;
+        }
+        Some(Target::Symbol(member))
     }
 
     /// What `name` means at the top of `file`, remembered.
@@ -114,9 +112,9 @@ impl<'p> Lookup<'p> {
             return known.clone();
         }
         self.steps = 0;
-        let found = self.visible(file, name);
-        self.first_names.insert((file, name), found.clone());
-        found
+        let target = self.visible(file, name);
+        self.first_names.insert((file, name), target.clone());
+        target
     }
 
     pub fn visible(&mut self, file: FileId, name: &'p str) -> Option<Target> {
@@ -133,13 +131,13 @@ impl<'p> Lookup<'p> {
             return None;
         }
         self.pending.push((file, name));
-        let found = self.search_file(file, name);
+        let target = self.search_file(file, name);
         self.pending.pop();
-        found
+        target
     }
 
     fn search_file(&mut self, file: FileId, name: &'p str) -> Option<Target> {
-        let (project, rules) = (self.project, self.rules(file));
+        let project = self.project;
         let names = &project.names[file as usize];
         let imports = names.imported.get(name);
         if let Some(symbol) = project.defined(file, name) {
@@ -151,53 +149,71 @@ impl<'p> Lookup<'p> {
             }
         }
         if let Some(imports) = imports {
-            let bound = imports
+            let candidates: Vec<Target> = imports
                 .iter()
                 .take(MAX_CANDIDATES)
-                .filter_map(|import| self.bound_by(file, import));
-            return unique(bound.collect::<Vec<_>>());
+                .filter_map(|import| self.bound_by(file, import))
+                .collect();
+            return unique(candidates);
         }
-        rules.implicit(self, file, name).or_else(|| {
-            let offered = names.wildcards.iter().filter_map(|import| {
-                let module = rules.module(self, file, import)?;
-                self.member(file, &module, name)
-            });
-            unique(offered.collect::<Vec<_>>())
-        })
+        if let Some(target) = self.rules(file).implicit(self, file, name) {
+            return Some(target);
+        }
+        self.through_wildcards(file, name)
+    }
+
+    fn through_wildcards(&mut self, file: FileId, name: &'p str) -> Option<Target> {
+        let project = self.project;
+        let rules = self.rules(file);
+        let mut candidates = Vec::new();
+        for import in &project.names[file as usize].wildcards {
+            if let Some(module) = rules.module(self, file, import)
+                && let Some(member) = self.member(file, &module, name)
+            {
+                candidates.push(member);
+            }
+        }
+        unique(candidates)
     }
 
     /// What an import's alias stands for.
     pub fn bound_by(&mut self, file: FileId, import: &'p Import) -> Option<Target> {
-        match (&*import.module, &*import.name) {
-            ("", name) => self.visible(file, name),
-            (_, "" | "*") => self.rules(file).module(self, file, import),
-            (_, name) => {
-                let module = self.rules(file).module(self, file, import)?;
-                // CommonJS has no default export but the module itself.
-                self.member(file, &module, name)
-                    .or((name == "default").then_some(module))
-            }
+        let name = import.name.as_str();
+        if import.module.is_empty() {
+            return self.visible(file, name);
+        }
+        let module = self.rules(file).module(self, file, import)?;
+        if matches!(name, "" | "*") {
+            return Some(module);
+        }
+        match self.member(file, &module, name) {
+            // CommonJS has no default export but the module itself.
+            None if name == "default" => Some(module),
+            member => member,
         }
     }
 
     pub fn member(&mut self, from: FileId, container: &Target, name: &'p str) -> Option<Target> {
         let declared = match container {
             Target::Module(file) => self.in_file(*file, name),
-            Target::Symbol(class) => self
-                .own_member(*class, name)
-                .or_else(|| self.inherited(*class, name))
-                .map(Target::Symbol),
+            Target::Symbol(class) => self.class_member(*class, name).map(Target::Symbol),
             Target::Package(_) => None,
         };
         declared.or_else(|| self.rules(from).child(self.project, from, container, name))
     }
 
+    fn class_member(&self, class: SymbolId, name: &str) -> Option<SymbolId> {
+        self.own_member(class, name)
+            .or_else(|| self.inherited(class, name))
+    }
+
     fn own_member(&self, class: SymbolId, name: &str) -> Option<SymbolId> {
-        let beside = self.project.defined(
-            class.file,
-            &format!("{}.{name}", self.project.definition(class).name),
-        );
-        beside.or_else(|| unique(self.types.distant_members.get(&(class, name))?).copied())
+        let qualified = format!("{}.{name}", self.project.definition(class).name);
+        if let Some(member) = self.project.defined(class.file, &qualified) {
+            return Some(member);
+        }
+        let distant = self.types.distant_members.get(&(class, name))?;
+        unique(distant).copied()
     }
 
     /// The member of the nearest ancestor that has one.
@@ -208,7 +224,9 @@ impl<'p> Lookup<'p> {
             if let Some(member) = self.own_member(ancestor, name) {
                 return Some(member);
             }
-            ancestors.extend(self.types.bases.get(&ancestor).into_iter().flatten());
+            if let Some(bases) = self.types.bases.get(&ancestor) {
+                ancestors.extend(bases);
+            }
         }
         None
     }

@@ -4,6 +4,7 @@
 //! differs, which is how a module is found and what is visible without an import, is behind [`Rules`].
 //! A name with two meanings has none: a guessed edge would make a hub that puts every file near the gold.
 
+mod edges;
 mod go;
 mod jvm;
 mod lookup;
@@ -12,10 +13,12 @@ mod rust;
 mod script;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::facts::{Definition, Import, ImportKind, ReferenceKind};
-use super::{Edge, EdgeKind, File, FileId, Grammar, ImportCounts, MIN_BATCH, SymbolId};
+use super::facts::{Definition, Import, ReferenceKind};
+use super::{Edge, File, FileId, Grammar, ImportCounts, MIN_BATCH, SymbolId};
+use crate::support::paths;
+use edges::edges_of;
 use lookup::Lookup;
 
 /// Past this many candidates a name is ambiguous without a closer look, which keeps linking linear.
@@ -25,11 +28,10 @@ const MAX_CANDIDATES: usize = 16;
 pub type BuildFiles = [(String, String)];
 
 pub fn is_build_file(path: &str) -> bool {
-    let name = crate::support::paths::file_name(path);
-    matches!(
-        name,
-        "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json"
-    ) || name.starts_with("tsconfig") && name.ends_with(".json")
+    match paths::file_name(path) {
+        "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json" => true,
+        name => name.starts_with("tsconfig") && name.ends_with(".json"),
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,8 +51,9 @@ impl Target {
     }
 }
 
-enum Named {
-    Found(Target),
+/// Where an import leads.
+enum Resolution {
+    Resolved(Target),
     /// Not in this repository.
     External,
     /// In this repository by the look of it, but missing or ambiguous.
@@ -67,7 +70,12 @@ trait Rules: Sync {
     ) -> Option<Target>;
 
     /// What the statement as a whole names, which is where its edge goes.
-    fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named;
+    fn resolve_import<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Resolution;
 
     /// What `name` means in `file` without an import.
     fn implicit<'p>(
@@ -104,6 +112,27 @@ struct Names<'p> {
     wildcards: Vec<&'p Import>,
 }
 
+impl<'p> Names<'p> {
+    fn of(file: &'p File) -> Self {
+        let mut names = Names::default();
+        for (definition, index) in file.facts.definitions.iter().zip(0..) {
+            names.defined.entry(&definition.name).or_insert(index);
+        }
+        for import in &file.facts.imports {
+            if import.name == "*" {
+                names.wildcards.push(import);
+            } else if !import.alias.is_empty() {
+                names
+                    .imported
+                    .entry(&import.alias)
+                    .or_default()
+                    .push(import);
+            }
+        }
+        names
+    }
+}
+
 struct Project<'p> {
     files: &'p [File],
     ids: FxHashMap<&'p str, FileId>,
@@ -116,6 +145,18 @@ struct Types<'p> {
     bases: FxHashMap<SymbolId, Vec<SymbolId>>,
     /// Methods declared in another file than their type, as Rust and Go allow.
     distant_members: FxHashMap<(SymbolId, &'p str), Vec<SymbolId>>,
+}
+
+impl<'p> Types<'p> {
+    fn merge(&mut self, other: Types<'p>) {
+        self.bases.extend(other.bases);
+        for (member, symbols) in other.distant_members {
+            self.distant_members
+                .entry(member)
+                .or_default()
+                .extend(symbols);
+        }
+    }
 }
 
 struct Languages {
@@ -140,34 +181,17 @@ impl Languages {
 
 impl<'p> Project<'p> {
     fn new(files: &'p [File]) -> Self {
-        let names_of = |file: &'p File| {
-            let mut names = Names::default();
-            for (definition, index) in file.facts.definitions.iter().zip(0..) {
-                names.defined.entry(&definition.name).or_insert(index);
-            }
-            for import in &file.facts.imports {
-                match (&*import.name, &*import.alias) {
-                    ("*", _) => names.wildcards.push(import),
-                    (_, "") => {}
-                    (_, alias) => names.imported.entry(alias).or_default().push(import),
-                }
-            }
-            names
-        };
         let ids = files
             .iter()
             .zip(0..)
-            .map(|(file, id)| (&*file.path, id))
+            .map(|(file, id)| (file.path.as_str(), id))
             .collect();
-        Project {
-            files,
-            ids,
-            names: files
-                .par_iter()
-                .with_min_len(MIN_BATCH)
-                .map(names_of)
-                .collect(),
-        }
+        let names = files
+            .par_iter()
+            .with_min_len(MIN_BATCH)
+            .map(Names::of)
+            .collect();
+        Project { files, ids, names }
     }
 
     fn file(&self, id: FileId) -> &'p File {
@@ -192,10 +216,8 @@ impl<'p> Project<'p> {
     }
 
     fn defined(&self, file: FileId, name: &str) -> Option<SymbolId> {
-        Some(SymbolId {
-            file,
-            index: *self.names[file as usize].defined.get(name)?,
-        })
+        let index = *self.names[file as usize].defined.get(name)?;
+        Some(SymbolId { file, index })
     }
 }
 
@@ -204,6 +226,14 @@ fn unique<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Option<T> {
     let mut values = values.into_iter();
     let first = values.next()?;
     values.all(|other| other == first).then_some(first)
+}
+
+/// `a.b.c` gives `a.b.c`, `a.b` and `a`.
+fn name_and_parents(dotted: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(dotted), |name| {
+        let (parent, _) = name.rsplit_once('.')?;
+        Some(parent)
+    })
 }
 
 /// Each file's edges, and how its imports fared.
@@ -216,24 +246,20 @@ pub fn link(files: &[File], build_files: &BuildFiles) -> Vec<(Vec<Edge>, ImportC
         go: go::Go::new(&project, build_files),
         script: script::Script::new(build_files),
     };
-    let (unknown, mut types) = (Types::default(), Types::default());
+
     let ids = || {
         (0..files.len() as FileId)
             .into_par_iter()
             .with_min_len(MIN_BATCH)
     };
-    let declared: Vec<Types<'_>> = ids()
-        .map(|id| types_of(Lookup::new(&project, &languages, &unknown), id))
+    // Types come first, since an edge may lead to a member that is inherited from another file.
+    let no_types = Types::default();
+    let types_by_file: Vec<Types<'_>> = ids()
+        .map(|id| types_of(Lookup::new(&project, &languages, &no_types), id))
         .collect();
-    for own in declared {
-        types.bases.extend(own.bases);
-        for (member, symbols) in own.distant_members {
-            types
-                .distant_members
-                .entry(member)
-                .or_default()
-                .extend(symbols);
-        }
+    let mut types = Types::default();
+    for file_types in types_by_file {
+        types.merge(file_types);
     }
     ids()
         .map(|id| edges_of(Lookup::new(&project, &languages, &types), id))
@@ -241,104 +267,27 @@ pub fn link(files: &[File], build_files: &BuildFiles) -> Vec<(Vec<Edge>, ImportC
 }
 
 fn types_of<'p>(mut lookup: Lookup<'p>, file: FileId) -> Types<'p> {
-    let (project, mut types) = (lookup.project, Types::default());
+    let project = lookup.project;
     let facts = &project.file(file).facts;
-    for reference in facts
-        .references
-        .iter()
-        .filter(|reference| reference.kind == ReferenceKind::Inherit)
-    {
-        if let (Some(index), Some(Target::Symbol(base))) =
-            (reference.from, lookup.reference(file, reference))
+    let mut types = Types::default();
+    for reference in &facts.references {
+        if reference.kind == ReferenceKind::Inherit
+            && let Some(Target::Symbol(base)) = lookup.reference(file, reference)
+            && let Some(index) = reference.from
         {
-            types
-                .bases
-                .entry(SymbolId { file, index })
-                .or_default()
-                .push(base);
+            let subtype = SymbolId { file, index };
+            types.bases.entry(subtype).or_default().push(base);
         }
     }
     for (definition, index) in facts.definitions.iter().zip(0..) {
-        let distant_owner = definition
-            .owner()
-            .filter(|owner| project.defined(file, owner).is_none());
-        if let Some(Target::Symbol(owner)) =
-            distant_owner.and_then(|owner| lookup.first_name(file, owner))
+        if let Some(owner_name) = definition.owner()
+            && project.defined(file, owner_name).is_none()
+            && let Some(Target::Symbol(owner)) = lookup.first_name(file, owner_name)
         {
-            types
-                .distant_members
-                .entry((owner, definition.own_name()))
-                .or_default()
-                .push(SymbolId { file, index });
+            let member = (owner, definition.own_name());
+            let symbols = types.distant_members.entry(member).or_default();
+            symbols.push(SymbolId { file, index });
         }
     }
     types
-}
-
-fn edges_of(mut lookup: Lookup<'_>, file: FileId) -> (Vec<Edge>, ImportCounts) {
-    let source = lookup.project.file(file);
-    let (mut edges, mut counts) = (FxHashSet::default(), ImportCounts::default());
-    let mut add = |kind, from_symbol, target: &Target| {
-        let to_symbol = if let Target::Symbol(symbol) = target {
-            Some(symbol.index)
-        } else {
-            None
-        };
-        edges.extend(target.file().map(|to| Edge {
-            kind,
-            from: file,
-            to,
-            from_symbol,
-            to_symbol,
-        }));
-    };
-    for import in source
-        .facts
-        .imports
-        .iter()
-        .filter(|import| import.kind != ImportKind::Binding)
-    {
-        match lookup.named(file, import) {
-            Named::Found(target) => {
-                counts.resolved += 1;
-                add(
-                    EdgeKind::Imports,
-                    None,
-                    &target.file().map_or(target, Target::Module),
-                );
-            }
-            Named::External => counts.external += 1,
-            Named::Unresolved => counts.unresolved += 1,
-        }
-    }
-    for reference in &source.facts.references {
-        let Some(target) = lookup.reference(file, reference) else {
-            continue;
-        };
-        match reference.kind {
-            ReferenceKind::Call => add(EdgeKind::Calls, reference.from, &target),
-            ReferenceKind::Inherit => add(EdgeKind::Inherits, reference.from, &target),
-            ReferenceKind::Use => {}
-        }
-        // Where a whole package is in scope, the files that are really used are the ones imported.
-        let first = reference.path.split('.').next().unwrap_or_default();
-        let imports_packages = matches!(
-            source.grammar,
-            Grammar::Java | Grammar::Kotlin | Grammar::Go
-        );
-        let used = match lookup.first_name(file, first) {
-            Some(symbol @ Target::Symbol(_)) if imports_packages => symbol.file(),
-            Some(Target::Package(_)) if imports_packages => target.file(),
-            Some(Target::Module(_)) if reference.kind == ReferenceKind::Use => target.file(),
-            _ => None,
-        };
-        used.into_iter()
-            .for_each(|used| add(EdgeKind::Imports, None, &Target::Module(used)));
-    }
-    let mut edges: Vec<Edge> = edges
-        .into_iter()
-        .filter(|edge| edge.to != file || edge.to_symbol.is_some())
-        .collect();
-    edges.sort_unstable();
-    (edges, counts)
 }

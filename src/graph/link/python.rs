@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookup::Lookup;
-use super::{Named, Project, Rules, Target, unique};
+use super::{Project, Resolution, Rules, Target, unique};
 use crate::graph::facts::Import;
 use crate::graph::{FileId, Grammar};
 use crate::support::paths;
@@ -19,7 +19,8 @@ pub struct Python {
 
 impl Python {
     pub fn new(project: &Project<'_>) -> Self {
-        let (mut folders, mut packages) = (FxHashSet::default(), FxHashSet::default());
+        let mut folders = FxHashSet::default();
+        let mut packages = FxHashSet::default();
         for (_, file) in project.written_in(&[Grammar::Python]) {
             folders.extend(paths::ancestors(&file.path).map(String::from));
             if paths::stem(&file.path) == "__init__" {
@@ -52,53 +53,73 @@ impl Python {
         }
     }
 
-    fn at(&self, project: &Project<'_>, path: &str) -> Option<Target> {
-        let mut files = ["/__init__.py", ".py", "/__init__.pyi", ".pyi"]
-            .into_iter()
-            .map(|end| [path, end].concat());
-        let module = files
-            .find_map(|file| project.id(file.trim_start_matches('/')))
-            .map(Target::Module);
-        module.or_else(|| {
-            self.folders
-                .contains(path)
-                .then(|| Target::Package(path.to_string()))
-        })
+    fn module_at(&self, project: &Project<'_>, path: &str) -> Option<Target> {
+        for ending in ["/__init__.py", ".py", "/__init__.pyi", ".pyi"] {
+            let candidate = [path, ending].concat();
+            if let Some(file) = project.id(candidate.trim_start_matches('/')) {
+                return Some(Target::Module(file));
+            }
+        }
+        if self.folders.contains(path) {
+            return Some(Target::Package(path.to_string()));
+        }
+        None
+    }
+
+    /// The folders in which `importer` may find the top-level package `top`, likeliest first.
+    fn search_roots(&self, importer: &str, top: &str) -> Vec<String> {
+        let mut roots = Vec::new();
+        for folder in paths::ancestors(importer) {
+            // A script sees its own folder, and a package sees the folder that holds it.
+            if !folder.is_empty() && self.packages.contains(folder) {
+                continue;
+            }
+            for layout in ["", "src", "lib"] {
+                let root = paths::join(folder, layout);
+                if self.folders.contains(&root) {
+                    roots.push(root);
+                }
+            }
+        }
+        if let Some(installed) = self.homes.get(top).and_then(unique) {
+            roots.push(installed.clone());
+        }
+        roots
     }
 
     /// The path that `module` would have, if its top-level package is in this repository.
     fn path_of(&self, project: &Project<'_>, file: FileId, module: &str) -> Option<String> {
-        let (importer, dotted) = (&project.file(file).path, module.trim_start_matches('.'));
-        let below = |root: &str| paths::join(root, &dotted.replace('.', "/"));
-        if let Some(levels_up) = (module.len() - dotted.len()).checked_sub(1) {
-            return paths::ancestors(importer).nth(levels_up).map(below);
+        let importer = &project.file(file).path;
+        let dotted = module.trim_start_matches('.');
+        let path_below = |root: &str| paths::join(root, &dotted.replace('.', "/"));
+        let leading_dots = module.len() - dotted.len();
+        if leading_dots > 0 {
+            let root = paths::ancestors(importer).nth(leading_dots - 1)?;
+            return Some(path_below(root));
         }
-        let top = dotted
-            .split('.')
-            .next()
-            .filter(|top| self.names.contains(*top))?;
-        // A script sees its own folder, and a package sees the folder that holds it.
-        let on_path = paths::ancestors(importer)
-            .filter(|folder| folder.is_empty() || !self.packages.contains(*folder));
-        let with_layouts =
-            on_path.flat_map(|root| ["", "src", "lib"].map(|layout| paths::join(root, layout)));
-        let installed = self.homes.get(top).and_then(unique).cloned();
-        let roots: Vec<String> = with_layouts
-            .filter(|root| self.folders.contains(root))
-            .chain(installed)
-            .collect();
-        let has_top = |root: &&String| matches!(self.at(project, &paths::join(root, top)), Some(Target::Module(m)) if m != file);
-        let as_namespace = || {
-            roots.iter().find(|root| {
-                self.at(project, &below(root))
-                    .is_some_and(|t| t != Target::Module(file))
-            })
-        };
-        roots
-            .iter()
-            .find(has_top)
-            .or_else(as_namespace)
-            .map(|root| below(root))
+
+        let top = dotted.split('.').next()?;
+        if !self.names.contains(top) {
+            return None;
+        }
+        let roots = self.search_roots(importer, top);
+        for root in &roots {
+            if let Some(Target::Module(top_file)) = self.module_at(project, &paths::join(root, top))
+                && top_file != file
+            {
+                return Some(path_below(root));
+            }
+        }
+        // A namespace package has no file at its top, so only the whole path can show it.
+        for root in &roots {
+            let path = path_below(root);
+            if let Some(target) = self.module_at(project, &path)
+                && target != Target::Module(file)
+            {
+                return Some(path);
+            }
+        }
+        None
     }
 }
 
@@ -109,31 +130,31 @@ impl Rules for Python {
         file: FileId,
         import: &'p Import,
     ) -> Option<Target> {
-        self.at(
-            lookup.project,
-            &self.path_of(lookup.project, file, &import.module)?,
-        )
+        let path = self.path_of(lookup.project, file, &import.module)?;
+        self.module_at(lookup.project, &path)
     }
 
-    fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
+    fn resolve_import<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Resolution {
         let Some(path) = self.path_of(lookup.project, file, &import.module) else {
-            return if import.module.starts_with('.') {
-                Named::Unresolved
-            } else {
-                Named::External
-            };
+            if import.module.starts_with('.') {
+                return Resolution::Unresolved;
+            }
+            return Resolution::External;
         };
-        let Some(module) = self.at(lookup.project, &path) else {
-            return Named::Unresolved;
+        let Some(module) = self.module_at(lookup.project, &path) else {
+            return Resolution::Unresolved;
         };
-        match (
-            self.child(lookup.project, file, &module, &import.name),
-            module,
-        ) {
-            (Some(submodule @ Target::Module(_)), _) => Named::Found(submodule),
+        let is_plain_folder = matches!(module, Target::Package(_));
+        match self.child(lookup.project, file, &module, &import.name) {
+            Some(submodule @ Target::Module(_)) => Resolution::Resolved(submodule),
             // A plain folder that happens to be named like a library.
-            (None, Target::Package(_)) if !import.module.contains('.') => Named::External,
-            (_, module) => Named::Found(module),
+            None if is_plain_folder && !import.module.contains('.') => Resolution::External,
+            _ => Resolution::Resolved(module),
         }
     }
 
@@ -144,6 +165,9 @@ impl Rules for Python {
         container: &Target,
         name: &str,
     ) -> Option<Target> {
+        if name.is_empty() {
+            return None;
+        }
         let folder = match container {
             Target::Package(folder) => folder,
             Target::Module(file) if paths::stem(&project.file(*file).path) == "__init__" => {
@@ -151,7 +175,6 @@ impl Rules for Python {
             }
             _ => return None,
         };
-        self.at(project, &paths::join(folder, name))
-            .filter(|_| !name.is_empty())
+        self.module_at(project, &paths::join(folder, name))
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lookup::Lookup;
-use super::{BuildFiles, Named, Project, Rules, Target, unique};
+use super::{BuildFiles, Project, Resolution, Rules, Target, unique};
 use crate::graph::facts::{Import, ImportKind};
 use crate::graph::{FileId, Grammar};
 use crate::support::paths;
@@ -25,42 +25,46 @@ impl Rust {
             crates: FxHashMap::default(),
             is_2015: FxHashMap::default(),
         };
-        for (path, text) in build_files
-            .iter()
-            .filter(|(path, _)| paths::file_name(path) == "Cargo.toml")
-        {
-            let manifest: toml::Table = text.parse().unwrap_or_default();
-            let setting = |table: &str, key: &str| manifest.get(table)?.get(key)?.as_str();
-            let edition = manifest
-                .get("package")
-                .and_then(|package| package.get("edition"));
-            rust.is_2015.insert(
-                paths::folder(path).into(),
-                edition.is_none_or(|edition| edition.as_str() == Some("2015")),
-            );
-            let root = paths::resolve(
-                paths::folder(path),
-                setting("lib", "path").unwrap_or("src/lib.rs"),
-            );
-            let name = setting("lib", "name").or(setting("package", "name"));
-            if let (Some(name), Some(root)) = (name, root.and_then(|root| project.id(&root))) {
-                rust.crates
-                    .entry(name.replace('-', "_"))
-                    .or_default()
-                    .push(root);
+        for (path, text) in build_files {
+            if paths::file_name(path) == "Cargo.toml" {
+                rust.add_package(project, paths::folder(path), text);
             }
         }
         for (id, file) in project.written_in(&[Grammar::Rust]) {
-            let declared = file
-                .facts
-                .imports
-                .iter()
-                .filter(|import| import.kind == ImportKind::Child);
-            for child in declared.filter_map(|import| child_file(project, id, import)) {
-                rust.parents.entry(child).or_insert(id);
+            for import in &file.facts.imports {
+                if import.kind == ImportKind::Child
+                    && let Some(child) = child_file(project, id, import)
+                {
+                    rust.parents.entry(child).or_insert(id);
+                }
             }
         }
         rust
+    }
+
+    fn add_package(&mut self, project: &Project<'_>, folder: &str, manifest: &str) {
+        let manifest: toml::Table = manifest.parse().unwrap_or_default();
+        let setting = |table: &str, key: &str| manifest.get(table)?.get(key);
+        let text_setting = |table: &str, key: &str| setting(table, key)?.as_str();
+
+        let edition = setting("package", "edition");
+        let is_2015 = edition.is_none_or(|edition| edition.as_str() == Some("2015"));
+        self.is_2015.insert(folder.into(), is_2015);
+
+        let name = text_setting("lib", "name").or(text_setting("package", "name"));
+        let library = text_setting("lib", "path").unwrap_or("src/lib.rs");
+        if let Some(name) = name
+            && let Some(root_path) = paths::resolve(folder, library)
+            && let Some(root) = project.id(&root_path)
+        {
+            let crate_name = name.replace('-', "_");
+            self.crates.entry(crate_name).or_default().push(root);
+        }
+    }
+
+    fn is_in_2015_package(&self, path: &str) -> bool {
+        let nearest = paths::ancestors(path).find_map(|folder| self.is_2015.get(folder));
+        nearest == Some(&true)
     }
 
     fn crate_root(&self, file: FileId) -> FileId {
@@ -75,21 +79,36 @@ impl Rust {
         &self,
         lookup: &mut Lookup<'p>,
         file: FileId,
-        mut parts: impl Iterator<Item = &'p str>,
+        parts: impl Iterator<Item = &'p str>,
     ) -> Vec<Target> {
-        let first = parts.next().and_then(|name| {
-            let is_2015 = paths::ancestors(&lookup.project.file(file).path)
-                .find_map(|folder| self.is_2015.get(folder));
-            let root =
-                Some(Target::Module(self.crate_root(file))).filter(|_| is_2015 == Some(&true));
-            lookup
-                .visible(file, name)
-                .or_else(|| lookup.member(file, &root?, name))
-        });
-        std::iter::successors(first, |container| {
-            lookup.member(file, container, parts.next()?)
-        })
-        .collect()
+        let mut steps = Vec::new();
+        for part in parts {
+            let step = match steps.last() {
+                None => self.first_step(lookup, file, part),
+                Some(container) => lookup.member(file, container, part),
+            };
+            let Some(step) = step else {
+                break;
+            };
+            steps.push(step);
+        }
+        steps
+    }
+
+    fn first_step<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        name: &'p str,
+    ) -> Option<Target> {
+        if let Some(target) = lookup.visible(file, name) {
+            return Some(target);
+        }
+        if !self.is_in_2015_package(&lookup.project.file(file).path) {
+            return None;
+        }
+        let root = Target::Module(self.crate_root(file));
+        lookup.member(file, &root, name)
     }
 }
 
@@ -99,12 +118,26 @@ fn child_file(project: &Project<'_>, parent: FileId, import: &Import) -> Option<
         return project.id(&paths::resolve(paths::folder(path), &import.module)?);
     }
     // `a.rs` keeps its children in `a/`, unless it is a crate's root or a `mod.rs`.
-    let folders = [path.trim_end_matches(".rs"), paths::folder(path)]
-        .map(|folder| paths::join(folder, &import.module));
-    let mut files = folders
-        .iter()
-        .flat_map(|base| [format!("{base}.rs"), format!("{base}/mod.rs")]);
-    files.find_map(|file| project.id(&file).filter(|child| *child != parent))
+    for folder in [path.trim_end_matches(".rs"), paths::folder(path)] {
+        let base = paths::join(folder, &import.module);
+        for candidate in [format!("{base}.rs"), format!("{base}/mod.rs")] {
+            if let Some(child) = project.id(&candidate)
+                && child != parent
+            {
+                return Some(child);
+            }
+        }
+    }
+    None
+}
+
+/// Each name in the path of a `use`.
+fn path_parts(import: &Import) -> impl Iterator<Item = &str> {
+    import
+        .module
+        .split('.')
+        .chain([import.name.as_str()])
+        .filter(|part| !matches!(*part, "" | "*"))
 }
 
 impl Rules for Rust {
@@ -117,45 +150,49 @@ impl Rules for Rust {
         if import.kind == ImportKind::Child {
             return child_file(lookup.project, file, import).map(Target::Module);
         }
-        self.steps(lookup, file, import.module.split('.'))
-            .into_iter()
-            .nth(import.module.matches('.').count())
+        let steps = self.steps(lookup, file, import.module.split('.'));
+        let last_part = import.module.matches('.').count();
+        steps.into_iter().nth(last_part)
     }
 
-    fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
+    fn resolve_import<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Resolution {
         if import.kind == ImportKind::Child {
-            return self
-                .module(lookup, file, import)
-                .map_or(Named::Unresolved, Named::Found);
+            return match self.module(lookup, file, import) {
+                Some(module) => Resolution::Resolved(module),
+                None => Resolution::Unresolved,
+            };
         }
-        let parts = || {
-            import
-                .module
-                .split('.')
-                .chain([&*import.name])
-                .filter(|part| !matches!(*part, "" | "*"))
+        let steps = self.steps(lookup, file, path_parts(import));
+        let Some(first_step) = steps.first() else {
+            return match path_parts(import).next() {
+                Some("crate" | "super") => Resolution::Unresolved,
+                _ => Resolution::External,
+            };
         };
-        let steps = self.steps(lookup, file, parts());
-        let module = steps
+        // Only the last name may be missing.
+        if steps.len() + 1 < path_parts(import).count() {
+            return Resolution::Unresolved;
+        }
+        let innermost_module = steps
             .iter()
             .take_while(|step| matches!(step, Target::Module(_)))
-            .last()
-            .or(steps.first());
-        match module {
-            Some(module) if steps.len() + 1 >= parts().count() => Named::Found(module.clone()),
-            None if !matches!(parts().next(), Some("crate" | "super")) => Named::External,
-            _ => Named::Unresolved,
-        }
+            .last();
+        Resolution::Resolved(innermost_module.unwrap_or(first_step).clone())
     }
 
     fn implicit<'p>(&self, _: &mut Lookup<'p>, file: FileId, name: &'p str) -> Option<Target> {
-        match name {
-            "self" => Some(file),
-            "super" => self.parents.get(&file).copied(),
-            "crate" => Some(self.crate_root(file)),
-            _ => None,
-        }
-        .map(Target::Module)
+        let module = match name {
+            "self" => file,
+            "super" => *self.parents.get(&file)?,
+            "crate" => self.crate_root(file),
+            _ => return None,
+        };
+        Some(Target::Module(module))
     }
 
     fn global(&self, _: &Project<'_>, _: FileId, name: &str) -> Option<Target> {

@@ -4,12 +4,14 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::lookup::Lookup;
-use super::{BuildFiles, Named, Project, Rules, Target};
+use super::{BuildFiles, Project, Resolution, Rules, Target};
 use crate::graph::facts::Import;
 use crate::graph::{FileId, Grammar};
 use crate::support::paths;
 
 const EXTENSIONS: [&str; 9] = ["ts", "tsx", "js", "jsx", "mjs", "cjs", "mts", "cts", "d.ts"];
+/// A deep nest would overflow the JSON5 reader's stack.
+const MAX_JSON_BRACKETS: usize = 2000;
 
 #[derive(Default)]
 pub struct Script {
@@ -21,135 +23,165 @@ pub struct Script {
 }
 
 /// Where a table such as `paths` or `exports` sends `specifier`, under any condition.
-fn mapped(table: &Value, specifier: &str, base: &str) -> Vec<String> {
-    fn targets(value: &Value) -> Vec<&str> {
-        match value {
-            Value::Array(items) => items.iter().flat_map(targets).collect(),
-            Value::Object(fields) => fields
-                .iter()
-                .filter(|(key, _)| !key.starts_with('.'))
-                .flat_map(|(_, field)| targets(field))
-                .collect(),
-            other => other.as_str().into_iter().collect(),
+fn mapped_paths(table: &Value, specifier: &str, base: &str) -> Vec<String> {
+    let mut mapped = Vec::new();
+    let Some(aliases) = table.as_object() else {
+        return mapped;
+    };
+    for (alias, value) in aliases {
+        let Some(starred) = match_alias(alias, specifier) else {
+            continue;
+        };
+        for target in alias_targets(value) {
+            if let Some(path) = paths::resolve(base, &target.replace('*', starred)) {
+                mapped.push(path);
+            }
         }
     }
-    let matching = table
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(alias, value)| {
-            let starred = alias
-                .split_once('*')
-                .and_then(|(start, end)| specifier.strip_prefix(start)?.strip_suffix(end));
-            let rest = starred.or((alias == specifier).then_some(""))?;
-            Some(
-                targets(value)
-                    .into_iter()
-                    .filter_map(move |target| paths::resolve(base, &target.replace('*', rest))),
-            )
-        });
-    matching.flatten().collect()
+    mapped
+}
+
+/// If `alias` matches `specifier`, the text that its `*` stands for, which is empty without one.
+fn match_alias<'s>(alias: &str, specifier: &'s str) -> Option<&'s str> {
+    match alias.split_once('*') {
+        Some((start, end)) => specifier.strip_prefix(start)?.strip_suffix(end),
+        None if alias == specifier => Some(""),
+        None => None,
+    }
+}
+
+fn alias_targets(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(target) => vec![target],
+        Value::Array(items) => items.iter().flat_map(alias_targets).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(key, _)| !key.starts_with('.'))
+            .flat_map(|(_, field)| alias_targets(field))
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The file at `path`, as it is or with one of the [`EXTENSIONS`].
+fn file_with_any_extension(project: &Project<'_>, path: &str) -> Option<FileId> {
+    if let Some(file) = project.id(path) {
+        return Some(file);
+    }
+    // TypeScript imports `a.ts` as `a.js`.
+    let bare = match path.rsplit_once('.') {
+        Some((bare, _)) if Grammar::of(path).is_some() => bare,
+        _ => path,
+    };
+    EXTENSIONS
+        .iter()
+        .find_map(|extension| project.id(&format!("{bare}.{extension}")))
 }
 
 impl Script {
     pub fn new(build_files: &BuildFiles) -> Self {
         let mut script = Script::default();
-        // Both files may hold comments, but a deep nest would overflow the JSON5 reader's stack.
-        let shallow = |text: &str| text.matches(['{', '[']).count() < 2000;
-        for (path, text) in build_files
-            .iter()
-            .filter(|(path, text)| path.ends_with(".json") && shallow(text))
-        {
-            let (folder, content) = (
-                paths::folder(path).to_string(),
-                json5::from_str::<Value>(text).unwrap_or_default(),
-            );
-            if paths::stem(path) != "package" {
-                // Configurations that extend or refer to each other stand beside or above one another.
-                let options = &content["compilerOptions"];
-                if options.get("paths").or(options.get("baseUrl")).is_some() {
-                    script
-                        .options
-                        .entry(folder)
-                        .or_insert_with(|| options.clone());
-                }
+        for (path, text) in build_files {
+            if !path.ends_with(".json") || text.matches(['{', '[']).count() >= MAX_JSON_BRACKETS {
                 continue;
             }
-            if let Some(name) = content["name"].as_str() {
-                script
-                    .homes
-                    .entry(name.to_string())
-                    .and_modify(|home| *home = None)
-                    .or_insert(Some(folder.clone()));
+            let folder = paths::folder(path).to_string();
+            // Both kinds of file may hold comments.
+            let content = json5::from_str::<Value>(text).unwrap_or_default();
+            if paths::stem(path) == "package" {
+                script.add_package(folder, content);
+            } else {
+                script.add_options(folder, &content["compilerOptions"]);
             }
-            script.packages.insert(folder, content);
         }
         script
+    }
+
+    fn add_package(&mut self, folder: String, package: Value) {
+        if let Some(name) = package["name"].as_str() {
+            self.homes
+                .entry(name.to_string())
+                .and_modify(|home| *home = None)
+                .or_insert(Some(folder.clone()));
+        }
+        self.packages.insert(folder, package);
+    }
+
+    /// Configurations that extend or refer to each other stand beside or above one another.
+    fn add_options(&mut self, folder: String, options: &Value) {
+        if options.get("paths").is_some() || options.get("baseUrl").is_some() {
+            self.options
+                .entry(folder)
+                .or_insert_with(|| options.clone());
+        }
     }
 
     /// The paths that a specifier may stand for, likeliest first. None for another project's package.
     fn candidates(&self, importer: &str, specifier: &str) -> Vec<String> {
         if specifier.starts_with('.') {
-            return paths::resolve(paths::folder(importer), specifier)
-                .into_iter()
-                .collect();
+            let path = paths::resolve(paths::folder(importer), specifier);
+            return path.into_iter().collect();
         }
-        let mut found = Vec::new();
-        for (folder, options) in paths::ancestors(importer)
-            .filter_map(|folder| Some((folder, self.options.get(folder)?)))
-        {
-            let base = paths::join(folder, options["baseUrl"].as_str().unwrap_or_default());
-            found.extend(mapped(&options["paths"], specifier, &base));
+        let mut candidates = Vec::new();
+        for folder in paths::ancestors(importer) {
+            if let Some(options) = self.options.get(folder) {
+                let base = paths::join(folder, options["baseUrl"].as_str().unwrap_or_default());
+                candidates.extend(mapped_paths(&options["paths"], specifier, &base));
+            }
         }
-        if let Some((folder, package)) =
-            paths::ancestors(importer).find_map(|folder| Some((folder, self.packages.get(folder)?)))
-        {
-            found.extend(mapped(&package["imports"], specifier, folder));
+        // Only the nearest package's `imports` apply.
+        for folder in paths::ancestors(importer) {
+            if let Some(package) = self.packages.get(folder) {
+                candidates.extend(mapped_paths(&package["imports"], specifier, folder));
+                break;
+            }
         }
         for name in std::iter::once(specifier).chain(paths::ancestors(specifier)) {
             if let Some(Some(home)) = self.homes.get(name) {
                 let below = specifier[name.len()..].trim_start_matches('/');
-                let (exports, subpath) = (&self.packages[home]["exports"], paths::join(".", below));
-                // Without subpaths, all of `exports` is about the package itself.
-                let whole = serde_json::json!({".": exports.get(".").unwrap_or(exports)});
-                found.extend(mapped(
-                    if below.is_empty() { &whole } else { exports },
-                    &subpath,
-                    home,
-                ));
-                found.extend([
-                    paths::join(home, below),
-                    paths::join(&paths::join(home, "src"), below),
-                ]);
+                candidates.extend(self.exported_paths(home, below));
+                candidates.push(paths::join(home, below));
+                candidates.push(paths::join(&paths::join(home, "src"), below));
             }
         }
-        found
+        candidates
     }
 
-    fn at(&self, project: &Project<'_>, path: &str) -> Option<FileId> {
-        let file = |path: &str| {
-            // TypeScript imports `a.ts` as `a.js`.
-            let bare = Grammar::of(path)
-                .and(path.rsplit_once('.'))
-                .map_or(path, |(bare, _)| bare);
-            project.id(path).or_else(|| {
-                EXTENSIONS
-                    .iter()
-                    .find_map(|extension| project.id(&format!("{bare}.{extension}")))
-            })
-        };
-        let entry = || {
-            let package = self.packages.get(path)?;
-            let entries = ["source", "main", "module", "types"]
-                .iter()
-                .filter_map(|key| package[key].as_str());
-            entries
-                .filter_map(|entry| paths::resolve(path, entry))
-                .find_map(|entry| file(&entry))
-        };
-        file(path)
-            .or_else(entry)
-            .or_else(|| file(&paths::join(path, "index")))
+    /// Where the `exports` of the package in `home` send the path `below` its name.
+    fn exported_paths(&self, home: &str, below: &str) -> Vec<String> {
+        let exports = &self.packages[home]["exports"];
+        let subpath = paths::join(".", below);
+        if !below.is_empty() {
+            return mapped_paths(exports, &subpath, home);
+        }
+        // Without subpaths, all of `exports` is about the package itself.
+        let whole = serde_json::json!({".": exports.get(".").unwrap_or(exports)});
+        mapped_paths(&whole, &subpath, home)
+    }
+
+    /// `specifier` below the `baseUrl` that `folder` sets, if it sets one.
+    fn below_base_url(&self, folder: &str, specifier: &str) -> Option<String> {
+        let base_url = self.options.get(folder)?["baseUrl"].as_str()?;
+        paths::resolve(&paths::join(folder, base_url), specifier)
+    }
+
+    fn module_at(&self, project: &Project<'_>, path: &str) -> Option<FileId> {
+        file_with_any_extension(project, path)
+            .or_else(|| self.package_entry(project, path))
+            .or_else(|| file_with_any_extension(project, &paths::join(path, "index")))
+    }
+
+    fn package_entry(&self, project: &Project<'_>, folder: &str) -> Option<FileId> {
+        let package = self.packages.get(folder)?;
+        for key in ["source", "main", "module", "types"] {
+            if let Some(entry) = package[key].as_str()
+                && let Some(path) = paths::resolve(folder, entry)
+                && let Some(file) = file_with_any_extension(project, &path)
+            {
+                return Some(file);
+            }
+        }
+        None
     }
 }
 
@@ -161,38 +193,38 @@ impl Rules for Script {
         import: &'p Import,
     ) -> Option<Target> {
         let importer = &lookup.project.file(file).path;
-        let from_base = paths::ancestors(importer)
-            .filter(|_| !import.module.starts_with('.'))
-            .filter_map(|folder| {
-                paths::resolve(
-                    &paths::join(folder, self.options.get(folder)?["baseUrl"].as_str()?),
-                    &import.module,
-                )
-            });
-        let mut candidates = self
-            .candidates(importer, &import.module)
-            .into_iter()
-            .chain(from_base);
-        candidates
-            .find_map(|path| self.at(lookup.project, &path))
+        for path in self.candidates(importer, &import.module) {
+            if let Some(module) = self.module_at(lookup.project, &path) {
+                return Some(Target::Module(module));
+            }
+        }
+        if import.module.starts_with('.') {
+            return None;
+        }
+        paths::ancestors(importer)
+            .filter_map(|folder| self.below_base_url(folder, &import.module))
+            .find_map(|path| self.module_at(lookup.project, &path))
             .map(Target::Module)
     }
 
-    fn named<'p>(&self, lookup: &mut Lookup<'p>, file: FileId, import: &'p Import) -> Named {
+    fn resolve_import<'p>(
+        &self,
+        lookup: &mut Lookup<'p>,
+        file: FileId,
+        import: &'p Import,
+    ) -> Resolution {
+        if let Some(module) = self.module(lookup, file, import) {
+            return Resolution::Resolved(module);
+        }
+        let importer = &lookup.project.file(file).path;
         let is_asset = matches!(
             paths::extension(&import.module),
             "json" | "css" | "scss" | "svg" | "png" | "html" | "wasm" | "node"
         );
-        match self.module(lookup, file, import) {
-            Some(module) => Named::Found(module),
-            None if is_asset
-                || self
-                    .candidates(&lookup.project.file(file).path, &import.module)
-                    .is_empty() =>
-            {
-                Named::External
-            }
-            None => Named::Unresolved,
+        if is_asset || self.candidates(importer, &import.module).is_empty() {
+            Resolution::External
+        } else {
+            Resolution::Unresolved
         }
     }
 }
