@@ -13,13 +13,15 @@ pub type Term = u64;
 /// The bit that tells a whole identifier from a single word.
 const COMPOUND: Term = 1;
 const MAX_IDENTIFIER_BYTES: usize = 80;
+/// The size of each thread's caches of stems.
+const MAX_REMEMBERED: usize = 200_000;
 
-fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+fn is_word_char(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_char(c))
+    text.split(|character| !is_word_char(character))
         .filter(|word| (2..=MAX_IDENTIFIER_BYTES).contains(&word.len()))
 }
 
@@ -27,14 +29,20 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
 pub fn parts(identifier: &str) -> Vec<String> {
     let chars: Vec<char> = identifier.chars().collect();
     let mut parts = vec![String::new()];
-    for (at, &c) in chars.iter().enumerate() {
-        let after_lower = at > 0 && !chars[at - 1].is_uppercase();
-        let ends_acronym = chars.get(at + 1).is_some_and(|next| next.is_lowercase());
-        if !c.is_alphanumeric() || (c.is_uppercase() && (after_lower || ends_acronym)) {
+    for (position, &character) in chars.iter().enumerate() {
+        if !character.is_alphanumeric() {
+            parts.push(String::new());
+            continue;
+        }
+        let after_lower = position > 0 && !chars[position - 1].is_uppercase();
+        let ends_acronym = chars
+            .get(position + 1)
+            .is_some_and(|next| next.is_lowercase());
+        if character.is_uppercase() && (after_lower || ends_acronym) {
             parts.push(String::new());
         }
-        if let Some(part) = parts.last_mut().filter(|_| c.is_alphanumeric()) {
-            part.extend(c.to_lowercase());
+        if let Some(part) = parts.last_mut() {
+            part.extend(character.to_lowercase());
         }
     }
     parts.retain(|part| !part.is_empty());
@@ -47,16 +55,19 @@ fn term(word: &str) -> Term {
 
 /// Each identifier whole and in its parts, as they are.
 pub fn plain(text: &str) -> Vec<Term> {
-    let of_identifier = |identifier: &str| {
+    let mut terms = Vec::new();
+    for identifier in identifiers(text) {
         let parts = parts(identifier);
-        let whole = (parts.len() > 1).then(|| identifier.to_lowercase());
-        parts
-            .into_iter()
-            .chain(whole)
-            .filter(|word| word.len() > 1)
-            .map(|word| term(&word))
-    };
-    identifiers(text).flat_map(of_identifier).collect()
+        for part in &parts {
+            if part.len() > 1 {
+                terms.push(term(part));
+            }
+        }
+        if parts.len() > 1 {
+            terms.push(term(&identifier.to_lowercase()));
+        }
+    }
+    terms
 }
 
 /// One term for `max_depth`, `maxDepth` and `--max-depth`; none for a single word.
@@ -77,36 +88,46 @@ pub fn options(text: &str) -> impl Iterator<Item = Term> {
 
 /// The stems of each identifier's parts, and the identifier whole.
 pub fn stemmed(text: &str) -> Vec<Term> {
-    const MAX_REMEMBERED: usize = 200_000;
     thread_local!(static KNOWN: RefCell<FxHashMap<Box<str>, Box<[Term]>>> = RefCell::default());
-    thread_local!(static STEMS: RefCell<FxHashMap<String, Term>> = RefCell::default());
-    let stem = |part: &String| term(&Stemmer::create(Algorithm::English).stem(part));
     let mut terms = Vec::with_capacity(text.len() / 6);
     KNOWN.with_borrow_mut(|known| {
         for identifier in identifiers(text) {
-            if let Some(found) = known.get(identifier) {
-                terms.extend_from_slice(found);
+            if let Some(remembered) = known.get(identifier) {
+                terms.extend_from_slice(remembered);
                 continue;
             }
-            let (parts, start) = (parts(identifier), terms.len());
-            let whole = joined(&parts);
-            STEMS.with_borrow_mut(|stems| {
-                if stems.len() > MAX_REMEMBERED {
-                    stems.clear();
-                }
-                let words = parts.into_iter().filter(|part| part.len() > 1);
-                terms.extend(
-                    words
-                        .map(|part| *stems.entry(part).or_insert_with_key(stem))
-                        .chain(whole),
-                );
-            });
+            let start = terms.len();
+            push_stems(identifier, &mut terms);
             if known.len() < MAX_REMEMBERED {
                 known.insert(identifier.into(), terms[start..].into());
             }
         }
     });
     terms
+}
+
+fn push_stems(identifier: &str, terms: &mut Vec<Term>) {
+    thread_local!(static STEMS: RefCell<FxHashMap<String, Term>> = RefCell::default());
+    let parts = parts(identifier);
+    let whole = joined(&parts);
+    STEMS.with_borrow_mut(|stems| {
+        if stems.len() > MAX_REMEMBERED {
+            stems.clear();
+        }
+        for part in parts {
+            if part.len() > 1 {
+                let stem = stems.entry(part).or_insert_with_key(|part| stem_term(part));
+                terms.push(*stem);
+            }
+        }
+    });
+    if let Some(whole) = whole {
+        terms.push(whole);
+    }
+}
+
+fn stem_term(word: &str) -> Term {
+    term(&Stemmer::create(Algorithm::English).stem(word))
 }
 
 /// Each two words in a row, so that "collect only" prefers `collect_only` to the two words apart.
@@ -128,15 +149,13 @@ pub fn phrases(text: &str) -> Vec<Term> {
 
 /// The text between quotes on each line.
 pub fn quoted(source: &str) -> impl Iterator<Item = &str> {
-    source.lines().flat_map(|line| {
-        let quote = line
-            .bytes()
-            .find(|byte| matches!(byte, b'"' | b'\''))
-            .map(char::from);
-        quote
-            .into_iter()
-            .flat_map(|quote| line.split(quote).skip(1).step_by(2))
-    })
+    source.lines().filter_map(quoted_in_line).flatten()
+}
+
+/// A line's first quote decides which kind of quote counts on it.
+fn quoted_in_line(line: &str) -> Option<impl Iterator<Item = &str>> {
+    let quote = line.bytes().find(|byte| matches!(byte, b'"' | b'\''))?;
+    Some(line.split(char::from(quote)).skip(1).step_by(2))
 }
 
 #[cfg(test)]
