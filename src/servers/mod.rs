@@ -18,61 +18,66 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::support::error::OrRefuse;
 use crate::support::{blocking, locked};
 pub use graph::Policy;
 use workspace::Workspace;
 
+/// How many files a search returns unless it is told.
+const DEFAULT_LIMIT: usize = 10;
+
 /// One tool: its description for the model, and the function behind it.
-struct Offer<S> {
-    tool: Tool,
+struct ServedTool<S> {
+    definition: Tool,
     run: Box<Handler<S>>,
 }
 
 type Handler<S> = dyn Fn(&mut S, Value) -> Result<String> + Send + Sync;
 
-fn offer<S: 'static, A: JsonSchema + DeserializeOwned + 'static>(
+fn served_tool<S: 'static, A: JsonSchema + DeserializeOwned + 'static>(
     name: &'static str,
     description: &'static str,
     run: fn(&mut S, A) -> Result<String>,
-) -> Offer<S> {
+) -> ServedTool<S> {
+    ServedTool {
+        definition: Tool::new(name, description, input_schema::<A>()),
+        run: Box::new(move |state, arguments| run(state, parse_arguments(arguments)?)),
+    }
+}
+
+fn input_schema<A: JsonSchema>() -> Map<String, Value> {
     let mut schema = schemars::schema_for!(A)
         .as_object()
         .cloned()
         .unwrap_or_default();
     schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title"));
     // A zero stands for "not given", and each description has the real default.
-    let properties = schema
-        .get_mut("properties")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flatten();
-    properties
-        .filter_map(|(_, property)| property.as_object_mut())
-        .for_each(|property| property.retain(|key, _| key != "default"));
-    let run = move |state: &mut S, mut arguments: Value| {
-        // Models send null for what they mean to leave out.
-        arguments
-            .as_object_mut()
-            .into_iter()
-            .for_each(|given| given.retain(|_, value| !value.is_null()));
-        run(
-            state,
-            serde_json::from_value(arguments).context("bad arguments")?,
-        )
-    };
-    Offer {
-        tool: Tool::new(name, description, schema),
-        run: Box::new(run),
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        for property in properties.values_mut().filter_map(Value::as_object_mut) {
+            property.retain(|key, _| key != "default");
+        }
     }
+    schema
+}
+
+fn parse_arguments<A: DeserializeOwned>(mut arguments: Value) -> Result<A> {
+    // Models send null for what they mean to leave out.
+    if let Some(given) = arguments.as_object_mut() {
+        given.retain(|_, value| !value.is_null());
+    }
+    serde_json::from_value(arguments).context("bad arguments")
+}
+
+fn limit_or_default(limit: usize) -> usize {
+    if limit == 0 { DEFAULT_LIMIT } else { limit }
 }
 
 struct Server<S> {
     name: &'static str,
     instructions: &'static str,
-    offers: Arc<Vec<Offer<S>>>,
+    tools: Arc<Vec<ServedTool<S>>>,
     state: Arc<Mutex<S>>,
 }
 
@@ -88,9 +93,8 @@ impl<S: Send + 'static> ServerHandler for Server<S> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.offers.iter().map(|offer| offer.tool.clone()).collect(),
-        ))
+        let definitions = self.tools.iter().map(|tool| tool.definition.clone());
+        Ok(ListToolsResult::with_all_items(definitions.collect()))
     }
 
     async fn call_tool(
@@ -98,20 +102,21 @@ impl<S: Send + 'static> ServerHandler for Server<S> {
         call: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (offers, state) = (self.offers.clone(), self.state.clone());
+        let tools = self.tools.clone();
+        let state = self.state.clone();
         let reply = blocking(move || {
-            let offer = offers.iter().find(|offer| offer.tool.name == call.name);
-            let offer = offer.with_context(|| format!("there is no tool `{}`", call.name))?;
-            (offer.run)(
-                &mut locked(&state),
-                call.arguments.unwrap_or_default().into(),
-            )
+            let tool = tools
+                .iter()
+                .find(|tool| tool.definition.name == call.name)
+                .with_context(|| format!("there is no tool `{}`", call.name))?;
+            let arguments = call.arguments.unwrap_or_default();
+            (tool.run)(&mut locked(&state), arguments.into())
         });
-        Ok(match reply.await {
+        let result = match reply.await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
-        }
-        .into())
+        };
+        Ok(result.into())
     }
 }
 
@@ -119,23 +124,23 @@ impl<S: Send + 'static> Server<S> {
     fn new(
         name: &'static str,
         instructions: &'static str,
-        offers: Vec<Offer<S>>,
+        tools: Vec<ServedTool<S>>,
         state: S,
     ) -> Self {
         Server {
             name,
             instructions,
-            offers: Arc::new(offers),
+            tools: Arc::new(tools),
             state: Arc::new(Mutex::new(state)),
         }
     }
 
     async fn serve_on_stdio(self) -> Result<()> {
-        let running = self.serve(rmcp::transport::stdio()).await;
-        running
-            .or_refuse(|| "no MCP client spoke on stdin; `serve` is for an agent to start")?
-            .waiting()
-            .await?;
+        let running = self
+            .serve(rmcp::transport::stdio())
+            .await
+            .or_refuse(|| "no MCP client spoke on stdin; `serve` is for an agent to start")?;
+        running.waiting().await?;
         Ok(())
     }
 }
@@ -152,7 +157,8 @@ pub async fn serve_graph(root: &Path, policy: Policy) -> Result<()> {
 
 /// Joins lines while they fit in `max_chars`, and says how many did not.
 fn within_budget(lines: impl IntoIterator<Item = String>, max_chars: usize) -> String {
-    let (mut reply, mut left_out) = (String::new(), 0);
+    let mut reply = String::new();
+    let mut left_out = 0;
     for line in lines {
         if left_out > 0 || reply.len() + line.len() >= max_chars {
             left_out += 1;

@@ -3,23 +3,31 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::bm25::{self, Bag, Field};
-use super::workspace::{Fresh, ReadArguments, Workspace};
-use super::{Server, offer, terms, within_budget};
+use super::workspace::{CachedIndex, ReadArguments, Workspace};
+use super::{Server, limit_or_default, served_tool, terms, within_budget};
 use crate::graph;
 use crate::support::{files, paths, text};
 
 const MAX_REPLY_CHARS: usize = 8000;
 const MAX_MATCHES_PER_FILE: usize = 10;
+const MAX_MATCH_CHARS: usize = 200;
 
-pub struct Text {
+pub struct TextSearch {
     workspace: Workspace,
-    index: Fresh<(Vec<String>, Field)>,
+    index: CachedIndex<TextIndex>,
+}
+
+struct TextIndex {
+    /// The path of each document in `words`.
+    sources: Vec<String>,
+    words: Field,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,135 +55,114 @@ struct ListArguments {
     path: String,
 }
 
-pub fn server(workspace: Workspace) -> Server<Text> {
-    let offers = vec![
-        offer(
+pub fn server(workspace: Workspace) -> Server<TextSearch> {
+    let tools = vec![
+        served_tool(
             "search",
             "Rank source files, tests aside, by how well their words match a query.",
             search,
         ),
-        offer(
+        served_tool(
             "grep",
             "Find the lines that match a regular expression.",
             grep,
         ),
-        offer("list", "List a folder.", list),
-        offer(
-            "read",
-            "Read lines of a file.",
-            |text: &mut Text, wanted: ReadArguments| text.workspace.read(&wanted),
-        ),
+        served_tool("list", "List a folder.", list),
+        served_tool("read", "Read lines of a file.", read),
     ];
     let instructions = "Text search over the repository. Paths are relative to its root.";
-    Server::new(
-        "locarena-text",
-        instructions,
-        offers,
-        Text {
-            workspace,
-            index: Fresh::new(),
-        },
-    )
+    let state = TextSearch {
+        workspace,
+        index: CachedIndex::new(),
+    };
+    Server::new("locarena-text", instructions, tools, state)
 }
 
-fn index(root: &Path, listed: &[String]) -> (Vec<String>, Field) {
+fn build_index(root: &Path, listed: &[String]) -> TextIndex {
     let sources: Vec<String> = listed
         .iter()
         .filter(|path| paths::is_source(path) && !paths::is_test(path))
         .cloned()
         .collect();
-    let bag = |path: &String| {
-        Bag::of(terms::plain(&format!(
-            "{path}\n{}",
-            graph::read_source(&root.join(path)).unwrap_or_default()
-        )))
-    };
-    let field = Field::of(sources.par_iter().map(bag).collect::<Vec<_>>());
-    (sources, field)
+    let bags = sources.par_iter().map(|path| words_of_file(root, path));
+    let words = Field::of(bags.collect());
+    TextIndex { sources, words }
 }
 
-fn search(text: &mut Text, arguments: SearchArguments) -> Result<String> {
-    let (sources, field) = text.index.get(&text.workspace, index);
-    let scores = field.scores(
-        &Bag::of(terms::plain(&arguments.query)).weighted(|count| count),
-        bm25::USUAL,
-    );
-    let limit = if arguments.limit == 0 {
-        10
-    } else {
-        arguments.limit
-    };
+fn words_of_file(root: &Path, path: &str) -> Bag {
+    let source = graph::read_source(&root.join(path)).unwrap_or_default();
+    Bag::of(terms::plain(&format!("{path}\n{source}")))
+}
+
+fn search(state: &mut TextSearch, arguments: SearchArguments) -> Result<String> {
+    let index = state.index.get(&state.workspace, build_index);
+    let query = Bag::of(terms::plain(&arguments.query)).weighted(|count| count);
+    let scores = index.words.scores(&query, bm25::STANDARD);
     let hits = bm25::best_first(&scores)
         .into_iter()
-        .take(limit)
-        .map(|at| format!("{} ({:.1})", sources[at], scores[at]));
-    Ok(or_else_say(
-        within_budget(hits, MAX_REPLY_CHARS),
-        "No file matches.",
-    ))
+        .take(limit_or_default(arguments.limit))
+        .map(|document| format!("{} ({:.1})", index.sources[document], scores[document]));
+    Ok(reply_or(hits, "No file matches."))
 }
 
-fn grep(text: &mut Text, arguments: GrepArguments) -> Result<String> {
-    let (root, below) = (
-        &text.workspace.root,
-        text.workspace.inside(&arguments.path)?,
-    );
-    let matcher = grep_regex::RegexMatcherBuilder::new()
+fn grep(state: &mut TextSearch, arguments: GrepArguments) -> Result<String> {
+    let root = &state.workspace.root;
+    let below = state.workspace.inside(&arguments.path)?;
+    let matcher = RegexMatcherBuilder::new()
         .case_smart(true)
         .line_terminator(Some(b'\n'))
-        .build(&arguments.pattern);
-    let matcher = matcher.context("`pattern` is no regular expression; put \\ before brackets")?;
+        .build(&arguments.pattern)
+        .context("`pattern` is no regular expression; put \\ before brackets")?;
     let mut listed = graph::list_files(root);
     listed.retain(|path| Path::new(path).starts_with(&below));
     // A cut reply should lose tests and docs first.
     listed.sort_by_cached_key(|path| (!paths::is_source(path), paths::is_test(path)));
-    let matches = listed.par_iter().flat_map_iter(|path| {
-        let mut lines = Vec::new();
-        let keep = sinks::Lossy(|number, line| {
-            let more = lines.len() < MAX_MATCHES_PER_FILE;
-            lines.push(format!(
-                "{path}:{number}: {}",
-                if more {
-                    text::head(line.trim(), 200)
-                } else {
-                    "[cut: more here]"
-                }
-            ));
-            Ok(more)
-        });
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .build();
-        // A file that can't be read has no matches.
-        let _ = searcher.search_path(&matcher, root.join(path), keep);
-        lines
+    let matches: Vec<String> = listed
+        .par_iter()
+        .flat_map_iter(|path| grep_file(&matcher, root, path))
+        .collect();
+    Ok(reply_or(matches, "No line matches."))
+}
+
+fn grep_file(matcher: &RegexMatcher, root: &Path, path: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let sink = sinks::Lossy(|number, line| {
+        let has_room = lines.len() < MAX_MATCHES_PER_FILE;
+        let shown = if has_room {
+            text::head(line.trim(), MAX_MATCH_CHARS)
+        } else {
+            "[cut: more here]"
+        };
+        lines.push(format!("{path}:{number}: {shown}"));
+        Ok(has_room)
     });
-    Ok(or_else_say(
-        within_budget(matches.collect::<Vec<_>>(), MAX_REPLY_CHARS),
-        "No line matches.",
-    ))
+    let mut searcher = SearcherBuilder::new()
+        .binary_detection(BinaryDetection::quit(0))
+        .build();
+    // A file that can't be read has no matches.
+    let _ = searcher.search_path(matcher, root.join(path), sink);
+    lines
 }
 
-fn list(text: &mut Text, arguments: ListArguments) -> Result<String> {
-    let folder = text.workspace.inside(&arguments.path)?;
-    let entries = files::children(&text.workspace.root.join(&folder))
-        .into_iter()
-        .map(|entry| {
-            format!(
-                "{}{}",
-                paths::join(&folder, &files::name_of(&entry)),
-                if entry.is_dir() { "/" } else { "" }
-            )
-        });
-    Ok(or_else_say(
-        within_budget(entries, MAX_REPLY_CHARS),
-        "This is a file, or an empty folder.",
-    ))
+fn list(state: &mut TextSearch, arguments: ListArguments) -> Result<String> {
+    let folder = state.workspace.inside(&arguments.path)?;
+    let entries = files::children(&state.workspace.root.join(&folder));
+    let lines = entries.into_iter().map(|entry| {
+        let path = paths::join(&folder, &files::name_of(&entry));
+        let slash = if entry.is_dir() { "/" } else { "" };
+        format!("{path}{slash}")
+    });
+    Ok(reply_or(lines, "This is a file, or an empty folder."))
 }
 
-fn or_else_say(reply: String, nothing: &str) -> String {
+fn read(state: &mut TextSearch, arguments: ReadArguments) -> Result<String> {
+    state.workspace.read(&arguments)
+}
+
+fn reply_or(lines: impl IntoIterator<Item = String>, if_empty: &str) -> String {
+    let reply = within_budget(lines, MAX_REPLY_CHARS);
     if reply.is_empty() {
-        nothing.to_string()
+        if_empty.to_string()
     } else {
         reply
     }

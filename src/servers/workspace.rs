@@ -1,5 +1,6 @@
 //! The folder that a built-in server works in, and never leaves.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -43,15 +44,15 @@ impl Workspace {
         Ok(Workspace { root })
     }
 
-    /// The real place of `path` relative to the root, wherever links and `..` lead, if that is inside it.
+    /// Where `path` really is, relative to the root, wherever links and `..` lead, if that is inside it.
     pub fn inside(&self, path: &str) -> Result<String> {
         let real = self.root.join(paths::tidy(path)).canonicalize().ok();
         let relative = real
             .as_ref()
             .and_then(|real| real.strip_prefix(&self.root).ok()?.to_str());
-        Ok(relative
-            .with_context(|| format!("`{}` is not in the repository", text::head(path, 200)))?
-            .to_string())
+        let relative = relative
+            .with_context(|| format!("`{}` is not in the repository", text::head(path, 200)))?;
+        Ok(relative.to_string())
     }
 
     pub fn read(&self, wanted: &ReadArguments) -> Result<String> {
@@ -64,7 +65,8 @@ impl Workspace {
         let source = graph::read_source(&self.root.join(&path))
             .context("the file is unreadable, or over 4 MiB")?;
         ensure!(!source.contains('\0'), "`{path}` is a binary file");
-        let (first, total) = (wanted.start_line.max(1), source.lines().count());
+        let first = wanted.start_line.max(1);
+        let total = source.lines().count();
         ensure!(first <= total.max(1), "`{path}` has {total} lines");
         let last = if wanted.end_line >= first {
             wanted.end_line.min(total)
@@ -84,19 +86,51 @@ impl Workspace {
 }
 
 /// An index of the workspace, built at first use and again after its source files change.
-pub struct Fresh<T> {
+pub struct CachedIndex<T> {
     built: Option<T>,
-    watched: Vec<(PathBuf, Option<SystemTime>)>,
+    watched: Vec<WatchedPath>,
     checked: Instant,
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|found| found.modified()).ok()
+/// A path, and when it had last changed as the index was built.
+struct WatchedPath {
+    path: PathBuf,
+    modified: Option<SystemTime>,
 }
 
-impl<T> Fresh<T> {
+impl WatchedPath {
+    fn new(path: PathBuf) -> Self {
+        let modified = modified(&path);
+        WatchedPath { path, modified }
+    }
+
+    fn has_changed(&self) -> bool {
+        modified(&self.path) != self.modified
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+fn watch_sources(root: &Path, listed: &[String]) -> Vec<WatchedPath> {
+    let mut watched = BTreeSet::from([""]);
+    for path in listed {
+        if paths::is_source(path) {
+            watched.insert(path.as_str());
+            // A folder's time changes when a file is added to it.
+            watched.extend(paths::ancestors(path));
+        }
+    }
+    watched
+        .into_iter()
+        .map(|path| WatchedPath::new(root.join(path)))
+        .collect()
+}
+
+impl<T> CachedIndex<T> {
     pub fn new() -> Self {
-        Fresh {
+        CachedIndex {
             built: None,
             watched: Vec::new(),
             checked: Instant::now(),
@@ -105,29 +139,14 @@ impl<T> Fresh<T> {
 
     pub fn get(&mut self, workspace: &Workspace, build: impl FnOnce(&Path, &[String]) -> T) -> &T {
         if self.checked.elapsed() > RECHECK_AFTER {
-            self.built.take_if(|_| {
-                self.watched
-                    .iter()
-                    .any(|(path, then)| modified(path) != *then)
-            });
+            if self.watched.iter().any(WatchedPath::has_changed) {
+                self.built = None;
+            }
             self.checked = Instant::now();
         }
         self.built.get_or_insert_with(|| {
             let listed = graph::list_files(&workspace.root);
-            let sources = listed
-                .iter()
-                .map(String::as_str)
-                .filter(|path| paths::is_source(path));
-            // A folder's time changes when a file is added to it.
-            let watched: std::collections::BTreeSet<&str> = sources
-                .flat_map(|path| paths::ancestors(path).chain([path]))
-                .chain([""])
-                .collect();
-            self.watched = watched
-                .into_iter()
-                .map(|path| workspace.root.join(path))
-                .map(|path| (path.clone(), modified(&path)))
-                .collect();
+            self.watched = watch_sources(&workspace.root, &listed);
             build(&workspace.root, &listed)
         })
     }

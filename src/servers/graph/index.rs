@@ -1,9 +1,8 @@
-//! Everything that the challenger knows of a repository.
+//! Everything that the graph server knows of a repository.
 
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -12,9 +11,8 @@ use crate::graph::mentions::Directory;
 use crate::graph::{self, EdgeKind, FileId, Graph, SymbolId};
 use crate::servers::bm25::{Bag, Field};
 use crate::servers::terms::{self, Term};
-use crate::servers::workspace::Workspace;
 use crate::support::paths;
-use crate::support::text::{self, pattern};
+use crate::support::text::pattern;
 
 /// A source file, in any language.
 pub struct Document {
@@ -60,6 +58,61 @@ fn name_of(path: &str) -> &str {
     }
 }
 
+fn is_peripheral(path: &str) -> bool {
+    let peripheral = pattern!(
+        r"(?ix) (^|/) (docs? | examples? | samples? | demos? | bench(es|marks?)? | _?vendor(ed)? | third_party
+            | dist | fixtures? | migrations) / | \.(min\.js | gradle\.kts | pyi | d\.ts) $"
+    );
+    peripheral.is_match(path)
+}
+
+fn name_terms(path: &str) -> Vec<Term> {
+    terms::parts(name_of(path))
+        .iter()
+        .flat_map(|part| terms::stemmed(part))
+        .collect()
+}
+
+/// The words of a path, less the extension.
+fn path_words(path: &str) -> Bag {
+    let bare = paths::join(paths::folder(path), paths::stem(path));
+    Bag::of(terms::stemmed(&bare))
+}
+
+fn read_words(graph: &Graph, root: &Path, path: &str) -> Words {
+    let source = graph::read_source(&root.join(path)).unwrap_or_default();
+    match graph.id(path) {
+        Some(file) => Words::of(&source, &graph.file(file).facts.definitions),
+        None => Words::of(&source, &[]),
+    }
+}
+
+/// What each [`Field`] of the index is built from.
+#[derive(Default)]
+struct Bags {
+    passages: Vec<Bag>,
+    code: Vec<Bag>,
+    bodies: Vec<Bag>,
+    pairs: Vec<Bag>,
+    names: Vec<Bag>,
+    paths: Vec<Bag>,
+    phrases: Vec<Bag>,
+}
+
+impl Bags {
+    fn add(&mut self, path: &str, words: Words) {
+        for passage in words.passages {
+            self.passages.push(passage.text);
+            self.code.push(passage.code);
+        }
+        self.bodies.push(words.body);
+        self.pairs.push(words.pairs);
+        self.names.push(words.names);
+        self.paths.push(path_words(path));
+        self.phrases.push(words.phrases);
+    }
+}
+
 impl Index {
     pub fn build(root: &Path, listed: &[String]) -> Index {
         let graph = Graph::of_folder(root, listed);
@@ -67,79 +120,47 @@ impl Index {
             .iter()
             .filter(|path| paths::is_source(path))
             .collect();
-        let read = |path: &&String| {
-            let definitions = graph
-                .id(path)
-                .map_or(&[][..], |file| &graph.file(file).facts.definitions);
-            Words::of(
-                &graph::read_source(&root.join(path)).unwrap_or_default(),
-                definitions,
-            )
-        };
-        let (mut documents, mut document_of, mut passage_symbols) =
-            (Vec::new(), vec![0; graph.files.len()], Vec::new());
-        let [
-            mut passages,
-            mut code,
-            mut bodies,
-            mut pairs,
-            mut names,
-            mut phrases,
-        ] = std::array::from_fn(|_| Vec::new());
-        let peripheral = pattern!(
-            r"(?ix) (^|/) (docs? | examples? | samples? | demos? | bench(es|marks?)? | _?vendor(ed)? | third_party
-            | dist | fixtures? | migrations) / | \.(min\.js | gradle\.kts | pyi | d\.ts) $"
-        );
-        for (path, words) in sources.iter().zip(
-            sources
-                .par_iter()
-                .with_max_len(8)
-                .map(read)
-                .collect::<Vec<_>>(),
-        ) {
-            let node = graph
-                .id(path)
-                .inspect(|file| document_of[*file as usize] = documents.len());
+        let words_by_source: Vec<Words> = sources
+            .par_iter()
+            .with_max_len(8)
+            .map(|path| read_words(&graph, root, path))
+            .collect();
+
+        let mut documents = Vec::new();
+        let mut document_of = vec![0; graph.files.len()];
+        let mut passage_symbols = Vec::new();
+        let mut bags = Bags::default();
+        for (path, words) in sources.into_iter().zip(words_by_source) {
+            let node = graph.id(path);
+            if let Some(file) = node {
+                document_of[file as usize] = documents.len();
+            }
+            let first_passage = passage_symbols.len();
+            passage_symbols.extend(words.passages.iter().map(|passage| passage.symbol));
             documents.push(Document {
                 path: path.to_string(),
                 node,
                 is_test: paths::is_test(path),
-                is_peripheral: peripheral.is_match(path),
+                is_peripheral: is_peripheral(path),
                 branching: words.branching,
-                passages: passages.len()..passages.len() + words.passages.len(),
-                name_terms: terms::parts(name_of(path))
-                    .iter()
-                    .flat_map(|part| terms::stemmed(part))
-                    .collect(),
+                passages: first_passage..passage_symbols.len(),
+                name_terms: name_terms(path),
                 uses: Vec::new(),
                 users: 0,
             });
-            for passage in words.passages {
-                passage_symbols.push(passage.symbol);
-                passages.push(passage.text);
-                code.push(passage.code);
-            }
-            bodies.push(words.body);
-            pairs.push(words.pairs);
-            names.push(words.names);
-            phrases.push(words.phrases);
+            bags.add(path, words);
         }
         connect(&graph, &document_of, &mut documents);
-        let path_words = documents.iter().map(|d| {
-            Bag::of(terms::stemmed(&paths::join(
-                paths::folder(&d.path),
-                paths::stem(&d.path),
-            )))
-        });
+
         Index {
             directory: Directory::of(&graph),
-            paths: Field::of(path_words.collect()),
-            passages: Field::of(passages),
-            code: Field::of(code),
-            bodies: Field::of(bodies),
-            pairs: Field::of(pairs),
-            names: Field::of(names),
-            phrases: Field::of(phrases),
+            paths: Field::of(bags.paths),
+            passages: Field::of(bags.passages),
+            code: Field::of(bags.code),
+            bodies: Field::of(bags.bodies),
+            pairs: Field::of(bags.pairs),
+            names: Field::of(bags.names),
+            phrases: Field::of(bags.phrases),
             graph,
             documents,
             document_of,
@@ -154,79 +175,27 @@ impl Index {
             definition.name, definition.first_line, definition.last_line
         )
     }
-
-    /// The file, and perhaps the symbol, that `path`, `path:name` or `name` means.
-    pub fn anchor(&self, workspace: &Workspace, anchor: &str) -> Result<(FileId, Option<u32>)> {
-        let (path, name) = anchor.split_once(':').unwrap_or((anchor, ""));
-        if let Some(file) = workspace
-            .inside(path)
-            .ok()
-            .and_then(|path| self.graph.id(&path))
-        {
-            let (definitions, name) = (
-                &self.graph.file(file).facts.definitions,
-                name.trim_start_matches(':'),
-            );
-            let exact = definitions
-                .iter()
-                .position(|definition| definition.name == name);
-            let found = exact.or_else(|| {
-                definitions
-                    .iter()
-                    .position(|definition| definition.own_name() == name)
-            });
-            let index = (!name.is_empty())
-                .then(|| found.with_context(|| format!("`{path}` defines no `{name}`")))
-                .transpose()?;
-            return Ok((file, index.map(|index| index as u32)));
-        }
-        match &self
-            .directory
-            .definitions(&self.graph, &anchor.replace("::", "."))[..]
-        {
-            [] => bail!(
-                "`{}` is no file or symbol in the graph; try `resolve`",
-                text::head(anchor, 200)
-            ),
-            [first, rest @ ..] if rest.iter().all(|other| other.file == first.file) => {
-                Ok((first.file, Some(first.index)))
-            }
-            several => {
-                let place = |symbol: &SymbolId| {
-                    format!(
-                        "{}:{}",
-                        self.graph.file(symbol.file).path,
-                        self.graph.definition(*symbol).name
-                    )
-                };
-                bail!(
-                    "ambiguous; pick one of: {}",
-                    several.iter().map(place).collect::<Vec<_>>().join(", ")
-                )
-            }
-        }
-    }
 }
 
+/// Fills in each document's `uses` and `users`.
 fn connect(graph: &Graph, document_of: &[usize], documents: &mut [Document]) {
     let mut strengths = FxHashMap::<(FileId, FileId), f32>::default();
     for edge in graph.edges.iter().filter(|edge| edge.from != edge.to) {
-        *strengths.entry((edge.from, edge.to)).or_default() += if edge.kind == EdgeKind::Inherits {
+        let strength = if edge.kind == EdgeKind::Inherits {
             3.0
         } else {
             1.0
         };
+        *strengths.entry((edge.from, edge.to)).or_default() += strength;
     }
-    for (from, to) in graph
-        .file_edges()
-        .into_iter()
-        .map(|(_, from, to)| (from, to))
-    {
+    for (_, from, to) in graph.file_edges() {
+        // Edges of several kinds may join one pair, which counts once.
         let Some(strength) = strengths.remove(&(from, to)) else {
             continue;
         };
-        let (from, to) = (document_of[from as usize], document_of[to as usize]);
-        documents[from].uses.push((to, strength));
-        documents[to].users += 1;
+        let user = document_of[from as usize];
+        let used = document_of[to as usize];
+        documents[user].uses.push((used, strength));
+        documents[used].users += 1;
     }
 }

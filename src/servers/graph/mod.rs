@@ -3,6 +3,7 @@
 //! A [`Query`] is a report read against the [`Index`]. Each of the `signals` scores every file, and the
 //! [`Policy`] weighs them.
 
+mod anchor;
 mod expand;
 mod index;
 mod policy;
@@ -15,11 +16,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::workspace::{Fresh, ReadArguments, Workspace};
-use super::{Server, offer, within_budget};
+use super::workspace::{CachedIndex, ReadArguments, Workspace};
+use super::{Server, limit_or_default, served_tool, within_budget};
 use crate::graph::SymbolId;
+use anchor::Anchor;
 use index::Index;
 pub use policy::Policy;
+use policy::Ranking;
 use query::Query;
 
 const INSTRUCTIONS: &str = "Start with `resolve`, passing the whole bug report: it ranks the files and symbols to fix. \
@@ -28,9 +31,9 @@ const DEFAULT_CHARS: usize = 4000;
 const MAX_CHARS: usize = 100_000;
 const SYMBOLS_PER_FILE: usize = 3;
 
-pub struct Challenger {
+pub struct GraphSearch {
     workspace: Workspace,
-    index: Fresh<Index>,
+    index: CachedIndex<Index>,
     policy: Policy,
 }
 
@@ -62,39 +65,35 @@ struct ExpandArguments {
     max_chars: usize,
 }
 
-pub fn server(workspace: Workspace, policy: Policy) -> Server<Challenger> {
-    let offers = vec![
-        offer(
+pub fn server(workspace: Workspace, policy: Policy) -> Server<GraphSearch> {
+    let tools = vec![
+        served_tool(
             "resolve",
             "Rank the files and symbols that a bug report, message or name points to.",
             resolve,
         ),
-        offer(
+        served_tool(
             "expand",
             "List the callers, callees, bases and imports of a file or symbol, best first.",
             expand,
         ),
-        offer(
+        served_tool(
             "resolve_and_expand",
             "`resolve`, then `expand` from the best result.",
             resolve_and_expand,
         ),
-        offer(
+        served_tool(
             "read",
             "Read lines of a file, or one symbol given as `path:Class.method`.",
             read,
         ),
     ];
-    Server::new(
-        "locarena-graph",
-        INSTRUCTIONS,
-        offers,
-        Challenger {
-            workspace,
-            index: Fresh::new(),
-            policy,
-        },
-    )
+    let state = GraphSearch {
+        workspace,
+        index: CachedIndex::new(),
+        policy,
+    };
+    Server::new("locarena-graph", INSTRUCTIONS, tools, state)
 }
 
 fn budget(max_chars: usize) -> usize {
@@ -105,119 +104,99 @@ fn budget(max_chars: usize) -> usize {
     }
 }
 
-fn resolve(challenger: &mut Challenger, arguments: ResolveArguments) -> Result<String> {
-    let index = challenger.index.get(&challenger.workspace, Index::build);
-    let (query, limit) = (
-        Query::new(index, &arguments.query),
-        if arguments.limit == 0 {
-            10
-        } else {
-            arguments.limit
-        },
-    );
-    let ranking = challenger.policy.rank(&query);
+fn resolve(state: &mut GraphSearch, arguments: ResolveArguments) -> Result<String> {
+    let index = state.index.get(&state.workspace, Index::build);
+    let query = Query::new(index, &arguments.query);
+    let ranking = state.policy.rank(&query);
+    let limit = limit_or_default(arguments.limit);
     if arguments.explain {
-        let files = ranking.order.iter().take(limit).map(|&at| {
-            json!({"path": index.documents[at].path, "signals": ranking.signals.iter().map(|s| s[at]).collect::<Vec<_>>()})
-        });
-        return Ok(
-            json!({"signals": signals::names(), "files": files.collect::<Vec<_>>()}).to_string(),
-        );
+        return Ok(explain(index, &ranking, limit));
     }
-    let status = match ranking.order.len() {
-        0 => "not_found: nothing matches; try a name or a message from the code",
-        _ if ranking.confidence >= challenger.policy.sure_above => {
-            "sure: the first file stands out"
-        }
-        _ => "ambiguous: check more than the first file",
+
+    let status = if ranking.order.is_empty() {
+        "not_found: nothing matches; try a name or a message from the code"
+    } else if ranking.confidence >= state.policy.sure_above {
+        "sure: the first file stands out"
+    } else {
+        "ambiguous: check more than the first file"
     };
-    let files = ranking
-        .order
-        .iter()
-        .take(limit)
+    let best = ranking.order.iter().take(limit);
+    let lines = best
         .zip(1..)
-        .map(|(&at, rank)| {
-            let symbols = query
-                .best_symbols(at)
-                .into_iter()
-                .take(SYMBOLS_PER_FILE)
-                .map(|symbol| index.describe(symbol));
-            format!(
-                "{rank}. {}  {}",
-                index.documents[at].path,
-                symbols.collect::<Vec<_>>().join(", ")
-            )
-            .trim_end()
-            .to_string()
-        });
-    Ok(format!(
-        "{status}\n{}",
-        within_budget(
-            files,
-            budget(arguments.max_chars).saturating_sub(status.len())
-        )
-    ))
+        .map(|(&document, rank)| result_line(&query, document, rank));
+    let room = budget(arguments.max_chars).saturating_sub(status.len());
+    Ok(format!("{status}\n{}", within_budget(lines, room)))
 }
 
-fn expand(challenger: &mut Challenger, arguments: ExpandArguments) -> Result<String> {
-    let index = challenger.index.get(&challenger.workspace, Index::build);
-    let anchor = index.anchor(&challenger.workspace, &arguments.anchor)?;
-    let ranking = challenger.policy.rank(&Query::new(index, &arguments.query));
-    Ok(expand::neighbours(
-        index,
-        anchor,
-        &ranking.chances,
-        budget(arguments.max_chars),
-    ))
+fn result_line(query: &Query<'_>, document: usize, rank: usize) -> String {
+    let path = &query.index.documents[document].path;
+    let symbols: Vec<String> = query
+        .best_symbols(document)
+        .into_iter()
+        .take(SYMBOLS_PER_FILE)
+        .map(|symbol| query.index.describe(symbol))
+        .collect();
+    let line = format!("{rank}. {path}  {}", symbols.join(", "));
+    line.trim_end().to_string()
 }
 
-fn resolve_and_expand(challenger: &mut Challenger, arguments: ResolveArguments) -> Result<String> {
-    let (max_chars, text) = (budget(arguments.max_chars), arguments.query.clone());
-    let resolved = resolve(
-        challenger,
-        ResolveArguments {
-            max_chars: max_chars * 2 / 3 + 1,
-            ..arguments
-        },
-    )?;
-    let index = challenger.index.get(&challenger.workspace, Index::build);
-    let ranking = challenger.policy.rank(&Query::new(index, &text));
-    let Some(file) = ranking
-        .order
-        .first()
-        .and_then(|best| index.documents[*best].node)
-    else {
+/// The signals of the best files, as JSON.
+fn explain(index: &Index, ranking: &Ranking, limit: usize) -> String {
+    let mut files = Vec::new();
+    for &document in ranking.order.iter().take(limit) {
+        let scores: Vec<f32> = ranking
+            .signals
+            .iter()
+            .map(|signal| signal[document])
+            .collect();
+        files.push(json!({"path": index.documents[document].path, "signals": scores}));
+    }
+    json!({"signals": signals::names(), "files": files}).to_string()
+}
+
+fn expand(state: &mut GraphSearch, arguments: ExpandArguments) -> Result<String> {
+    let index = state.index.get(&state.workspace, Index::build);
+    let anchor = Anchor::find(index, &state.workspace, &arguments.anchor)?;
+    let ranking = state.policy.rank(&Query::new(index, &arguments.query));
+    let room = budget(arguments.max_chars);
+    Ok(expand::neighbours(index, anchor, &ranking.chances, room))
+}
+
+fn resolve_and_expand(state: &mut GraphSearch, mut arguments: ResolveArguments) -> Result<String> {
+    let max_chars = budget(arguments.max_chars);
+    let report = arguments.query.clone();
+    arguments.max_chars = max_chars * 2 / 3 + 1;
+    let resolved = resolve(state, arguments)?;
+
+    let index = state.index.get(&state.workspace, Index::build);
+    let ranking = state.policy.rank(&Query::new(index, &report));
+    let Some(&best) = ranking.order.first() else {
         return Ok(resolved);
     };
-    Ok(format!(
-        "{resolved}\n{}",
-        expand::neighbours(
-            index,
-            (file, None),
-            &ranking.chances,
-            max_chars.saturating_sub(resolved.len())
-        )
-    ))
+    let Some(file) = index.documents[best].node else {
+        return Ok(resolved);
+    };
+    let anchor = Anchor { file, symbol: None };
+    let room = max_chars.saturating_sub(resolved.len());
+    let expanded = expand::neighbours(index, anchor, &ranking.chances, room);
+    Ok(format!("{resolved}\n{expanded}"))
 }
 
-fn read(challenger: &mut Challenger, wanted: ReadArguments) -> Result<String> {
-    let workspace = &challenger.workspace;
+fn read(state: &mut GraphSearch, wanted: ReadArguments) -> Result<String> {
+    let workspace = &state.workspace;
     if !wanted.path.contains(':') || workspace.inside(&wanted.path).is_ok() {
         return workspace.read(&wanted);
     }
-    let index = challenger.index.get(workspace, Index::build);
-    let (file, symbol) = index.anchor(workspace, &wanted.path)?;
-    let definition = index.graph.definition(SymbolId {
-        file,
-        index: symbol.context("name a symbol after the `:`")?,
-    });
-    let (start_line, end_line) = (
-        wanted.start_line.max(definition.first_line as usize),
-        definition.last_line as usize,
-    );
+    let index = state.index.get(workspace, Index::build);
+    let anchor = Anchor::find(index, workspace, &wanted.path)?;
+    let symbol = SymbolId {
+        file: anchor.file,
+        index: anchor.symbol.context("name a symbol after the `:`")?,
+    };
+    let definition = index.graph.definition(symbol);
     workspace.read(&ReadArguments {
-        path: index.graph.file(file).path.clone(),
-        start_line,
-        end_line,
+        path: index.graph.file(anchor.file).path.clone(),
+        start_line: wanted.start_line.max(definition.first_line as usize),
+        end_line: definition.last_line as usize,
     })
 }

@@ -41,6 +41,33 @@ pub struct Ranking {
     pub signals: Vec<Vec<f32>>,
 }
 
+fn signal_position(name: &str) -> Option<usize> {
+    SIGNALS.iter().position(|(known, _)| *known == name)
+}
+
+fn unknown_signal(name: &str) -> String {
+    let suggestion = text::suggest(name, &signals::names());
+    format!("there is no signal `{name}`; {suggestion}")
+}
+
+/// A prior alone makes no file an answer. A file with no word of the query must be used by one that has.
+fn matching_documents(query: &Query<'_>) -> Vec<usize> {
+    let documents = &query.index.documents;
+    let by_path = query.index.paths.scores(&query.all, bm25::STANDARD);
+    let mut matches = vec![false; documents.len()];
+    for (position, document) in documents.iter().enumerate() {
+        if query.by_body[position] + by_path[position] > 0.0 {
+            matches[position] = true;
+            for &(used, _) in &document.uses {
+                matches[used] = true;
+            }
+        }
+    }
+    (0..documents.len())
+        .filter(|&position| matches[position])
+        .collect()
+}
+
 impl Policy {
     /// The built-in policy, overlaid by `file`, less the signals named in `without`.
     pub fn load(file: Option<&Path>, without: &[String]) -> Result<Policy> {
@@ -48,44 +75,41 @@ impl Policy {
             path: "policy.toml".into(),
             text: include_str!("../../../configs/policy.toml").into(),
         };
-        let (mut policy, names) = (
-            Policy {
-                weights: vec![0.0; SIGNALS.len()],
-                sure_above: 0.0,
-            },
-            signals::names(),
-        );
-        let unknown = |name: &str| {
-            format!(
-                "there is no signal `{name}`; {}",
-                text::suggest(name, &names)
-            )
+        let overlay = file.map(TomlSource::read).transpose()?;
+        let mut policy = Policy {
+            weights: vec![0.0; SIGNALS.len()],
+            sure_above: 0.0,
         };
-        for source in [Some(built_in), file.map(TomlSource::read).transpose()?]
-            .into_iter()
-            .flatten()
-        {
-            let given: PolicyFile = source.parse()?;
-            policy.sure_above = given.sure_above.unwrap_or(policy.sure_above);
-            for (name, weight) in given.weights {
-                let key = format!("weights.{name}");
-                let Some(at) = names.iter().position(|known| *known == name) else {
-                    refuse!(source.complaint(&key, &unknown(&name)))
-                };
-                require!(
-                    weight.abs() <= 1000.0,
-                    source.complaint(&key, "a weight is from -1000 to 1000")
-                );
-                policy.weights[at] = weight;
-            }
+        policy.apply(&built_in)?;
+        if let Some(overlay) = overlay {
+            policy.apply(&overlay)?;
         }
         for name in without {
-            let Some(at) = names.iter().position(|known| known == name) else {
-                refuse!(unknown(name))
+            let Some(signal) = signal_position(name) else {
+                refuse!(unknown_signal(name))
             };
-            policy.weights[at] = 0.0;
+            policy.weights[signal] = 0.0;
         }
         Ok(policy)
+    }
+
+    fn apply(&mut self, source: &TomlSource) -> Result<()> {
+        let given: PolicyFile = source.parse()?;
+        if let Some(sure_above) = given.sure_above {
+            self.sure_above = sure_above;
+        }
+        for (name, weight) in given.weights {
+            let key = format!("weights.{name}");
+            let Some(signal) = signal_position(&name) else {
+                refuse!(source.complaint(&key, &unknown_signal(&name)))
+            };
+            require!(
+                weight.abs() <= 1000.0,
+                source.complaint(&key, "a weight is from -1000 to 1000")
+            );
+            self.weights[signal] = weight;
+        }
+        Ok(())
     }
 
     pub fn rank(&self, query: &Query<'_>) -> Ranking {
@@ -93,46 +117,40 @@ impl Policy {
             .par_iter()
             .map(|(_, signal)| signal(query))
             .collect();
-        let (index, by_path) = (
-            query.index,
-            query.index.paths.scores(&query.all, bm25::USUAL),
-        );
-        let mut scores: Vec<f32> = (0..index.documents.len())
-            .map(|at| {
-                signals
-                    .iter()
-                    .zip(&self.weights)
-                    .map(|(s, weight)| s[at] * weight)
-                    .sum()
-            })
+        let mut scores: Vec<f32> = (0..query.index.documents.len())
+            .map(|document| self.weighted_sum(&signals, document))
             .collect();
         let named = query.named_outright();
-        named.iter().for_each(|at| scores[*at] += OUTRIGHT);
-        // A prior alone makes no file an answer. A file with no word of the query must be used by one that has.
-        let mut matches: Vec<bool> = query
-            .by_body
-            .iter()
-            .zip(by_path)
-            .map(|(body, path)| body + path > 0.0)
-            .collect();
-        let direct: Vec<usize> = (0..matches.len()).filter(|at| matches[*at]).collect();
-        direct
-            .iter()
-            .flat_map(|at| &index.documents[*at].uses)
-            .for_each(|(used, _)| matches[*used] = true);
-        let mut order: Vec<usize> = (0..matches.len()).filter(|at| matches[*at]).collect();
+        for &document in &named {
+            scores[document] += OUTRIGHT;
+        }
+
+        let mut order = matching_documents(query);
         order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
+
+        // A softmax, in which the best document's term is 1.
         let mut chances = vec![0.0; scores.len()];
-        order
-            .iter()
-            .for_each(|at| chances[*at] = (scores[*at] - scores[order[0]]).exp());
+        for &document in &order {
+            chances[document] = (scores[document] - scores[order[0]]).exp();
+        }
         let total = chances.iter().sum::<f32>().max(1.0);
-        chances.iter_mut().for_each(|chance| *chance /= total);
+        for chance in &mut chances {
+            *chance /= total;
+        }
+        let confidence = if named.len() > 1 { 0.0 } else { 1.0 / total };
         Ranking {
-            confidence: if named.len() > 1 { 0.0 } else { 1.0 / total },
             order,
             chances,
+            confidence,
             signals,
         }
+    }
+
+    fn weighted_sum(&self, signals: &[Vec<f32>], document: usize) -> f32 {
+        signals
+            .iter()
+            .zip(&self.weights)
+            .map(|(signal, weight)| signal[document] * weight)
+            .sum()
     }
 }

@@ -30,12 +30,14 @@ pub struct Query<'i> {
 
 /// The words of `text`, with `--long-options` also as one name.
 pub fn words_of(text: &str) -> Bag {
-    Bag::of(
-        terms::stemmed(text)
-            .into_iter()
-            .chain(terms::options(text))
-            .collect(),
-    )
+    let mut words = terms::stemmed(text);
+    words.extend(terms::options(text));
+    Bag::of(words)
+}
+
+/// The highest score, but never zero, so that it can be divided by.
+pub fn highest(scores: &[f32]) -> f32 {
+    scores.iter().copied().fold(1e-6, f32::max)
 }
 
 pub fn dampened(count: f32) -> f32 {
@@ -48,15 +50,16 @@ impl<'i> Query<'i> {
         let report = pattern!(r"(?s)<!--.*?-->")
             .replace_all(text::head(text.trim(), MAX_QUERY_CHARS), "")
             .into_owned();
-        let title = report.lines().next().unwrap_or_default();
+        let first_line = report.lines().next().unwrap_or_default();
         let words = words_of(&report);
-        let (all, title) = (words.weighted(dampened), words_of(title).weighted(|_| 1.0));
+        let all = words.weighted(dampened);
+        let title = words_of(first_line).weighted(|_| 1.0);
         Query {
             mentions: index.directory.mentions(&index.graph, &report),
             by_body: index.bodies.scores(&all, FOR_CODE),
             by_title: index.bodies.scores(&title, FOR_CODE),
-            by_passage: index.passages.scores(&all, bm25::USUAL),
-            passage_by_title: index.passages.scores(&title, bm25::USUAL),
+            by_passage: index.passages.scores(&all, bm25::STANDARD),
+            passage_by_title: index.passages.scores(&title, bm25::STANDARD),
             index,
             report,
             words,
@@ -68,63 +71,53 @@ impl<'i> Query<'i> {
     /// The documents that the query names, if it is nothing but a path or a name.
     pub fn named_outright(&self) -> Vec<usize> {
         let is_one_name = pattern!(r"^`?[\w./:#-]+(\(\))?`?$").is_match(&self.report);
-        let is_place = |mention: &&Mention| {
-            !matches!(
-                mention.kind,
-                MentionKind::Name | MentionKind::Word | MentionKind::Module
-            )
-        };
-        let mention = self
+        if !is_one_name {
+            return Vec::new();
+        }
+        let location = self
             .mentions
             .iter()
-            .find(is_place)
-            .or(self.mentions.last())
-            .filter(|_| is_one_name);
+            .find(|mention| matches!(mention.kind, MentionKind::Frame(_) | MentionKind::Path));
+        let Some(mention) = location.or(self.mentions.last()) else {
+            return Vec::new();
+        };
         mention
+            .files
             .iter()
-            .flat_map(|mention| &mention.files)
             .map(|file| self.index.document_of[*file as usize])
             .collect()
     }
 
     /// A document's symbols that match at all, best first.
     pub fn best_symbols(&self, document: usize) -> Vec<SymbolId> {
-        let (index, document) = (self.index, &self.index.documents[document]);
+        let document = &self.index.documents[document];
         let Some(file) = document.node else {
             return Vec::new();
         };
-        let share = |scores: &[f32], at: usize| {
-            scores[at]
-                / scores[document.passages.clone()]
-                    .iter()
-                    .copied()
-                    .fold(1e-6, f32::max)
-        };
-        let symbols: Vec<_> = document
-            .passages
-            .clone()
-            .filter_map(|at| {
-                Some((
-                    at,
-                    SymbolId {
-                        file,
-                        index: index.passage_symbols[at]?,
-                    },
-                ))
-            })
-            .collect();
-        let score = |(at, symbol): &(usize, SymbolId)| {
-            let named = self
-                .mentions
-                .iter()
-                .any(|m| m.kind != MentionKind::Word && m.symbols.contains(symbol));
-            share(&self.by_passage, *at)
-                + 0.5 * share(&self.passage_by_title, *at)
-                + 0.5 * f32::from(named)
-        };
-        bm25::best_first(&symbols.iter().map(score).collect::<Vec<_>>())
+        let best_by_report = highest(&self.by_passage[document.passages.clone()]);
+        let best_by_title = highest(&self.passage_by_title[document.passages.clone()]);
+        let mut symbols = Vec::new();
+        let mut scores = Vec::new();
+        for passage in document.passages.clone() {
+            let Some(index) = self.index.passage_symbols[passage] else {
+                continue;
+            };
+            let symbol = SymbolId { file, index };
+            let by_report = self.by_passage[passage] / best_by_report;
+            let by_title = self.passage_by_title[passage] / best_by_title;
+            let by_name = f32::from(self.names_symbol(symbol));
+            symbols.push(symbol);
+            scores.push(by_report + 0.5 * by_title + 0.5 * by_name);
+        }
+        bm25::best_first(&scores)
             .into_iter()
-            .map(|at| symbols[at].1)
+            .map(|position| symbols[position])
             .collect()
+    }
+
+    fn names_symbol(&self, symbol: SymbolId) -> bool {
+        self.mentions
+            .iter()
+            .any(|mention| mention.kind != MentionKind::Word && mention.symbols.contains(&symbol))
     }
 }

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::index::Document;
-use super::query::{FOR_CODE, Query, Weighted, dampened, words_of};
-use crate::graph::EdgeKind;
+use super::query::{FOR_CODE, Query, Weighted, dampened, highest, words_of};
 use crate::graph::mentions::{Mention, MentionKind};
+use crate::graph::{Edge, EdgeKind, Graph, SymbolId};
 use crate::servers::bm25::{self, Bag, Tuning};
 use crate::servers::terms;
 use crate::support::paths;
@@ -20,54 +20,40 @@ const PRESENCE: Tuning = Tuning { k1: 0.0, b: 0.0 };
 
 /// `configs/policy.toml` says in a line what each is.
 pub const SIGNALS: &[(&str, Signal)] = &[
-    ("body", |q| scaled(q, q.by_body.clone())),
+    ("body", body),
     ("pairs", pairs),
     ("inline_code", inline_code),
-    ("symbol_code", |q| {
-        best_passage(q, &q.index.code.scores(&q.all, bm25::USUAL))
-    }),
-    ("title_symbol", |q| best_passage(q, &q.passage_by_title)),
-    ("title_coverage", |q| {
-        best_passage(q, &q.index.code.scores(&q.title, PRESENCE))
-    }),
-    ("defined_words", |q| {
-        scaled(q, q.index.names.scores(&q.all, bm25::USUAL))
-    }),
+    ("symbol_code", symbol_code),
+    ("title_symbol", title_symbol),
+    ("title_coverage", title_coverage),
+    ("defined_words", defined_words),
     ("file_name", file_name),
-    ("title_path", |q| {
-        scaled_with_doubt(q, by_path(q, &q.title), 4.0)
-    }),
+    ("title_path", title_path),
     ("folder", folder),
     ("messages", messages),
     ("frames", frames),
-    ("innermost_frame", |q| {
-        strongest(q, |m| f32::from(m.kind == MentionKind::Frame(0)))
-    }),
+    ("innermost_frame", innermost_frame),
     ("named_paths", named_paths),
-    ("definitions", |q| scaled(q, definitions(q))),
+    ("definitions", definitions),
     ("callees", callees),
-    ("under_tests", |q| {
-        used_by_best(q, |document| document.is_test)
-    }),
-    ("under_matches", |q| {
-        used_by_best(q, |document| !document.is_test)
-    }),
+    ("under_tests", under_tests),
+    ("under_matches", under_matches),
     ("siblings", siblings),
-    ("branching", |q| {
-        each(q, |document| (5.0 * document.branching).min(1.0))
-    }),
-    ("test", |q| each(q, |document| f32::from(document.is_test))),
-    ("peripheral", |q| {
-        each(q, |document| f32::from(document.is_peripheral))
-    }),
+    ("branching", branching),
+    ("test", test),
+    ("peripheral", peripheral),
 ];
 
 pub fn names() -> Vec<&'static str> {
     SIGNALS.iter().map(|(name, _)| *name).collect()
 }
 
-fn each(query: &Query<'_>, score: impl Fn(&Document) -> f32) -> Vec<f32> {
+fn per_document(query: &Query<'_>, score: impl Fn(&Document) -> f32) -> Vec<f32> {
     query.index.documents.iter().map(score).collect()
+}
+
+fn zeros(query: &Query<'_>) -> Vec<f32> {
+    vec![0.0; query.index.documents.len()]
 }
 
 /// As shares of the best score outside tests, which would otherwise flatten the rest.
@@ -88,16 +74,15 @@ fn scaled_with_doubt(query: &Query<'_>, scores: Vec<f32>, doubt: f32) -> Vec<f32
         .collect()
 }
 
+fn body(query: &Query<'_>) -> Vec<f32> {
+    scaled(query, query.by_body.clone())
+}
+
 fn pairs(query: &Query<'_>) -> Vec<f32> {
-    let pairs = Bag::of(terms::pairs(&terms::stemmed(&query.report)).collect());
-    scaled_with_doubt(
-        query,
-        query
-            .index
-            .pairs
-            .scores(&pairs.weighted(dampened), bm25::USUAL),
-        4.0,
-    )
+    let words = terms::stemmed(&query.report);
+    let pairs = Bag::of(terms::pairs(&words).collect()).weighted(dampened);
+    let scores = query.index.pairs.scores(&pairs, bm25::STANDARD);
+    scaled_with_doubt(query, scores, 4.0)
 }
 
 /// What a reporter puts in backticks is what they think matters.
@@ -106,51 +91,62 @@ fn inline_code(query: &Query<'_>) -> Vec<f32> {
         .find_iter(&query.report)
         .map(|span| span.as_str())
         .collect();
-    scaled(
-        query,
-        query
-            .index
-            .bodies
-            .scores(&words_of(&spans).weighted(dampened), FOR_CODE),
-    )
+    let words = words_of(&spans).weighted(dampened);
+    scaled(query, query.index.bodies.scores(&words, FOR_CODE))
 }
 
 fn best_passage(query: &Query<'_>, by_passage: &[f32]) -> Vec<f32> {
-    scaled(
-        query,
-        each(query, |document| {
-            by_passage[document.passages.clone()]
-                .iter()
-                .copied()
-                .fold(0.0, f32::max)
-        }),
-    )
+    let scores = per_document(query, |document| {
+        let own = &by_passage[document.passages.clone()];
+        own.iter().copied().fold(0.0, f32::max)
+    });
+    scaled(query, scores)
+}
+
+fn symbol_code(query: &Query<'_>) -> Vec<f32> {
+    best_passage(query, &query.index.code.scores(&query.all, bm25::STANDARD))
+}
+
+fn title_symbol(query: &Query<'_>) -> Vec<f32> {
+    best_passage(query, &query.passage_by_title)
+}
+
+fn title_coverage(query: &Query<'_>) -> Vec<f32> {
+    best_passage(query, &query.index.code.scores(&query.title, PRESENCE))
+}
+
+fn defined_words(query: &Query<'_>) -> Vec<f32> {
+    scaled(query, query.index.names.scores(&query.all, bm25::STANDARD))
 }
 
 /// How much of a file's name the words spell out, rare words counting more.
 fn file_name(query: &Query<'_>) -> Vec<f32> {
-    let coverage = |document: &Document| {
-        let weights = document
-            .name_terms
-            .iter()
-            .map(|term| (query.index.paths.rarity(*term), query.words.has(*term)));
-        let (found, all) = weights.fold((0.0, 1e-6), |(found, all), (weight, has)| {
-            (found + weight * f32::from(has), all + weight)
-        });
-        found * found / all
-    };
-    scaled(query, each(query, coverage))
+    let scores = per_document(query, |document| {
+        let mut matched = 0.0;
+        let mut total = 1e-6;
+        for &term in &document.name_terms {
+            let weight = query.index.paths.rarity(term);
+            if query.words.has(term) {
+                matched += weight;
+            }
+            total += weight;
+        }
+        matched * matched / total
+    });
+    scaled(query, scores)
 }
 
 /// A project's own name is rare in paths and common in code, and says nothing; so rarity in code counts too.
 fn by_path(query: &Query<'_>, words: &Weighted) -> Vec<f32> {
-    let telling = words
+    let telling: Weighted = words
         .iter()
-        .map(|(term, weight)| (*term, weight * query.index.bodies.rarity(*term)));
-    query
-        .index
-        .paths
-        .scores(&telling.collect::<Weighted>(), bm25::USUAL)
+        .map(|(term, weight)| (*term, weight * query.index.bodies.rarity(*term)))
+        .collect();
+    query.index.paths.scores(&telling, bm25::STANDARD)
+}
+
+fn title_path(query: &Query<'_>) -> Vec<f32> {
+    scaled_with_doubt(query, by_path(query, &query.title), 4.0)
 }
 
 /// The match that all the files of a folder share.
@@ -162,21 +158,16 @@ fn folder(query: &Query<'_>) -> Vec<f32> {
             .and_modify(|least| *least = least.min(score))
             .or_insert(score);
     }
-    scaled_with_doubt(
-        query,
-        each(query, |document| least[paths::folder(&document.path)]),
-        2.0,
-    )
+    let scores = per_document(query, |document| least[paths::folder(&document.path)]);
+    scaled_with_doubt(query, scores, 2.0)
 }
 
 /// Runs of words that stand in a file's string literals, such as an error message.
 fn messages(query: &Query<'_>) -> Vec<f32> {
     // Three rare runs are convincing, whatever the best file has.
     let convincing = 3.0 * (query.index.documents.len() as f32).ln_1p();
-    let scores = query.index.phrases.scores(
-        &Bag::of(terms::phrases(&query.report)).weighted(|_| 1.0),
-        PRESENCE,
-    );
+    let phrases = Bag::of(terms::phrases(&query.report)).weighted(|_| 1.0);
+    let scores = query.index.phrases.scores(&phrases, PRESENCE);
     scores
         .into_iter()
         .map(|score| score / (score + convincing))
@@ -185,7 +176,7 @@ fn messages(query: &Query<'_>) -> Vec<f32> {
 
 /// Each file's strongest mention, shared among the files that the mention may mean.
 fn strongest(query: &Query<'_>, strength: impl Fn(&Mention) -> f32) -> Vec<f32> {
-    let mut scores = each(query, |_| 0.0);
+    let mut scores = zeros(query);
     for mention in &query.mentions {
         for file in &mention.files {
             let score = &mut scores[query.index.document_of[*file as usize]];
@@ -202,6 +193,12 @@ fn frames(query: &Query<'_>) -> Vec<f32> {
     })
 }
 
+fn innermost_frame(query: &Query<'_>) -> Vec<f32> {
+    strongest(query, |mention| {
+        f32::from(mention.kind == MentionKind::Frame(0))
+    })
+}
+
 /// A dotted module is mostly just what an example imports.
 fn named_paths(query: &Query<'_>) -> Vec<f32> {
     strongest(query, |mention| match mention.kind {
@@ -212,95 +209,125 @@ fn named_paths(query: &Query<'_>) -> Vec<f32> {
 }
 
 fn definitions(query: &Query<'_>) -> Vec<f32> {
-    let mut scores = each(query, |_| 0.0);
-    for mention in query
-        .mentions
-        .iter()
-        .filter(|mention| mention.kind == MentionKind::Name)
-    {
-        for file in &mention.files {
-            scores[query.index.document_of[*file as usize]] += 1.0 / mention.files.len() as f32;
+    let mut scores = zeros(query);
+    for mention in &query.mentions {
+        if mention.kind != MentionKind::Name {
+            continue;
+        }
+        let share = 1.0 / mention.files.len() as f32;
+        for &file in &mention.files {
+            scores[query.index.document_of[file as usize]] += share;
         }
     }
-    scores.into_iter().map(f32::ln_1p).collect()
+    scaled(query, scores.into_iter().map(f32::ln_1p).collect())
 }
 
 /// A report names the function that was called, and the fault is often in what that calls.
 fn callees(query: &Query<'_>) -> Vec<f32> {
-    let (index, mut scores) = (query.index, each(query, |_| 0.0));
-    for mention in query
-        .mentions
-        .iter()
-        .filter(|mention| mention.kind != MentionKind::Word)
-    {
-        for symbol in &mention.symbols {
-            let edges = &index.graph.edges[index
-                .graph
-                .edges
-                .partition_point(|edge| edge.from < symbol.file)..];
-            let own = edges
-                .iter()
-                .take_while(|edge| edge.from == symbol.file)
-                .filter(|edge| edge.from_symbol == Some(symbol.index));
-            for edge in own.filter(|edge| edge.kind != EdgeKind::Imports && edge.to != edge.from) {
-                scores[index.document_of[edge.to as usize]] += 1.0 / mention.symbols.len() as f32;
+    let index = query.index;
+    let mut scores = zeros(query);
+    for mention in &query.mentions {
+        if mention.kind == MentionKind::Word {
+            continue;
+        }
+        for &symbol in &mention.symbols {
+            let share = 1.0 / mention.symbols.len() as f32;
+            for edge in edges_from(&index.graph, symbol) {
+                if edge.kind != EdgeKind::Imports && edge.to != edge.from {
+                    scores[index.document_of[edge.to as usize]] += share;
+                }
             }
         }
     }
     scaled(query, scores.into_iter().map(f32::ln_1p).collect())
 }
 
+fn edges_from(graph: &Graph, symbol: SymbolId) -> impl Iterator<Item = &Edge> {
+    // The edges are in the order of the files that they leave.
+    let start = graph.edges.partition_point(|edge| edge.from < symbol.file);
+    graph.edges[start..]
+        .iter()
+        .take_while(move |edge| edge.from == symbol.file)
+        .filter(move |edge| edge.from_symbol == Some(symbol.index))
+}
+
+/// The mean of a document's matches by body, by title and by passage, each as a share of the best.
+fn word_matches(query: &Query<'_>) -> Vec<f32> {
+    let by_passage = per_document(query, |document| {
+        highest(&query.by_passage[document.passages.clone()])
+    });
+    let best_body = highest(&query.by_body);
+    let best_title = highest(&query.by_title);
+    let best_passage = highest(&by_passage);
+    let mean_share = |document: usize| {
+        let body = query.by_body[document] / best_body;
+        let title = query.by_title[document] / best_title;
+        let passage = by_passage[document] / best_passage;
+        (body + title + passage) / 3.0
+    };
+    (0..by_passage.len()).map(mean_share).collect()
+}
+
 /// The documents that match best in words among those that `is_seed` accepts, with weights that fall by rank.
 fn seeds(query: &Query<'_>, is_seed: fn(&Document) -> bool) -> Vec<(usize, f32)> {
-    let best = |scores: &[f32]| scores.iter().copied().fold(1e-6, f32::max);
-    let by_passage = each(query, |document| {
-        best(&query.by_passage[document.passages.clone()])
-    });
-    let parts = [&query.by_body, &query.by_title, &by_passage].map(|scores| (scores, best(scores)));
-    let overall = |at: usize| {
-        parts
-            .iter()
-            .map(|(scores, best)| scores[at] / best)
-            .sum::<f32>()
-            / 3.0
-    };
-    let matches: Vec<f32> = (0..by_passage.len()).map(overall).collect();
-    let ranked = bm25::best_first(&matches)
+    let matches = word_matches(query);
+    bm25::best_first(&matches)
         .into_iter()
-        .filter(|at| is_seed(&query.index.documents[*at]));
-    ranked
+        .filter(|&document| is_seed(&query.index.documents[document]))
         .take(SEEDS)
         .zip(1u8..)
-        .map(|(at, rank)| (at, matches[at] / f32::from(rank)))
+        .map(|(document, rank)| (document, matches[document] / f32::from(rank)))
         .collect()
 }
 
 /// What the best matches use. Tests speak the user's language, and lead to the code under them. A file that
 /// everything uses says little.
 fn used_by_best(query: &Query<'_>, is_seed: fn(&Document) -> bool) -> Vec<f32> {
-    let (documents, mut scores) = (&query.index.documents, each(query, |_| 0.0));
+    let documents = &query.index.documents;
+    let mut scores = zeros(query);
     for (seed, weight) in seeds(query, is_seed) {
         let spread = (documents[seed].uses.len() as f32).sqrt();
         for &(used, strength) in &documents[seed].uses {
-            scores[used] +=
-                weight * strength.ln_1p() / spread / (documents[used].users as f32).sqrt();
+            let popularity = (documents[used].users as f32).sqrt();
+            scores[used] += weight * strength.ln_1p() / spread / popularity;
         }
     }
     scaled(query, scores)
 }
 
+fn under_tests(query: &Query<'_>) -> Vec<f32> {
+    used_by_best(query, |document| document.is_test)
+}
+
+fn under_matches(query: &Query<'_>) -> Vec<f32> {
+    used_by_best(query, |document| !document.is_test)
+}
+
 fn siblings(query: &Query<'_>) -> Vec<f32> {
-    let (documents, seeds) = (
-        &query.index.documents,
-        seeds(query, |document| !document.is_test),
-    );
-    let beside = |a: &str, b: &str| a != b && paths::folder(a) == paths::folder(b);
-    let pull = |own: &Document| {
+    let documents = &query.index.documents;
+    let seeds = seeds(query, |document| !document.is_test);
+    let scores = per_document(query, |document| {
         seeds
             .iter()
-            .filter(|(seed, _)| beside(&documents[*seed].path, &own.path))
-            .map(|seed| seed.1)
+            .filter(|(seed, _)| are_siblings(&documents[*seed].path, &document.path))
+            .map(|(_, weight)| weight)
             .sum()
-    };
-    scaled(query, each(query, pull))
+    });
+    scaled(query, scores)
+}
+
+fn are_siblings(path: &str, other: &str) -> bool {
+    path != other && paths::folder(path) == paths::folder(other)
+}
+
+fn branching(query: &Query<'_>) -> Vec<f32> {
+    per_document(query, |document| (5.0 * document.branching).min(1.0))
+}
+
+fn test(query: &Query<'_>) -> Vec<f32> {
+    per_document(query, |document| f32::from(document.is_test))
+}
+
+fn peripheral(query: &Query<'_>) -> Vec<f32> {
+    per_document(query, |document| f32::from(document.is_peripheral))
 }

@@ -11,6 +11,7 @@ use crate::support::text::pattern;
 const LOOSE_LINES: usize = 60;
 /// Keeps a file of a few lines from looking like dense logic.
 const BRANCHING_PADDING: f32 = 30.0;
+const TRIPLE_QUOTE: &str = "\"\"\"";
 
 /// A function, the lines of a class outside its methods, or loose lines.
 pub struct Passage {
@@ -30,108 +31,185 @@ pub struct Words {
     pub branching: f32,
 }
 
+/// The start of a block comment or a docstring.
+struct BlockStart<'l> {
+    /// What stands on the line before and after the opening mark.
+    before: &'l str,
+    after: &'l str,
+    closing_mark: &'static str,
+}
+
+fn block_start(line: &str) -> Option<BlockStart<'_>> {
+    if let Some((before, after)) = line.split_once(TRIPLE_QUOTE) {
+        return Some(BlockStart {
+            before,
+            after,
+            closing_mark: TRIPLE_QUOTE,
+        });
+    }
+    let after = line.strip_prefix("/*")?;
+    Some(BlockStart {
+        before: "",
+        after,
+        closing_mark: "*/",
+    })
+}
+
+fn is_comment_or_import(line: &str) -> bool {
+    ["#", "//", "import ", "from ", "use "]
+        .iter()
+        .any(|start| line.starts_with(start))
+}
+
 /// Whether each line is code, by rules of thumb that hold in most languages.
 fn code_lines(lines: &[&str]) -> Vec<bool> {
-    let mut closer = None;
-    let is_code = |line: &&str| {
+    let mut are_code = Vec::with_capacity(lines.len());
+    let mut awaited_mark: Option<&str> = None;
+    for line in lines {
         let line = line.trim_start();
-        if let Some(end) = closer {
-            closer = closer.filter(|_| !line.contains(end));
-            return false;
+        if let Some(mark) = awaited_mark {
+            if line.contains(mark) {
+                awaited_mark = None;
+            }
+            are_code.push(false);
+            continue;
         }
-        let opened = [("\"\"\"", "\"\"\""), ("/*", "*/")]
-            .into_iter()
-            .find_map(|(start, end)| {
-                let may_open = if start == "/*" {
-                    line.starts_with(start)
-                } else {
-                    line.contains(start)
-                };
-                let (before, after) = may_open.then(|| line.split_once(start))??;
-                Some((
-                    before.len() > 1,
-                    Some(end).filter(|end| !after.contains(end)),
-                ))
-            });
-        closer = opened.and_then(|(_, end)| end);
-        opened.is_none_or(|(has_code, _)| has_code)
-            && !["#", "//", "import ", "from ", "use "]
-                .iter()
-                .any(|start| line.starts_with(start))
-    };
-    lines.iter().map(is_code).collect()
+        let mut has_code = true;
+        if let Some(block) = block_start(line) {
+            // One letter is only a prefix, as in a raw docstring.
+            has_code = block.before.len() > 1;
+            if !block.after.contains(block.closing_mark) {
+                awaited_mark = Some(block.closing_mark);
+            }
+        }
+        are_code.push(has_code && !is_comment_or_import(line));
+    }
+    are_code
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct LineKind {
+    /// The innermost symbol that holds the line.
+    symbol: Option<u32>,
+    is_code: bool,
+}
+
+fn line_kinds(lines: &[&str], definitions: &[Definition]) -> Vec<LineKind> {
+    let mut kinds: Vec<LineKind> = code_lines(lines)
+        .into_iter()
+        .map(|is_code| LineKind {
+            symbol: None,
+            is_code,
+        })
+        .collect();
+    for (definition, index) in definitions.iter().zip(0..) {
+        if !definition.is_symbol() {
+            continue;
+        }
+        let start = definition.first_line as usize - 1;
+        let end = definition.last_line as usize;
+        for kind in kinds.iter_mut().take(end).skip(start) {
+            kind.symbol = Some(index);
+        }
+    }
+    kinds
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum PassageKey {
+    /// Lines outside any symbol, by which piece of [`LOOSE_LINES`] they start in.
+    Loose(usize),
+    Symbol(u32),
+}
+
+/// A [`Passage`] whose terms are still in order.
+#[derive(Default)]
+struct PassageTerms {
+    symbol: Option<u32>,
+    text: Vec<Term>,
+    code: Vec<Term>,
+}
+
+impl PassageTerms {
+    fn into_passage(self) -> Passage {
+        Passage {
+            symbol: self.symbol,
+            text: Bag::of(self.text),
+            code: Bag::of(self.code),
+        }
+    }
+}
+
+fn cut_into_passages(
+    lines: &[&str],
+    definitions: &[Definition],
+) -> BTreeMap<PassageKey, PassageTerms> {
+    let kinds = line_kinds(lines, definitions);
+    let runs = kinds
+        .chunk_by(PartialEq::eq)
+        .flat_map(|run| run.chunks(LOOSE_LINES));
+    let mut passages = BTreeMap::<PassageKey, PassageTerms>::new();
+    let mut start = 0;
+    for run in runs {
+        let kind = run[0];
+        let end = start + run.len();
+        let words = terms::stemmed(&lines[start..end].join("\n"));
+        let key = match kind.symbol {
+            Some(symbol) => PassageKey::Symbol(symbol),
+            None => PassageKey::Loose(start / LOOSE_LINES),
+        };
+        let passage = passages.entry(key).or_default();
+        passage.symbol = kind.symbol;
+        passage.text.extend(&words);
+        if kind.is_code {
+            passage.code.extend(words);
+        }
+        start = end;
+    }
+    passages
+}
+
+/// The share of a file's lines that branch or loop.
+fn branching(source: &str, line_count: usize) -> f32 {
+    let branch =
+        pattern!(r"(?m)^[ \t}]*(?:if|elif|else|for|while|when|match|switch|case|try)(?-u:\b)");
+    let branches = branch.find_iter(source).count();
+    branches as f32 / (line_count as f32 + BRANCHING_PADDING)
 }
 
 impl Words {
     pub fn of(source: &str, definitions: &[Definition]) -> Words {
         let lines: Vec<&str> = source.lines().collect();
-        let mut kinds: Vec<(Option<u32>, bool)> = code_lines(&lines)
-            .into_iter()
-            .map(|is_code| (None, is_code))
+        let passages = cut_into_passages(&lines, definitions);
+
+        let mut body = Vec::new();
+        let mut pairs = Vec::new();
+        for passage in passages.values() {
+            body.extend(&passage.text);
+            pairs.extend(terms::pairs(&passage.text));
+        }
+        let mut phrases = Vec::new();
+        for quoted in terms::quoted(source) {
+            if quoted.contains('-') {
+                body.extend(terms::options(quoted));
+            }
+            phrases.extend(terms::phrases(quoted));
+        }
+        let names = definitions
+            .iter()
+            .flat_map(|definition| terms::stemmed(definition.own_name()))
             .collect();
-        for (definition, index) in definitions
-            .iter()
-            .zip(0..)
-            .filter(|(definition, _)| definition.is_symbol())
-        {
-            let own = kinds
-                .iter_mut()
-                .take(definition.last_line as usize)
-                .skip(definition.first_line as usize - 1);
-            own.for_each(|(owner, _)| *owner = Some(index));
-        }
-        let (mut passages, mut start) = (BTreeMap::<_, [Vec<Term>; 2]>::new(), 0);
-        for run in kinds
-            .chunk_by(PartialEq::eq)
-            .flat_map(|run| run.chunks(LOOSE_LINES))
-        {
-            let ((owner, is_code), words) = (
-                run[0],
-                terms::stemmed(&lines[start..start + run.len()].join("\n")),
-            );
-            let [text, code] = passages
-                .entry((
-                    owner,
-                    if owner.is_some() {
-                        0
-                    } else {
-                        start / LOOSE_LINES
-                    },
-                ))
-                .or_default();
-            text.extend(&words);
-            code.extend(words.into_iter().filter(|_| is_code));
-            start += run.len();
-        }
-        let branches =
-            pattern!(r"(?m)^[ \t}]*(?:if|elif|else|for|while|when|match|switch|case|try)(?-u:\b)")
-                .find_iter(source)
-                .count();
-        let quoted: Vec<&str> = terms::quoted(source).collect();
-        let options = quoted
-            .iter()
-            .filter(|text| text.contains('-'))
-            .flat_map(|text| terms::options(text));
-        let texts = || passages.values().map(|[text, _]| text);
+
         Words {
-            body: Bag::of(texts().flatten().copied().chain(options).collect()),
-            pairs: Bag::of(texts().flat_map(|text| terms::pairs(text)).collect()),
-            names: Bag::of(
-                definitions
-                    .iter()
-                    .flat_map(|definition| terms::stemmed(definition.own_name()))
-                    .collect(),
-            ),
-            phrases: Bag::of(quoted.into_iter().flat_map(terms::phrases).collect()),
-            branching: branches as f32 / (lines.len() as f32 + BRANCHING_PADDING),
             passages: passages
-                .into_iter()
-                .map(|((symbol, _), [text, code])| Passage {
-                    symbol,
-                    text: Bag::of(text),
-                    code: Bag::of(code),
-                })
+                .into_values()
+                .map(PassageTerms::into_passage)
                 .collect(),
+            body: Bag::of(body),
+            pairs: Bag::of(pairs),
+            names: Bag::of(names),
+            phrases: Bag::of(phrases),
+            branching: branching(source, lines.len()),
         }
     }
 }
