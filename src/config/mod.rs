@@ -11,6 +11,7 @@ pub mod placeholders;
 pub mod presets;
 mod secret_values;
 mod source;
+mod stable;
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,7 @@ pub use evaluator::{Abilities, AbilitiesOf, Evaluator, EvaluatorKind};
 pub use manifest::{Dataset, DecisionRules, Manifest};
 use presets::Presets;
 pub use source::TomlSource;
+pub use stable::StableSettings;
 
 use crate::support::error::{OrRefuse, bad_input, require};
 use crate::support::{files, secrets, text};

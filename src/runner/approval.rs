@@ -3,11 +3,12 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Plan;
-use crate::bundle::{Approval, FORMAT_VERSION, Mode};
-use crate::config::{Contestant, Evaluator};
+use super::identity::STORED_VERSION;
+use crate::bundle::{Approval, Mode};
+use crate::config::{Contestant, Evaluator, StableSettings};
 use crate::estimate::{Estimate, Status, Workload};
 use crate::support::error::{Exit, refuse};
 use crate::support::{digest, files, note, secrets, text};
@@ -29,15 +30,16 @@ fn cost_plan(plan: &Plan, mode: Mode) -> Value {
 }
 
 fn contestant_terms(contestant: &Contestant) -> Value {
-    json!({"name": contestant.name, "settings_sha256": digest::of_settings(contestant)})
+    json!({"name": contestant.name, "settings_sha256": contestant.stable_digest(&[])})
 }
 
 fn model_terms(model: &Evaluator) -> Value {
+    let stable = model.stable_json();
     json!({
         "model": model.model,
         "endpoint_sha256": digest::of(&model.base_url),
-        "price": model.price,
-        "prompt_sha256": digest::of_value(&(&model.prompt, &model.examples)),
+        "price": stable["price"],
+        "prompt_sha256": digest::of_value(&(&model.prompt, &stable["examples"])),
         "options_sha256": digest::of_value(&(&model.extra_body, model.temperature)),
         "max_steps": model.max_steps,
         "max_cell_tokens": model.max_cell_tokens,
@@ -72,8 +74,9 @@ pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<Value> {
         return Err(Exit::CheckFailed.because(format!("BLOCK: {}", estimate.reason)));
     }
     let approval = json!({
-        "format_version": FORMAT_VERSION,
+        "format_version": STORED_VERSION,
         "digest": estimate.digest,
+        "parts": part_digests(&cost_plan(plan, plan.mode)),
         "mode": plan.mode,
         "status": estimate.status,
         "expected_usd": estimate.expected.usd,
@@ -105,8 +108,11 @@ pub fn require(plan: &Plan) -> Result<Approval> {
         return Ok(Approval::Approved);
     }
     let state = match stored {
-        Some(_) => "the approval is for other settings",
-        None => "its cost is not approved",
+        Some(stored) => format!(
+            "the approval is for other settings{}",
+            changed_parts(&stored, plan)
+        ),
+        None => "its cost is not approved".into(),
     };
     let command = command_for(plan);
     Err(Exit::CheckFailed.because(format!(
@@ -119,6 +125,28 @@ fn covers(stored: &Value, plan: &Plan) -> bool {
     names
         .into_iter()
         .any(|mode| stored["digest"] == digest::of_value(&cost_plan(plan, mode)))
+}
+
+/// A digest for each key of the cost plan, so that a change can be named.
+fn part_digests(cost_plan: &Value) -> Map<String, Value> {
+    let parts = cost_plan.as_object().into_iter().flatten();
+    parts
+        .map(|(key, part)| (key.clone(), digest::of_value(part).into()))
+        .collect()
+}
+
+/// An approval of version 1 has only the digest of the whole, and so can't say what changed.
+fn changed_parts(stored: &Value, plan: &Plan) -> String {
+    let Some(approved) = stored["parts"].as_object() else {
+        return String::new();
+    };
+    let mut parts = part_digests(&cost_plan(plan, plan.mode));
+    parts.retain(|key, digest| approved.get(key) != Some(digest));
+    let changed: Vec<&str> = parts
+        .keys()
+        .map(|key| key.trim_end_matches("_sha256"))
+        .collect();
+    format!(" (changed: {})", changed.join(", "))
 }
 
 fn check_cap_can_count(plan: &Plan) -> Result<()> {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::run::{Identity, all_runs};
+use super::identity::Identity;
+use super::run::all_runs;
 use super::shard::Shard;
 use super::{Finished, finish, load_round};
 use crate::bundle::Record;
@@ -111,7 +112,10 @@ impl ShardRun {
     }
 
     fn conflict_with(&self, first: &ShardRun, previous: Option<&ShardRun>) -> Option<String> {
-        let mut changes = self.identity.changes_from(&first.identity);
+        let mut changes = self
+            .identity
+            .fingerprint
+            .changes_from(&first.identity.fingerprint);
         if self.shard.count != first.shard.count {
             changes.push("the number of shards".into());
         }

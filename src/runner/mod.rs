@@ -10,6 +10,7 @@ pub mod approval;
 mod attempt;
 mod cell;
 mod finish;
+mod identity;
 mod job;
 mod journal;
 pub mod judge;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::shard::Shard;
 use crate::bundle::{Mode, Resolved};
-use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round};
+use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
 use crate::dataset::{self, Rows};
 use crate::record::{DatasetRecord, Origin, Row, ScoringVersion, seeded_rank};
 use crate::support::digest;
@@ -255,10 +255,8 @@ impl Plan {
     }
 
     pub fn prompt_digest(&self) -> Option<String> {
-        Some(digest::of_value(&(
-            self.prompt()?,
-            &self.round.manifest.evaluator.examples,
-        )))
+        let examples = &self.round.manifest.evaluator.stable_json()["examples"];
+        Some(digest::of_value(&(self.prompt()?, examples)))
     }
 
     pub fn resolved(&self) -> Result<Resolved> {

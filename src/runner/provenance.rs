@@ -8,12 +8,14 @@ use git2::{Delta, DiffFormat, DiffOptions, Repository};
 
 use super::Plan;
 use crate::bundle::{GitState, Provenance};
+use crate::config::{Round, StableSettings};
 use crate::contestant::program_files;
 use crate::support::error::require;
 use crate::support::{digest, files};
 
 pub fn of(plan: &Plan) -> Result<Provenance> {
-    let (round, out) = (&plan.round, std::path::absolute(plan.out.join("."))?);
+    let round = &plan.round;
+    let out = std::path::absolute(plan.out.join("."))?;
     let out = out.canonicalize().unwrap_or(out);
     let own_output = [
         out.join("evidence"),
@@ -21,20 +23,14 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
         files::cache_dir(),
     ];
     let is_input = |path: &Path| !own_output.iter().any(|own| path.starts_with(own));
-    let not_server = [
-        &round.source.path,
-        Path::new("/dev/stdout"),
-        Path::new("/dev/stderr"),
-    ];
-    let not_server: Vec<PathBuf> = not_server
-        .iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .collect();
-    let (mut sources, mut contestant_sha256, mut known) =
-        (BTreeMap::new(), BTreeMap::new(), HashMap::new());
+
+    let mut sources = BTreeMap::new();
+    let mut contestant_sha256 = BTreeMap::new();
+    let mut file_digests = HashMap::new();
     for (key, contestant) in round.manifest.keyed_contestants() {
-        let mut source_digest = None;
-        if let Some(source) = contestant.source.as_ref().map(|source| round.path(source)) {
+        let mut source_identity = None;
+        if let Some(source) = &contestant.source {
+            let source = round.path(source);
             require!(
                 source.is_dir(),
                 round
@@ -43,28 +39,20 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
             );
             let source = source.canonicalize()?;
             sources.insert(contestant.name.clone(), git_state(&source, &is_input)?);
-            // Raising the cap in the manifest, or logging a run, doesn't make this another server.
-            let is_server = |path: &Path| {
-                is_input(path)
-                    && path.starts_with(&source)
-                    && !path.ends_with(".env")
-                    && !not_server.iter().any(|other| other == path)
-            };
-            source_digest = git_state(&source, &is_server)?
-                .map(|state| (committed_tree(&source), state.changes_sha256));
+            source_identity = identify_source(round, &source, &is_input)?;
         }
-        let programs = program_files(round, contestant)
-            .into_iter()
-            .chain(contestant.predictions.iter().map(|path| round.path(path)));
-        let programs: Vec<_> = programs
-            .map(|path| {
-                known
-                    .entry(path)
-                    .or_insert_with_key(|path| digest::of_file(path).ok())
-                    .clone()
-            })
-            .collect();
-        let whole = digest::of_value(&(digest::of_settings(contestant), programs, source_digest));
+        let mut paths = program_files(round, contestant);
+        if let Some(predictions) = &contestant.predictions {
+            paths.push(round.path(predictions));
+        }
+        let mut programs = Vec::new();
+        for path in paths {
+            let digest = file_digests
+                .entry(path)
+                .or_insert_with_key(|path| digest::of_file(path).ok());
+            programs.push(digest.clone());
+        }
+        let whole = digest::of_value(&(contestant.stable_digest(&[]), programs, source_identity));
         contestant_sha256.insert(contestant.name.clone(), whole);
     }
     // The demo's manifest is in the binary, and has nothing to do with the folder that it is run in.
@@ -80,6 +68,32 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
         config_sha256: plan.resolved()?.digest(),
         prompt_sha256: plan.prompt_digest(),
     })
+}
+
+/// The committed tree of a server's `source` folder, and a digest of the changes to it.
+fn identify_source(
+    round: &Round,
+    source: &Path,
+    is_input: &dyn Fn(&Path) -> bool,
+) -> Result<Option<(Option<String>, String)>> {
+    // Raising the cap in the manifest, or logging a run, doesn't make this another server.
+    let not_server = [
+        &round.source.path,
+        Path::new("/dev/stdout"),
+        Path::new("/dev/stderr"),
+    ];
+    let not_server: Vec<PathBuf> = not_server
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
+    let is_server = |path: &Path| {
+        is_input(path)
+            && path.starts_with(source)
+            && !path.ends_with(".env")
+            && !not_server.iter().any(|other| other == path)
+    };
+    let state = git_state(source, &is_server)?;
+    Ok(state.map(|state| (committed_tree(source), state.changes_sha256)))
 }
 
 /// The id of `folder`'s own tree at HEAD.
@@ -149,10 +163,8 @@ fn git_state(folder: &Path, include: &dyn Fn(&Path) -> bool) -> Result<Option<Gi
             .bytes(),
         );
     }
-    let (head, tree) = (
-        head.map(|commit| commit.id().to_string()),
-        tree.map(|tree| tree.id().to_string()),
-    );
+    let head = head.map(|commit| commit.id().to_string());
+    let tree = tree.map(|tree| tree.id().to_string());
     Ok(Some(GitState {
         head,
         tree,

@@ -1,39 +1,22 @@
 //! A run's folder under `evidence/`: finding the one to resume, or making a new one.
 
-use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
 
+use super::identity::{Fingerprint, Identity, STORED_VERSION};
 use super::journal::{Event, Journal, State};
 use super::progress::Progress;
-use super::shard::Shard;
 use super::{Plan, provenance};
-use crate::bundle::{Approval, FORMAT_VERSION, Mode, Provenance};
+use crate::bundle::{Approval, Provenance};
 use crate::provider::Meter;
-use crate::record::ScoringVersion;
 use crate::support::error::{Exit, refuse, require};
-use crate::support::{digest, files, locked, note};
+use crate::support::{files, locked, note};
 
 /// Written into a run's folder once its work is in a bundle. It holds that bundle's name.
 const SEALED: &str = "SEALED";
-
-/// `run.json`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Identity {
-    format_version: u32,
-    pub run_id: String,
-    pub created_at: String,
-    pub mode: Mode,
-    pub shard: Option<Shard>,
-    /// A digest for each thing whose change would change the answers.
-    pub fingerprint: BTreeMap<String, String>,
-    pub approval: Approval,
-}
 
 pub struct Run {
     pub folder: PathBuf,
@@ -45,117 +28,64 @@ pub struct Run {
     _lock: File,
 }
 
-/// The budget, the price, the pace and the concurrency may all change in the middle of a run.
-fn fingerprint(plan: &Plan, provenance: &Provenance, parent: &str) -> BTreeMap<String, String> {
-    let manifest = &plan.round.manifest;
-    let model = |model: &&crate::config::Evaluator| {
-        let free = [
-            "use",
-            "description",
-            "api_key_env",
-            "price",
-            "max_retries",
-            "request_timeout_s",
-            "requests_per_minute",
-            "tokens_per_minute",
-        ];
-        let mut settings = json!(model);
-        settings.as_object_mut().into_iter().for_each(|all| {
-            all.retain(|key, _| {
-                !free.contains(&&**key) && !key.starts_with("prompt") && key != "examples"
-            })
-        });
-        digest::of_settings(&settings)
-    };
-    let limits = &manifest.limits;
-    let parts = [
-        ("the dataset", json!([plan.dataset.digest, parent])),
-        (
-            "the model or its limits",
-            plan.models().iter().map(model).collect(),
-        ),
-        (
-            "the prompt",
-            json!([
-                plan.prompt_digest(),
-                plan.models()
-                    .iter()
-                    .map(|model| &model.prompt)
-                    .collect::<Vec<_>>()
-            ]),
-        ),
-        (
-            "the time limits",
-            json!([
-                limits.tool_timeout_s,
-                limits.start_timeout_s,
-                limits.setup_timeout_s
-            ]),
-        ),
-        (
-            "the attempts or the seed",
-            json!([manifest.attempts, manifest.seed]),
-        ),
-        (
-            "the decision's terms",
-            json!([
-                manifest.objective,
-                manifest.decision,
-                ScoringVersion::LATEST
-            ]),
-        ),
-        (
-            "the contestants",
-            plan.contestants
-                .iter()
-                .map(|contestant| &*contestant.name)
-                .collect(),
-        ),
-    ];
-    let servers = provenance
-        .contestant_sha256
-        .iter()
-        .filter(|_| plan.mode != Mode::Judge)
-        .map(|(name, digest)| (format!("the server {name}"), digest.clone()));
-    parts
-        .into_iter()
-        .map(|(part, value)| (part.to_string(), digest::of_value(&value)))
-        .chain(servers)
-        .collect()
-}
-
-impl Identity {
-    pub fn read(folder: &Path) -> Option<Identity> {
-        files::read_json(&folder.join("run.json")).ok()
-    }
-
-    /// What differs from `other`, in words.
-    pub fn changes_from(&self, other: &Identity) -> Vec<String> {
-        self.fingerprint
-            .iter()
-            .filter(|(part, digest)| other.fingerprint.get(*part) != Some(digest))
-            .map(|(part, _)| part.clone())
-            .collect()
-    }
-}
-
 /// The runs under a round's `evidence/` folder, oldest first.
 pub fn all_runs(evidence: &Path) -> Vec<(PathBuf, Identity)> {
     let mut folders = files::children(&evidence.join("runs"));
+    // So that 1000 comes after 999.
     folders.sort_by_key(|folder| files::name_of(folder).len());
     folders
         .into_iter()
-        .filter_map(|folder| {
-            Some((
-                folder.clone(),
-                files::read_json(&folder.join("run.json")).ok()?,
-            ))
-        })
+        .filter_map(|folder| Some((folder.clone(), Identity::read(&folder)?)))
         .collect()
 }
 
-pub fn is_sealed(folder: &Path) -> bool {
-    folder.join(SEALED).exists()
+/// The runs of the plan's kind that are in no bundle yet, oldest first.
+fn unsealed_runs(plan: &Plan) -> Vec<(PathBuf, Identity)> {
+    let mut runs = all_runs(&plan.evidence());
+    runs.retain(|(folder, run)| {
+        !folder.join(SEALED).exists() && plan.mode.same_plan().contains(&run.mode)
+    });
+    runs
+}
+
+/// The unfinished run that is this very plan. If there is only another, the user is told what changed.
+fn run_to_resume(plan: &Plan, fingerprint: &Fingerprint) -> Option<(PathBuf, Identity)> {
+    let mut unfinished = unsealed_runs(plan);
+    unfinished.retain(|(_, run)| run.shard == plan.shard);
+    if let Some(same) = unfinished
+        .iter()
+        .rfind(|(_, run)| run.fingerprint == *fingerprint)
+    {
+        return Some(same.clone());
+    }
+    let (folder, latest) = unfinished.last()?;
+    let changes = fingerprint.changes_from(&latest.fingerprint).join(" and ");
+    note(format!(
+        "Starting a new run: {changes} changed since the unfinished one in {}.",
+        folder.display()
+    ));
+    None
+}
+
+fn next_folder(evidence: &Path) -> PathBuf {
+    let runs = files::children(&evidence.join("runs"));
+    let numbers = runs
+        .iter()
+        .filter_map(|run| files::name_of(run).parse::<u32>().ok());
+    let next = numbers.max().unwrap_or(0).saturating_add(1);
+    evidence.join(format!("runs/{next:03}"))
+}
+
+fn lock(folder: &Path) -> Result<File> {
+    let lock = files::lock_file(&folder.join("lock"))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => refuse!(
+            "another run is using the journal in {}; wait for it, or give this one its own --out",
+            folder.display()
+        ),
+        Err(error) => Err(error).with_context(|| format!("can't lock {}", folder.display())),
+    }
 }
 
 pub fn mark_sealed(folder: &Path, bundle: &Path) -> Result<()> {
@@ -165,84 +95,43 @@ pub fn mark_sealed(folder: &Path, bundle: &Path) -> Result<()> {
 impl Run {
     /// `parent` is the digest of the bundle that is being judged, if one is.
     pub fn open(plan: &Plan, approval: Approval, parent: &str) -> Result<Run> {
-        let (evidence, provenance) = (plan.evidence(), provenance::of(plan)?);
+        let evidence = plan.evidence();
+        let provenance = provenance::of(plan)?;
+        let fingerprint = Fingerprint::of(plan, &provenance, parent);
         let _turn = files::wait_for_lock(&evidence.join("runs.lock"))?;
-        let mut identity = Identity {
-            format_version: FORMAT_VERSION,
-            run_id: hex::encode(rand::random::<[u8; 16]>()),
-            created_at: format!("{:.0}", jiff::Timestamp::now()),
-            mode: plan.mode,
-            shard: plan.shard,
-            fingerprint: fingerprint(plan, &provenance, parent),
-            approval,
-        };
-        let mut unfinished = all_runs(&evidence);
-        unfinished.retain(|(folder, earlier)| {
-            !is_sealed(folder)
-                && plan.mode.same_plan().contains(&earlier.mode)
-                && earlier.shard == plan.shard
+
+        let earlier = run_to_resume(plan, &fingerprint);
+        let is_resumed = earlier.is_some();
+        let (folder, mut identity) = earlier.unwrap_or_else(|| {
+            (
+                next_folder(&evidence),
+                Identity::new(plan, fingerprint, approval),
+            )
         });
-        let same = unfinished
-            .iter()
-            .rfind(|(_, earlier)| identity.changes_from(earlier).is_empty());
-        let folder = match (same, unfinished.last()) {
-            (Some((folder, earlier)), _) => {
-                require!(
-                    earlier.format_version <= FORMAT_VERSION,
-                    "{} was begun by a newer locarena; go on with that one",
-                    folder.display()
-                );
-                identity = Identity {
-                    approval: approval.max(earlier.approval),
-                    ..earlier.clone()
-                };
-                folder.clone()
-            }
-            (None, last) => {
-                if let Some((folder, earlier)) = last {
-                    note(format!(
-                        "Starting a new run: {} changed since the unfinished one in {}.",
-                        identity.changes_from(earlier).join(" and "),
-                        folder.display()
-                    ));
-                }
-                let numbers = files::children(&evidence.join("runs"))
-                    .into_iter()
-                    .filter_map(|run| files::name_of(&run).parse::<u32>().ok());
-                evidence.join(format!(
-                    "runs/{:03}",
-                    numbers.max().unwrap_or(0).saturating_add(1)
-                ))
-            }
-        };
-        let lock = files::lock_file(&folder.join("lock"))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => refuse!(
-                "another run is using the journal in {}; wait for it, or give this one its own --out",
-                folder.display()
-            ),
-            locking => locking.with_context(|| format!("can't lock {}", folder.display()))?,
-        }
-        files::write_json(&folder.join("run.json"), &identity)
+        require!(
+            identity.format_version <= STORED_VERSION,
+            "{} was begun by a newer locarena; go on with that one",
+            folder.display()
+        );
+        identity.approval = identity.approval.max(approval);
+        let lock = lock(&folder)?;
+        identity
+            .write(&folder)
             .map_err(|error| Exit::Incomplete.unless_stated(error))?;
+
         let (journal, state) = Journal::open(&folder.join("journal.jsonl"))?;
-        if same.is_some() {
+        let done = state.cells.len();
+        if is_resumed {
             note(format!(
-                "Resuming {}: {} cells are done.",
-                folder.display(),
-                state.cells.len()
+                "Resuming {}: {done} cells are done.",
+                folder.display()
             ));
         }
-        let progress = Progress::new(
-            plan.own_rows().len(),
-            plan.cells_per_row(),
-            state.cells.len(),
-        );
         Ok(Run {
             folder,
             identity,
             provenance,
-            progress,
+            progress: Progress::new(plan.own_rows().len(), plan.cells_per_row(), done),
             journal: Mutex::new(journal),
             state: Mutex::new(state),
             _lock: lock,
@@ -262,22 +151,24 @@ impl Run {
 
     /// A meter that starts from all that this run may have spent so far.
     pub fn meter(self: &Arc<Self>, plan: &Plan) -> Arc<Meter> {
-        let (run, state) = (self.clone(), self.state());
-        Arc::new(Meter::new(
-            plan.own_cap(),
-            state.spent_usd + state.unanswered_usd,
-            move |charge| run.emit(Event::Charge(charge)),
-        ))
+        let state = self.state();
+        let spent = state.spent_usd + state.unanswered_usd;
+        let run = self.clone();
+        Arc::new(Meter::new(plan.own_cap(), spent, move |charge| {
+            run.emit(Event::Charge(charge))
+        }))
     }
 
     /// Says how to go on, where going on is what helps.
     pub fn with_advice(&self, error: anyhow::Error) -> anyhow::Error {
-        let error = Exit::Incomplete.unless_stated(error);
-        match Exit::of(&error) {
-            exit @ (Exit::Incomplete | Exit::Interrupted) => {
-                exit.because(format!("{error:#}\nThe run is incomplete, and its work is saved in {}. Run the same command again to resume.", self.folder.display()))
-            }
-            _ => error,
+        let exit = Exit::stated(&error).unwrap_or(Exit::Incomplete);
+        if !matches!(exit, Exit::Incomplete | Exit::Interrupted) {
+            return error;
         }
+        exit.because(format!(
+            "{error:#}\nThe run is incomplete, and its work is saved in {}. \
+             Run the same command again to resume.",
+            self.folder.display()
+        ))
     }
 }

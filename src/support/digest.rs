@@ -27,21 +27,6 @@ pub fn of_value(value: &impl Serialize) -> String {
     of(value.to_string())
 }
 
-/// The digest of a table's settings that are set, so that a key added in a later release changes none.
-pub fn of_settings(table: &impl Serialize) -> String {
-    use serde_json::{Value, json};
-    let mut settings = json!(table);
-    // `tools = []` is a setting, and not the absence of one.
-    let is_unset = |key: &str, value: &Value| {
-        value.is_null() || key != "tools" && [json!([]), json!({}), json!(false)].contains(value)
-    };
-    settings
-        .as_object_mut()
-        .into_iter()
-        .for_each(|all| all.retain(|key, value| key != "description" && !is_unset(key, value)));
-    of_value(&settings)
-}
-
 pub fn of_file(path: &Path) -> Result<String> {
     let read = || -> std::io::Result<String> {
         let mut reader = BufReader::with_capacity(1 << 16, std::fs::File::open(path)?);

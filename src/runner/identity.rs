@@ -1,0 +1,188 @@
+//! `run.json`: what a run is, so that the same command finds it again.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::Plan;
+use super::shard::Shard;
+use crate::bundle::{Approval, Mode, Provenance};
+use crate::config::StableSettings;
+use crate::support::{digest, files};
+
+/// Of `run.json` with its journal, and of `approval.json`.
+pub const STORED_VERSION: u32 = 2;
+
+/// These may change in the middle of a run. The prompt has a digest of its own.
+const FREE_MODEL_KEYS: &[&str] = &[
+    "use",
+    "api_key_env",
+    "price",
+    "max_retries",
+    "request_timeout_s",
+    "requests_per_minute",
+    "tokens_per_minute",
+    "prompt",
+    "prompt_file",
+    "examples",
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Identity {
+    pub format_version: u32,
+    pub run_id: String,
+    pub created_at: String,
+    pub mode: Mode,
+    pub shard: Option<Shard>,
+    pub fingerprint: Fingerprint,
+    pub approval: Approval,
+}
+
+/// A digest for each thing whose change would change the answers.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    attempts_and_seed: String,
+    contestants: String,
+    dataset: String,
+    decision: String,
+    model: String,
+    prompt: String,
+    /// By contestant.
+    servers: BTreeMap<String, String>,
+    time_limits: String,
+}
+
+impl Identity {
+    pub fn new(plan: &Plan, fingerprint: Fingerprint, approval: Approval) -> Identity {
+        Identity {
+            format_version: STORED_VERSION,
+            run_id: hex::encode(rand::random::<[u8; 16]>()),
+            created_at: format!("{:.0}", jiff::Timestamp::now()),
+            mode: plan.mode,
+            shard: plan.shard,
+            fingerprint,
+            approval,
+        }
+    }
+
+    /// None if `folder` holds no run.
+    pub fn read(folder: &Path) -> Option<Identity> {
+        let mut stored: Value = files::read_json(&folder.join("run.json")).ok()?;
+        if stored["format_version"] == 1 {
+            stored["fingerprint"] = with_stable_keys(stored["fingerprint"].as_object()?);
+            stored["format_version"] = 2.into();
+        }
+        serde_json::from_value(stored).ok()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        files::write_json(&folder.join("run.json"), self)
+    }
+}
+
+/// Version 1 had the same digests, under the words that it showed for them.
+fn with_stable_keys(old: &Map<String, Value>) -> Value {
+    let mut servers = Map::new();
+    for (key, digest) in old {
+        if let Some(name) = key.strip_prefix("the server ") {
+            servers.insert(name.into(), digest.clone());
+        }
+    }
+    json!({
+        "attempts_and_seed": old.get("the attempts or the seed"),
+        "contestants": old.get("the contestants"),
+        "dataset": old.get("the dataset"),
+        "decision": old.get("the decision's terms"),
+        "model": old.get("the model or its limits"),
+        "prompt": old.get("the prompt"),
+        "servers": servers,
+        "time_limits": old.get("the time limits"),
+    })
+}
+
+impl Fingerprint {
+    /// `parent` is the digest of the bundle that is being judged, if one is.
+    ///
+    /// Stored runs are found by these digests, so what goes into each must never change.
+    pub fn of(plan: &Plan, provenance: &Provenance, parent: &str) -> Fingerprint {
+        let manifest = &plan.round.manifest;
+        let limits = &manifest.limits;
+        let models = plan.models();
+        let settings: Vec<String> = models
+            .iter()
+            .map(|model| model.stable_digest(FREE_MODEL_KEYS))
+            .collect();
+        let prompts: Vec<_> = models.iter().map(|model| &model.prompt).collect();
+        let names: Vec<&String> = plan
+            .contestants
+            .iter()
+            .map(|contestant| &contestant.name)
+            .collect();
+        let mut servers = provenance.contestant_sha256.clone();
+        if plan.mode == Mode::Judge {
+            servers.clear();
+        }
+        Fingerprint {
+            attempts_and_seed: digest::of_value(&(manifest.attempts, manifest.seed)),
+            contestants: digest::of_value(&names),
+            dataset: digest::of_value(&(&plan.dataset.digest, parent)),
+            decision: digest::of_value(&(
+                &manifest.objective,
+                manifest.decision.stable_json(),
+                plan.scoring,
+            )),
+            model: digest::of_value(&settings),
+            prompt: digest::of_value(&(plan.prompt_digest(), prompts)),
+            servers,
+            time_limits: digest::of_value(&[
+                limits.tool_timeout_s,
+                limits.start_timeout_s,
+                limits.setup_timeout_s,
+            ]),
+        }
+    }
+
+    /// What differs from `other`, in words.
+    pub fn changes_from(&self, other: &Fingerprint) -> Vec<String> {
+        let mut changes = Vec::new();
+        let mut compare = |words: &str, own: &String, theirs: Option<&String>| {
+            if Some(own) != theirs {
+                changes.push(words.to_string());
+            }
+        };
+        compare(
+            "the attempts or the seed",
+            &self.attempts_and_seed,
+            Some(&other.attempts_and_seed),
+        );
+        compare(
+            "the contestants",
+            &self.contestants,
+            Some(&other.contestants),
+        );
+        compare("the dataset", &self.dataset, Some(&other.dataset));
+        compare(
+            "the decision's terms",
+            &self.decision,
+            Some(&other.decision),
+        );
+        compare("the model or its limits", &self.model, Some(&other.model));
+        compare("the prompt", &self.prompt, Some(&other.prompt));
+        for (name, digest) in &self.servers {
+            compare(
+                &format!("the server {name}"),
+                digest,
+                other.servers.get(name),
+            );
+        }
+        compare(
+            "the time limits",
+            &self.time_limits,
+            Some(&other.time_limits),
+        );
+        changes
+    }
+}
