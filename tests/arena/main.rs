@@ -11,5 +11,6 @@ mod reports;
 mod resume;
 mod shards;
 mod sources;
+mod stored;
 mod support;
 mod verdicts;

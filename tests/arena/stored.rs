@@ -1,0 +1,140 @@
+//! What users stored with a released version still opens. `tests/fixtures/store.py` wrote most of it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::model::{Model, call};
+use crate::support::{CHECKOUT, World};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(CHECKOUT).join("tests/fixtures/v1").join(name)
+}
+
+fn world_with(name: &str) -> World {
+    let world = World::new();
+    let copied = Command::new("cp")
+        .arg("-R")
+        .arg(fixture(name).join("."))
+        .arg(world.path(""))
+        .status();
+    assert!(copied.unwrap().success());
+    world
+}
+
+/// The model of the stored runs. Their manifests name an address that only this proxy can answer for.
+fn connect_model(world: &mut World) -> Model {
+    let model = Model::saying(|turn| {
+        let last = turn.request["messages"].as_array().unwrap().last().unwrap();
+        if last["role"] == "user" {
+            return call("search", json!({}));
+        }
+        let words = last["content"].as_str().unwrap().split_whitespace();
+        call("submit", json!({"files": words.collect::<Vec<_>>()}))
+    });
+    world.env = vec![("HTTP_PROXY", model.url.clone())];
+    model
+}
+
+#[track_caller]
+fn assert_same_results(report: &Value, bundle: &str) {
+    let stored = std::fs::read(fixture("bundles").join(bundle).join("report.json")).unwrap();
+    let stored: Value = serde_json::from_slice(&stored).unwrap();
+    assert_eq!(report["decisions"], stored["decisions"]);
+    assert_eq!(report["usage"], stored["usage"]);
+    for (name, standing) in stored["contestants"].as_object().unwrap() {
+        assert_eq!(report["contestants"][name]["metrics"], standing["metrics"]);
+    }
+}
+
+#[test]
+fn every_stored_bundle_renders_in_every_format() {
+    let world = World::new();
+    for bundle in std::fs::read_dir(fixture("bundles")).unwrap() {
+        let bundle = bundle.unwrap().path();
+        let stored: Value = serde_json::from_str(&world.read(bundle.join("report.json"))).unwrap();
+        let report = |format: &str| {
+            world
+                .run(&format!("report '{}' --format {format}", bundle.display()))
+                .exits(0)
+        };
+        for format in ["text", "md", "html"] {
+            report(format).says(stored["decision"].as_str().unwrap());
+        }
+        report("csv").says("average_precision");
+        report("junit").says("<testsuite");
+        assert_eq!(report("json").json()["contestants"], stored["contestants"]);
+    }
+}
+
+#[test]
+fn an_interrupted_run_resumes_without_paying_again_or_a_new_approval() {
+    let mut world = world_with("interrupted");
+    let model = connect_model(&mut world);
+    let report = world
+        .run("run round.toml --json")
+        .exits(0)
+        .says("3 cells are done")
+        .json();
+    // The whole round takes 16 requests, and 7 were paid for.
+    assert_eq!(model.count(), 9);
+    assert_eq!(report["cost_approval"], "approved");
+    assert_same_results(&report, "paid-001");
+
+    let migrated: Value =
+        serde_json::from_str(&world.read("evidence/interrupted/runs/001/run.json")).unwrap();
+    assert_eq!(migrated["format_version"], 2);
+    assert!(migrated["fingerprint"]["servers"]["many"].is_string());
+}
+
+#[test]
+fn stored_shards_are_finished_and_merged_with_new_ones() {
+    let mut world = world_with("shards");
+    let model = connect_model(&mut world);
+    world
+        .run("merge round.toml")
+        .exits(1)
+        .says("shard 2/3 in")
+        .says("shard 3/3 is missing");
+    world
+        .run("run round.toml --shard 2/3")
+        .exits(0)
+        .says("Resuming");
+    // The two names are one plan.
+    world.run("evaluate-matrix round.toml --shard 3/3").exits(0);
+    assert_eq!(model.count(), 7);
+    assert_same_results(&world.json("merge round.toml"), "merged-001");
+}
+
+#[test]
+fn a_warm_cache_still_stands_in_for_the_hub_and_the_remote() {
+    let mut world = world_with("cached");
+    let network = connect_model(&mut world);
+    world.env.push(("HF_ENDPOINT", network.url.clone()));
+    world.env.push(("http_proxy", network.url.clone()));
+    let report = world.play();
+    let metadata = world.bundle_file(&report, "metadata.json");
+    assert_eq!(metadata["dataset"]["source"], "huggingface_reuse");
+    assert_eq!(metadata["rows"][0]["graph"]["parsed"], 2);
+    assert_eq!(
+        world.cells(&report, "graph")[0]["gold_files"],
+        json!(["prices.py"])
+    );
+}
+
+#[test]
+fn a_changed_plan_names_what_the_approval_lacks() {
+    let world = World::new();
+    let model = Model::diligent(1);
+    world.plain_round(&model.at(1.0, ""));
+    world.run("approve-cost round.toml").exits(0);
+    world
+        .run("run round.toml -n 2")
+        .exits(1)
+        .says("(changed: attempts)");
+    assert_eq!(
+        world.json("evaluate-matrix round.toml")["cost_approval"],
+        "approved"
+    );
+}
