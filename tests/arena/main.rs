@@ -4,6 +4,7 @@ mod builtin;
 mod bundles;
 mod contestants;
 mod inputs;
+mod layers;
 mod models;
 mod money;
 mod onboarding;
