@@ -5,24 +5,38 @@ use serde_json::{Value, json};
 
 use super::{html, summary};
 use crate::bundle::Bundle;
-use crate::record::Outcome;
+use crate::record::{Cell, Outcome};
 use crate::support::text::{one_line, word};
+use crate::verdict::{Comparison, RowResult};
 
 /// A spreadsheet would run a field that starts like a formula.
 fn inert(text: &str) -> String {
-    format!(
-        "{}{}",
-        if text.trim_start().starts_with(['=', '+', '-', '@']) {
-            "'"
-        } else {
-            ""
-        },
-        one_line(text)
-    )
+    let line = one_line(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        return format!("'{line}");
+    }
+    line
+}
+
+/// A cell's metrics, then what it spent.
+fn measurements(cell: &Cell) -> impl Iterator<Item = (&str, Option<f64>)> {
+    let metrics = cell
+        .metrics
+        .iter()
+        .map(|(metric, value)| (metric.name(), *value));
+    let spent = [
+        ("input_tokens", Some(cell.usage.input_tokens as f64)),
+        ("output_tokens", Some(cell.usage.output_tokens as f64)),
+        ("tool_calls", Some(cell.tool_calls as f64)),
+        ("tool_errors", Some(cell.tool_errors as f64)),
+        ("cost_usd", cell.usage.cost_usd),
+    ];
+    metrics.chain(spent)
 }
 
 pub fn csv(bundle: &Bundle) -> Result<String> {
-    let (grid, labels) = (bundle.grid(), summary::labels(bundle).join(" / "));
+    let grid = bundle.grid();
+    let labels = summary::labels(bundle).join(" / ");
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record([
         "row",
@@ -36,11 +50,8 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
         "metric",
         "value",
     ])?;
-    for (row, cells) in grid
-        .rows
-        .iter()
-        .zip(grid.cells.chunks(grid.contestants.len() * grid.attempts))
-    {
+    let cells_by_row = grid.cells.chunks(grid.contestants.len() * grid.attempts);
+    for (row, cells) in grid.rows.iter().zip(cells_by_row) {
         for cell in cells {
             let keys = [
                 &row.id,
@@ -53,26 +64,10 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
                 &labels,
             ]
             .map(|key| inert(key));
-            let counts = [
-                ("input_tokens", cell.usage.input_tokens),
-                ("output_tokens", cell.usage.output_tokens),
-                ("tool_calls", cell.tool_calls),
-                ("tool_errors", cell.tool_errors),
-            ];
-            let spent = counts
-                .map(|(name, count)| (name, Some(count as f64)))
-                .into_iter()
-                .chain([("cost_usd", cell.usage.cost_usd)]);
-            for (metric, value) in cell
-                .metrics
-                .iter()
-                .map(|(name, value)| (name.name(), *value))
-                .chain(spent)
-            {
-                writer.write_record(keys.iter().map(String::as_str).chain([
-                    metric,
-                    &value.map(|value| value.to_string()).unwrap_or_default(),
-                ]))?;
+            for (metric, value) in measurements(cell) {
+                let value = value.map(|value| value.to_string()).unwrap_or_default();
+                let fields = keys.iter().map(String::as_str).chain([metric, &value]);
+                writer.write_record(fields)?;
             }
         }
     }
@@ -81,39 +76,54 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
 
 /// A suite of the decisions, which fail as `--fail-on-regression` does, then a suite of rows for each contestant.
 pub fn junit(bundle: &Bundle) -> Result<String> {
-    let case = |name: &str, problem: Option<(&str, String)>| json!({"name": one_line(name), "problem": problem.map(|(kind, said)| json!({"kind": kind, "message": one_line(&said)}))});
-    let decisions = bundle.findings.comparisons.iter().map(|comparison| {
-        let fails = comparison.is_regression();
-        let message = format!("{}: {}", word(&comparison.decision), comparison.reason);
-        case(
-            &format!("{} against {}", comparison.challenger, comparison.incumbent),
-            fails.then_some(("failure", message)),
-        )
+    let findings = &bundle.findings;
+    let decisions: Vec<Value> = findings.comparisons.iter().map(decision_case).collect();
+    let mut suites = vec![("decision".to_string(), decisions)];
+    for (at, contestant) in bundle.contestants.iter().enumerate() {
+        let rows = findings.rows.iter().zip(bundle.grid().by_row(at));
+        let cases = rows.map(|(row, attempts)| row_case(row, contestant, attempts));
+        suites.push((one_line(contestant), cases.collect()));
+    }
+    let context = json!({
+        "id": bundle.settings().id,
+        "verdict": one_line(&summary::verdict(bundle)),
+        "suites": suites,
     });
-    let rows_of = |(at, name): (usize, &String)| {
-        let cases = bundle
-            .findings
-            .rows
-            .iter()
-            .zip(bundle.grid().by_row(at))
-            .map(|(row, attempts)| {
-                let crashed = attempts
-                    .iter()
-                    .find(|cell| cell.outcome == Outcome::ServerFailed)
-                    .map(|cell| ("error", word(&cell.cause)));
-                let regressed = row.contestants[name]
-                    .difference
-                    .filter(|_| row.regressed(name))
-                    .map(|by| ("failure", format!("regressed by {:.3}", -by)));
-                case(&row.row, crashed.or(regressed))
-            });
-        (one_line(name), cases.collect::<Vec<Value>>())
-    };
-    let suites: Vec<_> = std::iter::once(("decision".to_string(), decisions.collect()))
-        .chain(bundle.contestants.iter().enumerate().map(rows_of))
-        .collect();
-    html::render(
-        "junit.xml",
-        json!({"id": bundle.settings().id, "verdict": one_line(&summary::verdict(bundle)), "suites": suites}),
-    )
+    html::render("junit.xml", context)
+}
+
+fn decision_case(comparison: &Comparison) -> Value {
+    let name = format!("{} against {}", comparison.challenger, comparison.incumbent);
+    if comparison.is_regression() {
+        let message = format!("{}: {}", word(&comparison.decision), comparison.reason);
+        return case_with_problem(&name, "failure", &message);
+    }
+    passing_case(&name)
+}
+
+fn row_case(row: &RowResult, contestant: &str, attempts: &[Cell]) -> Value {
+    let crashed = attempts
+        .iter()
+        .find(|cell| cell.outcome == Outcome::ServerFailed);
+    if let Some(cell) = crashed {
+        return case_with_problem(&row.row, "error", &word(&cell.cause));
+    }
+    if row.regressed(contestant)
+        && let Some(difference) = row.contestants[contestant].difference
+    {
+        let message = format!("regressed by {:.3}", -difference);
+        return case_with_problem(&row.row, "failure", &message);
+    }
+    passing_case(&row.row)
+}
+
+fn passing_case(name: &str) -> Value {
+    json!({"name": one_line(name), "problem": null})
+}
+
+fn case_with_problem(name: &str, kind: &str, message: &str) -> Value {
+    json!({
+        "name": one_line(name),
+        "problem": {"kind": kind, "message": one_line(message)},
+    })
 }

@@ -5,13 +5,14 @@ use include_dir::{Dir, include_dir};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{sections, summary};
+use super::{sections, summary, warnings};
 use crate::bundle::Bundle;
 use crate::bundle::transcripts::{StoredTranscript, Transcripts};
 use crate::provider::chat::Message;
-use crate::record::{Cell, Metric, Step};
+use crate::record::{Cell, Metric, ModelStep, Step};
 use crate::score;
 use crate::support::text::{cut, word};
+use crate::verdict::Standing;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/report/page");
 
@@ -29,57 +30,76 @@ pub fn render(template: &str, context: impl Serialize) -> Result<String> {
             .and_then(|file| file.contents_utf8())
             .map(String::from))
     });
-    Ok(templates
-        .get_template(template)?
-        .render(minijinja::value::Serde(&context))?
-        + "\n")
+    let template = templates.get_template(template)?;
+    let rendered = template.render(minijinja::value::Serde(&context))?;
+    Ok(rendered + "\n")
 }
 
-fn transcript(found: &StoredTranscript, max_chars: usize) -> Value {
-    let (saved, max_chars) = (
-        &found.log,
-        (max_chars / found.log.steps.len().max(1)).min(MAX_STEP_CHARS),
-    );
-    let steps = saved.steps.iter().map(|step| match step {
-        Step::Model(reply) => {
-            let message = Message::read(&reply.message, &mut Vec::new());
-            let calls = message
-                .calls
-                .iter()
-                .map(|call| format!("{} {}", call.name, json!(call.arguments.as_ref().ok())));
-            let said: Vec<String> = std::iter::once(message.content.clone())
-                .chain(calls)
-                .filter(|part| !part.is_empty())
-                .collect();
-            [
-                format!("model, {} tokens", reply.usage.tokens()),
-                cut(&said.join("\n"), max_chars),
-            ]
+/// What the model wrote, then a line for each of its calls.
+fn model_text(reply: &ModelStep) -> String {
+    let message = Message::read(&reply.message, &mut Vec::new());
+    let mut lines = Vec::new();
+    if !message.content.is_empty() {
+        lines.push(message.content);
+    }
+    for call in &message.calls {
+        let arguments = json!(call.arguments.as_ref().ok());
+        lines.push(format!("{} {arguments}", call.name));
+    }
+    lines.join("\n")
+}
+
+/// A title and a text for each step, and for how the server ended.
+fn transcript_json(transcript: &StoredTranscript, cell_chars: usize) -> Value {
+    let log = &transcript.log;
+    let step_chars = (cell_chars / log.steps.len().max(1)).min(MAX_STEP_CHARS);
+    let mut entries = Vec::new();
+    for step in &log.steps {
+        match step {
+            Step::Model(reply) => {
+                let title = format!("model, {} tokens", reply.usage.tokens());
+                entries.push([title, cut(&model_text(reply), step_chars)]);
+            }
+            Step::Tool(call) => {
+                let failed = if call.is_error { " failed" } else { "" };
+                let title = format!("{}{failed}, {} ms", call.tool, call.millis);
+                entries.push([title, cut(&call.reply, step_chars)]);
+            }
         }
-        Step::Tool(call) => [
-            format!(
-                "{}{}, {} ms",
-                call.tool,
-                if call.is_error { " failed" } else { "" },
-                call.millis
-            ),
-            cut(&call.reply, max_chars),
-        ],
-    });
-    let endings = [
-        ("server fault", saved.fault.as_deref().unwrap_or_default()),
-        ("stderr", &saved.stderr),
-    ];
-    json!(
-        steps
-            .chain(
-                endings
-                    .into_iter()
-                    .filter(|(_, text)| !text.is_empty())
-                    .map(|(title, text)| [title.into(), cut(text, max_chars)])
-            )
-            .collect::<Vec<_>>()
-    )
+    }
+    let fault = log.fault.as_deref().unwrap_or_default();
+    for (title, text) in [("server fault", fault), ("stderr", &log.stderr)] {
+        if !text.is_empty() {
+            entries.push([title.into(), cut(text, step_chars)]);
+        }
+    }
+    json!(entries)
+}
+
+fn cell_json(
+    bundle: &Bundle,
+    cell: &Cell,
+    transcript: Option<&StoredTranscript>,
+    cell_chars: usize,
+) -> Value {
+    let placed = &cell.placed;
+    let hops_to_nearest_gold: Option<Vec<_>> = placed
+        .hops
+        .as_ref()
+        .map(|hops| hops.iter().map(|to_each| to_each.iter().min()).collect());
+    json!({
+        "outcome": cell.outcome,
+        "cause": cell.cause,
+        "objective": cell.metric(Metric::Objective),
+        "tokens": cell.usage.tokens(),
+        "files": placed.files,
+        "symbols": placed.symbols,
+        "exists": placed.exists,
+        "path": placed.graph_path,
+        "hops": hops_to_nearest_gold,
+        "misses": score::misses(bundle.metadata().scoring_version, cell),
+        "transcript": transcript.map(|transcript| transcript_json(transcript, cell_chars)),
+    })
 }
 
 /// One row's JSON. Rows are written one by one, since a tree of all of them would be the run's peak in memory.
@@ -89,36 +109,41 @@ fn row_json(
     transcripts: Option<&Transcripts>,
     cell_chars: usize,
 ) -> String {
-    let (grid, mut report) = (bundle.grid(), None);
-    let mut cell_json = |cell: &Cell| {
-        let (placed, found) = (&cell.placed, transcripts.and_then(|all| all.of(cell)));
-        report = report.take().or(found
-            .as_ref()
-            .map(|found| cut(&found.report, cell_chars.min(MAX_STEP_CHARS))));
-        json!({
-            "outcome": cell.outcome, "cause": cell.cause, "objective": cell.metric(Metric::Objective), "tokens": cell.usage.tokens(),
-            "files": placed.files, "symbols": placed.symbols, "exists": placed.exists, "path": placed.graph_path,
-            "hops": placed.hops.as_ref().map(|hops| hops.iter().map(|to| to.iter().min()).collect::<Vec<_>>()),
-            "misses": score::misses(bundle.metadata().scoring_version, cell),
-            "transcript": found.map(|found| transcript(&found, cell_chars)),
-        })
-    };
-    let cells: Vec<Vec<Value>> = (0..grid.contestants.len())
-        .map(|c| grid.attempts_of(at, c).iter().map(&mut cell_json).collect())
-        .collect();
-    let (row, gold, result) = (
-        &grid.rows[at],
-        &grid.attempts_of(at, 0)[0].placed,
-        &bundle.findings.rows[at],
-    );
+    let grid = bundle.grid();
+    let mut report = None;
+    let mut cells = Vec::new();
+    for contestant in 0..grid.contestants.len() {
+        let mut attempts = Vec::new();
+        for cell in grid.attempts_of(at, contestant) {
+            let transcript = transcripts.and_then(|transcripts| transcripts.of(cell));
+            if report.is_none()
+                && let Some(transcript) = &transcript
+            {
+                report = Some(cut(&transcript.report, cell_chars.min(MAX_STEP_CHARS)));
+            }
+            attempts.push(cell_json(bundle, cell, transcript.as_ref(), cell_chars));
+        }
+        cells.push(attempts);
+    }
+
+    let row = &grid.rows[at];
+    let gold = &grid.attempts_of(at, 0)[0].placed;
+    let result = &bundle.findings.rows[at];
     let scores: Vec<_> = grid
         .contestants
         .iter()
         .map(|name| result.contestants[name].objective)
         .collect();
     script_safe(&json!({
-        "id": row.id, "repo": row.repo, "language": row.language, "category": row.category, "report": report,
-        "gold": gold.gold_files, "goldSymbols": gold.gold_symbols, "scores": scores, "cells": cells,
+        "id": row.id,
+        "repo": row.repo,
+        "language": row.language,
+        "category": row.category,
+        "report": report,
+        "gold": gold.gold_files,
+        "goldSymbols": gold.gold_symbols,
+        "scores": scores,
+        "cells": cells,
     }))
 }
 
@@ -130,40 +155,58 @@ fn script_safe(value: &Value) -> String {
         .replace('>', "\\u003e")
 }
 
+fn contestant_json(standing: &Standing, is_imported: bool) -> Value {
+    // What an imported answer took is unknown, and must not be drawn as nothing.
+    let per_cell = |total: f64| (!is_imported).then(|| total / standing.cells as f64);
+    let objective = &standing.metrics[&Metric::Objective];
+    let reply_tokens: f64 = standing
+        .tools
+        .values()
+        .map(|used| used.reply_tokens as f64)
+        .sum();
+    let millis = standing.timings.prepare_ms as f64 + standing.timings.tool_ms as f64;
+    json!({
+        "name": standing.name,
+        "objective": objective.fraction.mean,
+        "interval": objective.interval,
+        "tokens": per_cell(standing.usage.tokens() as f64),
+        "usd": standing.usage.cost_usd.and_then(per_cell),
+        "replyTokens": per_cell(reply_tokens),
+        "seconds": per_cell(millis / 1e3),
+    })
+}
+
+/// What the charts are drawn from.
+fn overview_json(bundle: &Bundle) -> Value {
+    let standings = bundle.findings.standings.iter();
+    let contestants: Value = standings
+        .zip(bundle.settings().entrants())
+        .map(|(standing, entrant)| contestant_json(standing, entrant.predictions.is_some()))
+        .collect();
+    json!({
+        "hasModel": bundle.metadata().model.is_some(),
+        "contestants": contestants,
+        "comparisons": bundle.findings.comparisons,
+    })
+}
+
 pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
-    let (grid, findings) = (bundle.grid(), &bundle.findings);
+    let grid = bundle.grid();
     let cell_chars = (TRANSCRIPT_CHARS / grid.cells.len()).max(MIN_CELL_CHARS);
     let rows_with_transcripts = TRANSCRIPT_CHARS / cell_chars * grid.rows.len() / grid.cells.len();
-    let rows: Vec<String> = (0..grid.rows.len())
-        .map(|at| {
-            row_json(
-                bundle,
-                at,
-                Some(transcripts).filter(|_| at < rows_with_transcripts),
-                cell_chars,
-            )
-        })
-        .collect();
-    let contestants = findings.standings.iter().zip(bundle.settings().entrants()).map(|(standing, entrant)| {
-        // What an imported answer took is unknown, and must not be drawn as nothing.
-        let per_cell = |total: f64| entrant.predictions.is_none().then(|| total / standing.cells as f64);
-        let (objective, timings) = (&standing.metrics[&Metric::Objective], standing.timings);
-        json!({
-            "name": standing.name, "objective": objective.fraction.mean, "interval": objective.interval,
-            "tokens": per_cell(standing.usage.tokens() as f64), "usd": standing.usage.cost_usd.and_then(per_cell),
-            "replyTokens": per_cell(standing.tools.values().map(|used| used.reply_tokens as f64).sum()),
-            "seconds": per_cell((timings.prepare_ms as f64 + timings.tool_ms as f64) / 1e3),
-        })
-    });
-    let overview = json!({"hasModel": bundle.metadata().model.is_some(), "contestants": contestants.collect::<Value>(), "comparisons": findings.comparisons});
+    let mut rows = Vec::new();
+    for at in 0..grid.rows.len() {
+        let transcripts = (at < rows_with_transcripts).then_some(transcripts);
+        rows.push(row_json(bundle, at, transcripts, cell_chars));
+    }
     let context = json!({
         "title": bundle.settings().id,
-        "decision": word(&findings.decision()),
+        "decision": word(&bundle.findings.decision()),
         "verdict": summary::verdict(bundle),
         "setting": summary::setting(bundle),
-        "warnings": summary::warnings(bundle),
+        "warnings": warnings::of(bundle),
         "sections": sections::of(bundle),
-        "overview": script_safe(&overview),
+        "overview": script_safe(&overview_json(bundle)),
         "rows": Value::from(rows),
     });
     render("report.html", context)

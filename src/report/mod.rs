@@ -5,6 +5,7 @@ mod html;
 pub mod leaderboard;
 mod sections;
 pub mod summary;
+mod warnings;
 
 use anyhow::Result;
 
@@ -45,7 +46,7 @@ pub fn render(bundle: &Bundle, format: Format, transcripts: &Transcripts) -> Res
 pub fn wording(bundle: &Bundle) -> Wording {
     Wording {
         verdict: summary::verdict(bundle),
-        warnings: summary::warnings(bundle),
+        warnings: warnings::of(bundle),
         text: text(bundle),
     }
 }
@@ -57,53 +58,45 @@ pub fn json(bundle: &Bundle) -> serde_json::Value {
 
 /// `report.txt`: one screen.
 pub fn text(bundle: &Bundle) -> String {
-    let verdict = format!(
-        "{}: {}",
-        word(&bundle.findings.decision()),
-        summary::verdict(bundle)
-    );
-    let tables = sections::of(bundle)
-        .into_iter()
-        .filter(|section| section.is_brief)
-        .map(|section| section.table.text());
-    let notes = summary::notes(bundle).into_iter().chain(
-        summary::warnings(bundle)
-            .into_iter()
-            .map(|warning| format!("Warning: {warning}")),
-    );
-    let notes: String = notes.map(|note| wrap(&one_line(&note))).collect();
-    [wrap(&one_line(&verdict)) + &wrap(&one_line(&summary::setting(bundle)))]
-        .into_iter()
-        .chain(tables)
-        .chain([notes])
-        .collect::<Vec<_>>()
-        .join("\n")
+    let paragraph = |text: &str| wrap(&one_line(text));
+    let decision = word(&bundle.findings.decision());
+    let mut heading = paragraph(&format!("{decision}: {}", summary::verdict(bundle)));
+    heading += &paragraph(&summary::setting(bundle));
+
+    let mut blocks = vec![heading];
+    for section in sections::of(bundle) {
+        if section.is_brief {
+            blocks.push(section.table.text());
+        }
+    }
+
+    let mut notes = String::new();
+    for note in summary::notes(bundle) {
+        notes += &paragraph(&note);
+    }
+    for warning in warnings::of(bundle) {
+        notes += &paragraph(&format!("Warning: {warning}"));
+    }
+    blocks.push(notes);
+    blocks.join("\n")
 }
 
 fn markdown(bundle: &Bundle) -> String {
-    let mut page = format!(
-        "## {}: {}\n\n",
-        escape_markdown(&bundle.settings().id),
-        word(&bundle.findings.decision())
-    );
-    page += &format!(
-        "**{}**\n\n{}\n\n",
-        escape_markdown(&summary::verdict(bundle)),
-        escape_markdown(&summary::setting(bundle))
-    );
-    page.extend(
-        summary::warnings(bundle)
-            .iter()
-            .map(|warning| format!("> Warning: {}\n\n", escape_markdown(warning))),
-    );
+    let id = escape_markdown(&bundle.settings().id);
+    let decision = word(&bundle.findings.decision());
+    let verdict = escape_markdown(&summary::verdict(bundle));
+    let setting = escape_markdown(&summary::setting(bundle));
+    let mut page = format!("## {id}: {decision}\n\n**{verdict}**\n\n{setting}\n\n");
+    for warning in warnings::of(bundle) {
+        page += &format!("> Warning: {}\n\n", escape_markdown(&warning));
+    }
     for mut section in sections::of(bundle) {
-        let left_out = section
-            .table
-            .rows
-            .drain(MAX_MARKDOWN_ROWS.min(section.table.rows.len())..)
-            .count();
+        let left_out = section.table.rows.len().saturating_sub(MAX_MARKDOWN_ROWS);
+        section.table.rows.truncate(MAX_MARKDOWN_ROWS);
         page += &section.markdown("###");
-        page.extend((left_out > 0).then(|| format!("{left_out} more are in the HTML report.\n\n")));
+        if left_out > 0 {
+            page += &format!("{left_out} more are in the HTML report.\n\n");
+        }
     }
     page.trim_end().to_string() + "\n"
 }

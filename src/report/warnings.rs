@@ -1,0 +1,192 @@
+//! What a reader of a bundle's numbers should be wary of, with a remedy where there is one.
+
+use crate::bundle::{Approval, Bundle, Freshness, Metadata};
+use crate::record::{Origin, Outcome};
+use crate::support::table::{dollars, percent};
+use crate::support::text::count;
+use crate::verdict::{Comparison, Standing};
+
+/// Below this, only a very large difference can show.
+const FEW_ROWS: usize = 30;
+const MIN_PARSED: f64 = 0.9;
+
+pub fn of(bundle: &Bundle) -> Vec<String> {
+    let metadata = bundle.metadata();
+    let mut warnings = about_origins(bundle);
+    if metadata.mode.may_decide() {
+        warnings.extend(too_few_rows(bundle));
+        warnings.extend(dominant_repository(bundle));
+    }
+    warnings.extend(unevaluable_rows(metadata));
+    warnings.extend(undated_rows(metadata));
+    warnings.extend(poorly_parsed(metadata));
+    warnings.extend(rows_outside_the_graph(metadata));
+    for standing in &bundle.findings.standings {
+        warnings.extend(unanswered_cells(standing));
+    }
+    for standing in &bundle.findings.standings {
+        warnings.extend(unused_server(metadata, standing));
+    }
+    warnings.extend(about_spending(metadata));
+    warnings
+}
+
+/// Rows, models and answers that are not the real thing, or are unchecked.
+fn about_origins(bundle: &Bundle) -> Vec<String> {
+    let metadata = bundle.metadata();
+    let mut warnings = Vec::new();
+    if bundle.rows_from(Origin::Synthetic) > 0 {
+        warnings.push("synthetic rows show that the pipeline works, and say nothing of real bugs.");
+    }
+    if bundle.rows_from(Origin::Mined) > 0 {
+        warnings.push(
+            "these rows are mined from commits, and a commit message is easier than a bug report; \
+             trust the difference more than the scores.",
+        );
+    }
+    if metadata.model.as_ref().is_some_and(|model| model.stand_in) {
+        warnings.push("the model is a stand-in, so its scores say nothing of any real one.");
+    }
+    if metadata.freshness == Freshness::Imported {
+        warnings.push(
+            "imported answers are taken as given: \
+             their model, cost and access to the fix are unchecked.",
+        );
+    }
+    warnings.into_iter().map(String::from).collect()
+}
+
+fn too_few_rows(bundle: &Bundle) -> Option<String> {
+    let metadata = bundle.metadata();
+    let rows = metadata.rows.len();
+    let comparison = bundle.findings.comparisons.first();
+    let fewest = comparison.map_or(0, Comparison::fewest_rows);
+    if rows < fewest {
+        return Some(format!(
+            "{} are too few for any verdict, which needs {fewest}; \
+             add rows, {FEW_ROWS} or more if you can.",
+            count(rows, "row")
+        ));
+    }
+    let stopped_early = rows + metadata.unevaluable.len() < metadata.dataset.rows_selected;
+    if stopped_early || rows >= FEW_ROWS {
+        return None;
+    }
+    Some(format!(
+        "{rows} rows are too few to show any but a large difference; add rows, not attempts."
+    ))
+}
+
+fn dominant_repository(bundle: &Bundle) -> Option<String> {
+    let rows = bundle.metadata().rows.len();
+    let repositories = &bundle.findings.groups.by_repository;
+    let (name, largest) = repositories.iter().max_by_key(|(_, group)| group.rows)?;
+    if 2 * largest.rows <= rows {
+        return None;
+    }
+    Some(format!(
+        "one repository dominates: {name} has {} of the {rows} rows; \
+         add rows from others before you generalize.",
+        largest.rows
+    ))
+}
+
+fn unevaluable_rows(metadata: &Metadata) -> Option<String> {
+    let first = metadata.unevaluable.first()?;
+    let warning = format!(
+        "{} were unevaluable and left out for everyone, such as {} ({}); metadata.json lists them.",
+        count(metadata.unevaluable.len(), "row"),
+        first.id,
+        first.reason
+    );
+    Some(warning.replace("1 row were", "1 row was"))
+}
+
+fn undated_rows(metadata: &Metadata) -> Option<String> {
+    let left_out = metadata.dataset.undated_left_out;
+    if left_out == 0 {
+        return None;
+    }
+    let rows = count(left_out, "undated row");
+    Some(format!("`since` and `until` left out {rows}."))
+}
+
+fn poorly_parsed(metadata: &Metadata) -> Option<String> {
+    let mut files = 0.0;
+    let mut parsed = 0.0;
+    for row in &metadata.rows {
+        files += row.graph.files as f64;
+        parsed += row.graph.parsed as f64;
+    }
+    if parsed >= MIN_PARSED * files {
+        return None;
+    }
+    Some(format!(
+        "only {} of the source files parsed cleanly; weigh `proximity` less in [objective].",
+        percent(Some(parsed / files))
+    ))
+}
+
+fn rows_outside_the_graph(metadata: &Metadata) -> Option<String> {
+    let rows = metadata.rows.iter();
+    let outside = rows.filter(|row| row.random_proximity.is_none()).count();
+    if outside == 0 {
+        return None;
+    }
+    Some(format!(
+        "graph metrics are null on {} in other languages, \
+         and the objective there is reweighted alike for all.",
+        count(outside, "row")
+    ))
+}
+
+fn unanswered_cells(standing: &Standing) -> Option<String> {
+    if standing.outcomes[&Outcome::Answered] >= standing.cells {
+        return None;
+    }
+    let causes: Vec<String> = standing
+        .causes
+        .iter()
+        .map(|(cause, cells)| format!("{cells} {cause}"))
+        .collect();
+    Some(format!(
+        "{} has cells without an answer, which score 0 ({}); \
+         the transcripts in evidence/ say more.",
+        standing.name,
+        causes.join(", ")
+    ))
+}
+
+fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {
+    let server = metadata.servers.get(&standing.name)?;
+    if metadata.model.is_none() || server.tools == 0 || standing.tool_calls > 0 {
+        return None;
+    }
+    Some(format!(
+        "the model never called a tool of {}, so this says nothing of that server; \
+         try another model, or worked `examples`.",
+        standing.name
+    ))
+}
+
+fn about_spending(metadata: &Metadata) -> Vec<String> {
+    let spend = &metadata.spend;
+    let mut warnings = Vec::new();
+    if spend.total.estimated_requests > 0 {
+        warnings.push(format!(
+            "the provider gave no usage for {}, whose tokens are estimated.",
+            count(spend.total.estimated_requests as usize, "request")
+        ));
+    }
+    if spend.unanswered_requests > 0 {
+        warnings.push(format!(
+            "{} got no reply, and may have cost up to {} more.",
+            count(spend.unanswered_requests as usize, "request"),
+            dollars(Some(spend.unanswered_usd_at_most))
+        ));
+    }
+    if metadata.cost_approval == Approval::Skipped {
+        warnings.push("cost approval was skipped by LOCARENA_SKIP_COST_APPROVAL.".into());
+    }
+    warnings
+}
