@@ -1,7 +1,10 @@
 //! The tables of a report, which text, Markdown and HTML share.
 
+use std::collections::BTreeMap;
+
 use super::summary::{interval, p_value};
 use crate::bundle::Bundle;
+use crate::bundle::judgments::{Judged, Tallied};
 use crate::record::{Metric, Miss};
 use crate::score;
 use crate::support::table::{
@@ -11,80 +14,56 @@ use crate::support::text::word;
 use crate::verdict::{Group, PASS_METRIC, Standing};
 
 pub fn of(bundle: &Bundle) -> Vec<Section> {
-    let (findings, is_probe) = (&bundle.findings, bundle.findings.stability.is_some());
+    let findings = &bundle.findings;
     let mut sections = vec![
         standings(bundle).brief(true),
         comparisons(bundle).brief(findings.comparisons.len() > 1),
     ];
-    sections.extend(stability(bundle).map(|section| section.brief(true)));
-    sections.extend((bundle.settings().attempts > 1).then(|| attempts(bundle).brief(!is_probe)));
-    sections.extend(
-        judgments(bundle)
-            .into_iter()
-            .map(|section| section.brief(true)),
-    );
-    sections.extend([misses(bundle), regressions(bundle)]);
-    sections.push(grouped_by(
-        bundle,
-        "category",
-        findings.groups.by_category.iter(),
-    ));
-    sections.push(grouped_by(
-        bundle,
-        "language",
-        findings.groups.by_language.iter(),
-    ));
-    sections.push(grouped_by(
-        bundle,
-        "repository",
-        findings.groups.by_repository.iter(),
-    ));
-    sections.extend([tools(bundle), metrics(bundle), unevaluable(bundle)]);
+    if let Some(section) = stability(bundle) {
+        sections.push(section.brief(true));
+    }
+    if bundle.settings().attempts > 1 {
+        let is_probe = findings.stability.is_some();
+        sections.push(attempts(bundle).brief(!is_probe));
+    }
+    if let Some(judged) = &bundle.judged {
+        let tallied = judged.tallied(&bundle.contestants);
+        sections.push(judgments(bundle, &tallied).brief(true));
+        sections.push(judges(judged, &tallied).brief(true));
+    }
+    sections.extend([
+        misses(bundle),
+        regressions(bundle),
+        grouped_by(bundle, "category", &findings.groups.by_category),
+        grouped_by(bundle, "language", &findings.groups.by_language),
+        grouped_by(bundle, "repository", &findings.groups.by_repository),
+        tools(bundle),
+        metrics(bundle),
+        unevaluable(bundle),
+    ]);
     sections.retain(|section| !section.table.rows.is_empty());
     sections
 }
 
 pub fn rate(standing: &Standing, metric: Metric) -> String {
-    out_of(
-        standing.metrics[&metric].fraction.sum,
-        standing.metrics[&metric].fraction.rows,
-    )
-}
-
-fn each(
-    bundle: &Bundle,
-    cells: impl Fn(&Standing) -> Vec<String>,
-) -> impl Iterator<Item = Vec<String>> {
-    bundle
-        .findings
-        .standings
-        .iter()
-        .map(move |standing| [vec![standing.name.clone()], cells(standing)].concat())
+    let fraction = &standing.metrics[&metric].fraction;
+    out_of(fraction.sum, fraction.rows)
 }
 
 fn standings(bundle: &Bundle) -> Section {
-    let rows = each(bundle, |standing| {
-        let means = [
-            Metric::Objective,
-            Metric::AveragePrecision,
-            Metric::Proximity,
-        ]
-        .map(|metric| decimal(standing.mean(metric)));
-        let rates = [Metric::FileAccAt1, Metric::FileAccAt5].map(|metric| rate(standing, metric));
-        let failures = [
+    let rows = bundle.findings.standings.iter().map(|standing| {
+        vec![
+            standing.name.clone(),
+            decimal(standing.mean(Metric::Objective)),
+            decimal(standing.mean(Metric::AveragePrecision)),
+            decimal(standing.mean(Metric::Proximity)),
+            rate(standing, Metric::FileAccAt1),
+            rate(standing, Metric::FileAccAt5),
+            grouped(standing.usage.tokens()),
+            dollars(standing.usage.cost_usd),
             out_of(standing.server_failures() as f64, standing.cells),
             out_of(standing.tool_errors as f64, standing.tool_calls as usize),
-        ];
-        [
-            &means[..],
-            &rates,
-            &[
-                grouped(standing.usage.tokens()),
-                dollars(standing.usage.cost_usd),
-            ],
-            &failures,
         ]
-        .concat()
     });
     let header = [
         "contestant",
@@ -98,73 +77,59 @@ fn standings(bundle: &Bundle) -> Section {
         "failed",
         "tool errors",
     ];
-    let random = bundle.random_proximity().map_or(String::new(), |random| {
-        format!(" Random files would score {random:.3} in proximity.")
-    });
-    Section::new(
-        "Standings",
-        format!(
-            "The first is the incumbent. AP is average_precision, and acc is file_acc.{random}"
-        ),
-        Table::new(header, rows),
-    )
+    let mut note =
+        "The first is the incumbent. AP is average_precision, and acc is file_acc.".to_string();
+    if let Some(random) = bundle.random_proximity() {
+        note += &format!(" Random files would score {random:.3} in proximity.");
+    }
+    Section::new("Standings", note, Table::new(header, rows))
 }
 
 fn comparisons(bundle: &Bundle) -> Section {
-    let rows = bundle.findings.comparisons.iter().map(|c| {
-        let record = format!("{}/{}/{}", c.wins, c.losses, c.ties);
+    let comparisons = &bundle.findings.comparisons;
+    let rows = comparisons.iter().map(|comparison| {
         vec![
-            c.challenger.clone(),
-            c.mean_difference.map_or(ABSENT.into(), signed),
-            interval(c),
-            p_value(c),
-            record,
-            word(&c.decision),
+            comparison.challenger.clone(),
+            comparison.mean_difference.map_or(ABSENT.into(), signed),
+            interval(comparison),
+            p_value(comparison),
+            format!(
+                "{}/{}/{}",
+                comparison.wins, comparison.losses, comparison.ties
+            ),
+            word(&comparison.decision),
         ]
     });
-    let level = percent(
-        bundle
-            .findings
-            .comparisons
-            .first()
-            .map(|comparison| 1.0 - comparison.alpha),
-    );
+    let header = [
+        "challenger",
+        "difference",
+        "interval",
+        "p",
+        "won/lost/tied",
+        "decision",
+    ];
+    let level = percent(comparisons.first().map(|comparison| 1.0 - comparison.alpha));
     let note = format!(
-        "Each challenger's objective less the incumbent's, row by row, with its {level} interval. The challengers share alpha."
+        "Each challenger's objective less the incumbent's, row by row, with its {level} interval. \
+         The challengers share alpha."
     );
-    Section::new(
-        "Paired tests",
-        note,
-        Table::new(
-            [
-                "challenger",
-                "difference",
-                "interval",
-                "p",
-                "won/lost/tied",
-                "decision",
-            ],
-            rows,
-        ),
-    )
+    Section::new("Paired tests", note, Table::new(header, rows))
 }
 
 fn attempts(bundle: &Bundle) -> Section {
     let most = bundle.settings().attempts as usize;
-    let rows = each(bundle, |standing| {
-        let passes = [
-            &standing.pass_at_k[&1],
-            &standing.pass_at_k[&most],
-            &standing.all_attempts_pass,
+    let rows = bundle.findings.standings.iter().map(|standing| {
+        let one_passes = &standing.pass_at_k[&1];
+        let any_passes = &standing.pass_at_k[&most];
+        let all_pass = &standing.all_attempts_pass;
+        let variance = standing.metrics[&Metric::Objective].attempt_variance;
+        vec![
+            standing.name.clone(),
+            out_of(one_passes.sum, one_passes.rows),
+            out_of(any_passes.sum, any_passes.rows),
+            out_of(all_pass.sum, all_pass.rows),
+            variance.map_or(ABSENT.into(), |variance| format!("{variance:.4}")),
         ]
-        .map(|share| out_of(share.sum, share.rows));
-        [
-            &passes[..],
-            &[standing.metrics[&Metric::Objective]
-                .attempt_variance
-                .map_or(ABSENT.into(), |variance| format!("{variance:.4}"))],
-        ]
-        .concat()
     });
     let header = [
         "contestant".into(),
@@ -182,20 +147,16 @@ fn attempts(bundle: &Bundle) -> Section {
 
 fn stability(bundle: &Bundle) -> Option<Section> {
     let probes = bundle.findings.stability.as_ref()?;
-    let rows = each(bundle, |standing| {
+    let rows = bundle.findings.standings.iter().map(|standing| {
         let probe = &probes[&standing.name];
-        let [tokens, millis] = [&probe.tokens, &probe.millis]
-            .map(|spread| format!("{:.0}", spread.deviation.unwrap_or(0.0)));
-        let replays = out_of(
-            probe.replay.different_text as f64,
-            probe.replay.calls as usize,
-        );
+        let replay = probe.replay;
         vec![
+            standing.name.clone(),
             percent(probe.agreement),
             decimal(probe.objective.deviation),
-            tokens,
-            millis,
-            replays,
+            format!("{:.0}", probe.tokens.deviation.unwrap_or(0.0)),
+            format!("{:.0}", probe.millis.deviation.unwrap_or(0.0)),
+            out_of(replay.different_text as f64, replay.calls as usize),
             probe.variation_source.into(),
             probe.advised_attempts.to_string(),
         ]
@@ -210,87 +171,66 @@ fn stability(bundle: &Bundle) -> Option<Section> {
         "varies by",
         "attempts advised",
     ];
-    Some(Section::new(
-        "Stability",
-        "A replay sends the same call to a fresh server, so what differs there is the server's own doing.",
-        Table::new(header, rows),
-    ))
+    let note = "A replay sends the same call to a fresh server, \
+                so what differs there is the server's own doing.";
+    Some(Section::new("Stability", note, Table::new(header, rows)))
 }
 
-fn judgments(bundle: &Bundle) -> Vec<Section> {
-    let Some(judged) = &bundle.judged else {
-        return Vec::new();
-    };
-    let tallied = judged.tallied(&bundle.contestants);
-    let scores = each(bundle, |s| {
+fn judgments(bundle: &Bundle, tallied: &Tallied<'_>) -> Section {
+    let rows = bundle.findings.standings.iter().map(|standing| {
+        let name = standing.name.as_str();
         vec![
-            decimal(tallied.mean_scores[&*s.name]),
-            out_of(tallied.wins[&*s.name] as f64, bundle.metadata().rows.len()),
+            name.to_string(),
+            decimal(tallied.mean_scores[name]),
+            out_of(tallied.wins[name] as f64, bundle.metadata().rows.len()),
         ]
     });
-    let judges = judged.judges.iter().map(|judge| {
-        let (bias, model) = (
-            &tallied.position_bias[&*judge.name],
-            format!(
-                "{}{}",
-                judge.model,
-                if judge.stand_in { " (stand-in)" } else { "" }
-            ),
-        );
+    let header = [
+        "contestant",
+        "model-judged score of 10 (never moves the decision)",
+        "rows won",
+    ];
+    let note = format!(
+        "Opinions of models, which never move the decision. Agreement between judges: {}.",
+        percent(tallied.agreement)
+    );
+    Section::new("Model judgments", note, Table::new(header, rows))
+}
+
+fn judges(judged: &Judged, tallied: &Tallied<'_>) -> Section {
+    let rows = judged.judges.iter().map(|judge| {
+        let bias = &tallied.position_bias[judge.name.as_str()];
+        let stand_in = if judge.stand_in { " (stand-in)" } else { "" };
         vec![
             judge.name.clone(),
-            model,
+            format!("{}{stand_in}", judge.model),
             percent(bias.first_wins),
             percent(bias.consistency),
             dollars(judge.usage.cost_usd),
         ]
     });
-    let note = format!(
-        "Opinions of models, which never move the decision. Agreement between judges: {}.",
-        percent(tallied.agreement)
-    );
-    vec![
-        Section::new(
-            "Model judgments",
-            note,
-            Table::new(
-                [
-                    "contestant",
-                    "model-judged score of 10 (never moves the decision)",
-                    "rows won",
-                ],
-                scores,
-            ),
-        ),
-        Section::new(
-            "Judges",
-            "Their reasons, in judgments.json, may quote code.",
-            Table::new(
-                [
-                    "judge",
-                    "model",
-                    "first answer wins",
-                    "same in both orders",
-                    "cost",
-                ],
-                judges,
-            ),
-        ),
-    ]
+    let header = [
+        "judge",
+        "model",
+        "first answer wins",
+        "same in both orders",
+        "cost",
+    ];
+    let note = "Their reasons, in judgments.json, may quote code.";
+    Section::new("Judges", note, Table::new(header, rows))
 }
 
 fn misses(bundle: &Bundle) -> Section {
-    let rows = each(bundle, |standing| {
-        [
-            Miss::NeverShown,
-            Miss::PassedOver,
-            Miss::CutShort,
-            Miss::Unknown,
+    let rows = bundle.findings.standings.iter().map(|standing| {
+        vec![
+            standing.name.clone(),
+            standing.misses[&Miss::NeverShown].to_string(),
+            standing.misses[&Miss::PassedOver].to_string(),
+            standing.misses[&Miss::CutShort].to_string(),
+            standing.misses[&Miss::Unknown].to_string(),
         ]
-        .map(|miss| standing.misses[&miss].to_string())
-        .into()
     });
-    let passer = if bundle.metadata().model.is_some() {
+    let passed_over = if bundle.metadata().model.is_some() {
         "passed over (the model's miss)"
     } else {
         "ranked past the tenth"
@@ -298,7 +238,7 @@ fn misses(bundle: &Bundle) -> Section {
     let header = [
         "contestant",
         "never shown (the server's miss)",
-        passer,
+        passed_over,
         "a limit or failure came first",
         "unknown (imported)",
     ];
@@ -306,85 +246,65 @@ fn misses(bundle: &Bundle) -> Section {
 }
 
 fn regressions(bundle: &Bundle) -> Section {
-    let pairs = bundle.contestants[1..].iter().flat_map(|name| {
-        bundle
-            .findings
-            .rows
-            .iter()
-            .filter(|row| row.regressed(name))
-            .map(move |row| (name, row))
-    });
-    let rows = pairs.map(|(name, row)| {
-        let [before, after] =
-            [&bundle.contestants[0], name].map(|name| decimal(row.contestants[name].objective));
-        vec![row.row.clone(), name.clone(), before, after]
-    });
-    Section::new(
-        "Rows that regressed",
-        "",
-        Table::new(
-            [
-                "row",
-                "challenger",
-                "incumbent's objective",
-                "its objective",
-            ],
-            rows,
-        ),
-    )
+    let incumbent = &bundle.contestants[0];
+    let mut rows = Vec::new();
+    for challenger in &bundle.contestants[1..] {
+        for row in &bundle.findings.rows {
+            if row.regressed(challenger) {
+                rows.push(vec![
+                    row.row.clone(),
+                    challenger.clone(),
+                    decimal(row.contestants[incumbent].objective),
+                    decimal(row.contestants[challenger].objective),
+                ]);
+            }
+        }
+    }
+    let header = [
+        "row",
+        "challenger",
+        "incumbent's objective",
+        "its objective",
+    ];
+    Section::new("Rows that regressed", "", Table::new(header, rows))
 }
 
-fn grouped_by<'a>(
-    bundle: &Bundle,
-    by: &str,
-    groups: impl Iterator<Item = (&'a String, &'a Group)>,
-) -> Section {
-    let rows = groups.map(|(name, group)| {
-        let scores = bundle.contestants.iter().map(|contestant| {
-            let [objective, first] = [Metric::Objective, Metric::FileAccAt1]
-                .map(|metric| &group.contestants[contestant][&metric]);
-            format!(
-                "{} ({})",
-                decimal(objective.mean),
-                out_of(first.sum, first.rows)
-            )
-        });
-        [name.clone(), group.rows.to_string()]
-            .into_iter()
-            .chain(scores)
-            .collect()
-    });
-    let header = [by, "rows"]
-        .into_iter()
-        .chain(bundle.contestants.iter().map(String::as_str));
-    Section::new(
-        format!("By {by}"),
-        "The objective, and in brackets file_acc@1.",
-        Table::new(header, rows),
-    )
+fn grouped_by(bundle: &Bundle, by: &str, groups: &BTreeMap<String, Group>) -> Section {
+    let mut rows = Vec::new();
+    for (name, group) in groups {
+        let mut row = vec![name.clone(), group.rows.to_string()];
+        for contestant in &bundle.contestants {
+            let metrics = &group.contestants[contestant];
+            let objective = decimal(metrics[&Metric::Objective].mean);
+            let accuracy = &metrics[&Metric::FileAccAt1];
+            row.push(format!(
+                "{objective} ({})",
+                out_of(accuracy.sum, accuracy.rows)
+            ));
+        }
+        rows.push(row);
+    }
+    let mut header = vec![by, "rows"];
+    header.extend(bundle.contestants.iter().map(String::as_str));
+    let note = "The objective, and in brackets file_acc@1.";
+    Section::new(format!("By {by}"), note, Table::new(header, rows))
 }
 
 fn tools(bundle: &Bundle) -> Section {
-    let used = bundle.findings.standings.iter().flat_map(|standing| {
-        standing
-            .tools
-            .iter()
-            .map(move |(tool, used)| (standing, tool, used))
-    });
-    let rows = used.map(|(standing, tool, used)| {
-        let counts = [
-            used.calls,
-            used.errors,
-            used.millis / used.calls.max(1),
-            used.reply_tokens,
-            standing.timings.prepare_ms / standing.cells as u64,
-        ];
-        [
-            &[standing.name.clone(), tool.clone()],
-            &counts.map(grouped)[..],
-        ]
-        .concat()
-    });
+    let mut rows = Vec::new();
+    for standing in &bundle.findings.standings {
+        for (tool, used) in &standing.tools {
+            rows.push(vec![
+                standing.name.clone(),
+                tool.clone(),
+                grouped(used.calls),
+                grouped(used.errors),
+                grouped(used.millis / used.calls.max(1)),
+                grouped(used.reply_tokens),
+                grouped(standing.timings.prepare_ms / standing.cells as u64),
+            ]);
+        }
+    }
     let header = [
         "contestant",
         "tool",
@@ -394,43 +314,44 @@ fn tools(bundle: &Bundle) -> Section {
         "reply tokens",
         "preparation a cell, ms",
     ];
-    Section::new(
-        "Tools",
-        "Reply tokens are estimated at four bytes each. Preparation is the contestant's, and is timed apart.",
-        Table::new(header, rows),
-    )
+    let note = "Reply tokens are estimated at four bytes each. \
+                Preparation is the contestant's, and is timed apart.";
+    Section::new("Tools", note, Table::new(header, rows))
 }
 
 fn metrics(bundle: &Bundle) -> Section {
     let standings = &bundle.findings.standings;
-    let rows = score::metrics(bundle.metadata().scoring_version)
-        .iter()
-        .filter(|metric| {
-            standings
-                .iter()
-                .any(|standing| standing.mean(**metric).is_some())
-        })
-        .map(|metric| {
-            let cells = standings.iter().map(|standing| {
-                let summary = &standing.metrics[metric];
-                let range = summary.interval.map_or(String::new(), |[low, high]| {
-                    format!(" ({low:.2} to {high:.2})")
-                });
-                let partial = if summary.coverage > 0.0 && summary.coverage < 1.0 {
-                    format!(", {} rows", summary.fraction.rows)
-                } else {
-                    String::new()
-                };
-                format!("{}{range}{partial}", decimal(summary.fraction.mean))
-            });
-            std::iter::once(metric.to_string()).chain(cells).collect()
-        });
-    let header = std::iter::once("metric").chain(bundle.contestants.iter().map(String::as_str));
-    Section::new(
-        "All metrics",
-        "Means over rows, with 95% intervals. Compare contestants by the paired test, not by these.",
-        Table::new(header, rows),
-    )
+    let mut rows = Vec::new();
+    for &metric in score::metrics(bundle.metadata().scoring_version) {
+        if standings
+            .iter()
+            .all(|standing| standing.mean(metric).is_none())
+        {
+            continue;
+        }
+        let mut row = vec![metric.to_string()];
+        for standing in standings {
+            row.push(mean_with_interval(standing, metric));
+        }
+        rows.push(row);
+    }
+    let mut header = vec!["metric"];
+    header.extend(bundle.contestants.iter().map(String::as_str));
+    let note = "Means over rows, with 95% intervals. \
+                Compare contestants by the paired test, not by these.";
+    Section::new("All metrics", note, Table::new(header, rows))
+}
+
+fn mean_with_interval(standing: &Standing, metric: Metric) -> String {
+    let summary = &standing.metrics[&metric];
+    let mut text = decimal(summary.fraction.mean);
+    if let Some([low, high]) = summary.interval {
+        text += &format!(" ({low:.2} to {high:.2})");
+    }
+    if summary.coverage > 0.0 && summary.coverage < 1.0 {
+        text += &format!(", {} rows", summary.fraction.rows);
+    }
+    text
 }
 
 fn unevaluable(bundle: &Bundle) -> Section {
