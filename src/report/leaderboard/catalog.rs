@@ -1,0 +1,119 @@
+//! Which bundles the leaderboard shows, and under which dataset.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::bundle::{self, Bundle};
+use crate::config::TomlSource;
+use crate::support::error::Exit;
+use crate::support::files;
+
+/// `configs/datasets.toml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Catalog {
+    pub datasets: Vec<Dataset>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dataset {
+    pub name: String,
+    pub description: String,
+    /// Folders in `bundles/`.
+    pub active: Vec<PathBuf>,
+    pub superseded: Vec<PathBuf>,
+}
+
+/// A validated bundle, with its place in the catalog.
+pub(super) struct Entry<'c> {
+    pub name: String,
+    pub dataset: &'c Dataset,
+    pub status: Status,
+    pub digest: String,
+    pub bundle: Bundle,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    Active,
+    NeverDecides,
+    Superseded,
+}
+
+impl Status {
+    pub fn label(self) -> &'static str {
+        match self {
+            Status::Active => "active",
+            Status::NeverDecides => "not ranked: its mode never decides",
+            Status::Superseded => "superseded",
+        }
+    }
+}
+
+impl Catalog {
+    pub fn under(root: &Path) -> Result<Option<Catalog>> {
+        let path = root.join("configs/datasets.toml");
+        if !path.exists() {
+            return Ok(None);
+        }
+        Ok(Some(TomlSource::read(&path)?.parse()?))
+    }
+
+    /// One unnamed dataset, with all that is in `root`'s `bundles/`.
+    pub(super) fn of_all_bundles(root: &Path) -> Catalog {
+        let active = bundle::find(&root.join("bundles"))
+            .iter()
+            .filter_map(|path| path.strip_prefix(root).ok())
+            .map(PathBuf::from)
+            .collect();
+        let dataset = Dataset {
+            active,
+            ..Dataset::default()
+        };
+        Catalog {
+            datasets: vec![dataset],
+        }
+    }
+
+    pub(super) fn load_entries(&self, root: &Path) -> Result<Vec<Entry<'_>>> {
+        let mut entries = Vec::new();
+        for dataset in &self.datasets {
+            for listed in &dataset.active {
+                let mut entry = Entry::load(root, listed, dataset, Status::Active)?;
+                if !entry.bundle.metadata().mode.may_decide() {
+                    entry.status = Status::NeverDecides;
+                }
+                entries.push(entry);
+            }
+            for listed in &dataset.superseded {
+                entries.push(Entry::load(root, listed, dataset, Status::Superseded)?);
+            }
+        }
+        Ok(entries)
+    }
+}
+
+impl<'c> Entry<'c> {
+    fn load(root: &Path, listed: &Path, dataset: &'c Dataset, status: Status) -> Result<Self> {
+        let mut folder = root.join("bundles").join(listed);
+        if !folder.exists() {
+            folder = root.join(listed);
+        }
+        let bundle = bundle::validate(&folder).map_err(|error| {
+            Exit::CheckFailed.because(format!(
+                "{} is not a valid bundle: {error:#}; mend the catalog, or move it away",
+                folder.display()
+            ))
+        })?;
+        Ok(Entry {
+            name: files::name_of(&folder),
+            dataset,
+            status,
+            digest: bundle::digest_of(&folder)?,
+            bundle,
+        })
+    }
+}
