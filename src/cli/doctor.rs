@@ -4,9 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Output;
 use super::checks::{Checks, Status};
-use super::{Output, trial};
+use super::trial::{self, Search};
 use crate::config::{Contestant, Evaluator, Round};
+use crate::contestant::Tool;
 use crate::dataset::{self, predictions};
 use crate::evaluator::Offered;
 use crate::provider;
@@ -21,44 +23,50 @@ use crate::support::text::count;
 const MIN_FREE_MIB: u64 = 1024;
 
 pub async fn doctor(path: &Path) -> Result<Output> {
-    let (round, mut checks) = (runner::load_round(path)?, Checks::default());
+    let round = runner::load_round(path)?;
     let manifest = &round.manifest;
-    let loaded = dataset::load(&round).await;
-    let rows = loaded
-        .as_ref()
-        .map(|loaded| loaded.rows.clone())
-        .unwrap_or_default();
-    checks.add("rows", loaded.and_then(|loaded| with_gold(&loaded.rows)));
-    repositories(&round, &rows, &mut checks);
+    let mut checks = Checks::default();
+
+    let mut rows = Vec::new();
+    match dataset::load(&round).await {
+        Ok(loaded) => {
+            rows = loaded.rows;
+            checks.add("rows", with_gold(&rows));
+        }
+        Err(error) => checks.add("rows", Err(error)),
+    }
+    check_repositories(&round, &rows, &mut checks);
+
     for (key, contestant) in manifest.keyed_contestants() {
-        match &contestant.predictions {
-            Some(path) => checks.add(
-                format!("{}: predictions", contestant.name),
-                answers(&round.path(path), &rows),
-            ),
-            None if contestant.offers_no_tools() => {}
-            None => server(&round, &key, contestant, &mut checks).await,
+        if let Some(path) = &contestant.predictions {
+            let name = format!("{}: predictions", contestant.name);
+            checks.add(name, answers(&round.path(path), &rows));
+        } else if !contestant.offers_no_tools() {
+            check_server(&round, &key, contestant, &mut checks).await;
         }
     }
     for model in round.model().into_iter().chain(&manifest.judges) {
-        checks.add(
-            format!("{}: key and price", model.label()),
-            key_and_price(model),
-        );
+        let label = model.label();
+        checks.add(format!("{label}: key and price"), key_and_price(model));
         checks.note(
-            format!("{}: provider", model.label()),
+            format!("{label}: provider"),
             Status::Skipped,
             "no request is sent; `locarena live-smoke` tries the key on one row",
         );
     }
-    for (name, folder) in [
-        ("output", Path::new(".").into()),
-        ("temporary", std::env::temp_dir()),
-        ("cache", files::cache_dir()),
-    ] {
-        checks.add(format!("disk: {name} folder"), disk(&folder));
-    }
+    checks.add("disk: output folder", disk(Path::new(".")));
+    checks.add("disk: temporary folder", disk(&std::env::temp_dir()));
+    checks.add("disk: cache folder", disk(&files::cache_dir()));
     Ok(checks.output())
+}
+
+/// A problem fails its check only if it would spoil this round's run.
+fn severity(is_fatal: bool) -> Status {
+    if is_fatal {
+        Status::Failed
+    } else {
+        Status::Warning
+    }
 }
 
 fn with_gold(rows: &[Row]) -> Result<String> {
@@ -70,68 +78,55 @@ fn with_gold(rows: &[Row]) -> Result<String> {
     Ok(format!("{usable} of {} have gold files", rows.len()))
 }
 
-fn repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
+fn check_repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
     let repositories = match Repositories::of(round) {
         Ok(repositories) => repositories,
         Err(error) => return checks.add("repositories", Err(error)),
     };
-    let local: Vec<(&Row, bool)> = rows
-        .iter()
-        .filter_map(|row| Some((row, repositories.has_locally(row)?)))
-        .collect();
-    let (absent, remote) = (
-        local.iter().filter(|(_, is_there)| !is_there).count(),
-        rows.len() - local.len(),
-    );
-    match local.iter().find(|(_, is_there)| !is_there) {
-        Some((row, _)) => {
-            let status = if absent == rows.len() {
-                Status::Failed
-            } else {
-                Status::Warning
-            };
-            checks.note(
-                "repositories",
-                status,
-                format!(
-                    "the mirrors lack the commit of {}, such as `{}`; run `git fetch` there",
-                    count(absent, "row"),
-                    row.id
-                ),
-            );
+    let mut absent = Vec::new();
+    let mut to_fetch = 0;
+    for row in rows {
+        match repositories.has_locally(row) {
+            Some(true) => {}
+            Some(false) => absent.push(row),
+            None => to_fetch += 1,
         }
-        None if remote > 0 => checks.note(
-            "repositories",
-            Status::Skipped,
-            format!(
-                "{} will be fetched during the run; [repos] mirrors avoids that",
-                count(remote, "commit")
-            ),
-        ),
-        None if rows.is_empty() => checks.note(
-            "repositories",
-            Status::Skipped,
-            "there are no rows to check",
-        ),
-        None => checks.note(
-            "repositories",
+    }
+    let name = "repositories";
+    if let Some(first) = absent.first() {
+        let detail = format!(
+            "the mirrors lack the commit of {}, such as `{}`; run `git fetch` there",
+            count(absent.len(), "row"),
+            first.id
+        );
+        checks.note(name, severity(absent.len() == rows.len()), detail);
+    } else if to_fetch > 0 {
+        let detail = format!(
+            "{} will be fetched during the run; [repos] mirrors avoids that",
+            count(to_fetch, "commit")
+        );
+        checks.note(name, Status::Skipped, detail);
+    } else if rows.is_empty() {
+        checks.note(name, Status::Skipped, "there are no rows to check");
+    } else {
+        checks.note(
+            name,
             Status::Passed,
             "every row's commit is on this machine",
-        ),
+        );
     }
-    match std::process::Command::new("git").arg("--version").output() {
-        Ok(said) if said.status.success() => {
-            checks.note("git", Status::Passed, String::from_utf8_lossy(&said.stdout))
-        }
-        _ => checks.note(
-            "git",
-            if remote > 0 {
-                Status::Failed
-            } else {
-                Status::Warning
-            },
-            "`git` is not on PATH; install it to fetch repositories",
-        ),
+    check_git(to_fetch > 0, checks);
+}
+
+fn check_git(is_needed: bool, checks: &mut Checks) {
+    if let Ok(output) = std::process::Command::new("git").arg("--version").output()
+        && output.status.success()
+    {
+        let version = String::from_utf8_lossy(&output.stdout);
+        checks.note("git", Status::Passed, version);
+    } else {
+        let detail = "`git` is not on PATH; install it to fetch repositories";
+        checks.note("git", severity(is_needed), detail);
     }
 }
 
@@ -151,100 +146,79 @@ fn answers(path: &Path, rows: &[Row]) -> Result<String> {
     ))
 }
 
-async fn server(round: &Round, key: &str, contestant: &Contestant, checks: &mut Checks) {
-    let (evaluator, name) = (&round.manifest.evaluator, |check: &str| {
-        format!("{}: {check}", contestant.name)
-    });
+async fn check_server(round: &Round, key: &str, contestant: &Contestant, checks: &mut Checks) {
+    let name = format!("{}: start and setup", contestant.name);
     let trial = match trial::try_out(round, key, contestant).await {
         Ok(trial) => trial,
-        Err(error) => return checks.add(name("start and setup"), Err(error)),
+        Err(error) => return checks.add(name, Err(error)),
     };
-    checks.note(
-        name("start and setup"),
-        Status::Passed,
-        format!(
-            "{} after {:.1} s",
-            count(trial.tools.len(), "tool"),
-            trial.seconds
-        ),
-    );
-    let fatal = if contestant.retrieve.is_some() {
-        Status::Failed
-    } else {
-        Status::Warning
+    let tools = count(trial.tools.len(), "tool");
+    let detail = format!("{tools} after {:.1} s", trial.seconds);
+    checks.note(name, Status::Passed, detail);
+    check_search(contestant, trial.search, checks);
+    check_schemas(round, contestant, &trial.tools, checks);
+}
+
+fn check_search(contestant: &Contestant, search: Option<Search>, checks: &mut Checks) {
+    let name = format!("{}: search", contestant.name);
+    let Some(Search { tool, files_named }) = search else {
+        let detail = "no tool looks like a search; set `retrieve` to have one tried";
+        return checks.note(name, Status::Skipped, detail);
     };
-    match trial.search {
-        None => checks.note(
-            name("search"),
-            Status::Skipped,
-            "no tool looks like a search; set `retrieve` to have one tried",
-        ),
-        Some((tool, Err(said))) => checks.note(
-            name("search"),
-            fatal,
-            format!(
-                "`{tool}` failed: {said}\nMend the tool and arguments of `retrieve`, or add a `setup` call"
-            ),
-        ),
-        Some((tool, Ok(0))) => {
-            let remedy =
-                "check that the server looks at {repo} and is indexed, or try \"{title}\" as the query";
-            checks.note(
-                name("search"),
-                Status::Warning,
-                format!("`{tool}` named no file of the embedded row; {remedy}"),
-            );
+    match files_named {
+        Err(error) => {
+            let remedy = "Mend the tool and arguments of `retrieve`, or add a `setup` call";
+            let detail = format!("`{tool}` failed: {error}\n{remedy}");
+            checks.note(name, severity(contestant.retrieve.is_some()), detail);
         }
-        Some((tool, Ok(found))) => checks.note(
-            name("search"),
-            Status::Passed,
-            format!("`{tool}` named {} of the embedded row", count(found, "file")),
-        ),
-    }
-    let offered = Offered::of(&trial.tools);
-    let (refusals, tokens, problem) = (
-        offered.refusals(),
-        offered.tokens(),
-        if round.abilities.uses_model {
-            Status::Failed
-        } else {
-            Status::Warning
-        },
-    );
-    let cost = format!("about {} tokens on every turn", grouped(tokens));
-    match tokens * u64::from(evaluator.max_steps) {
-        _ if !refusals.is_empty() => checks.note(
-            name("schemas"),
-            problem,
-            format!(
-                "providers refuse this: {}; mend it, or leave it out of `tools`",
-                refusals.join("; ")
-            ),
-        ),
-        total if 2 * total > evaluator.max_cell_tokens => {
-            let status = if tokens >= evaluator.max_cell_tokens {
-                problem
-            } else {
-                Status::Warning
-            };
-            checks.note(
-                name("schemas"),
-                status,
-                format!(
-                    "{cost} can use over half of `max_cell_tokens`; list the useful ones in `tools`"
-                ),
-            );
+        Ok(0) => {
+            let remedy = "check that the server looks at {repo} and is indexed, \
+                          or try \"{title}\" as the query";
+            let detail = format!("`{tool}` named no file of the embedded row; {remedy}");
+            checks.note(name, Status::Warning, detail);
         }
-        _ => checks.note(name("schemas"), Status::Passed, cost),
+        Ok(files) => {
+            let files = count(files, "file");
+            let detail = format!("`{tool}` named {files} of the embedded row");
+            checks.note(name, Status::Passed, detail);
+        }
     }
 }
 
+fn check_schemas(round: &Round, contestant: &Contestant, tools: &[Tool], checks: &mut Checks) {
+    let name = format!("{}: schemas", contestant.name);
+    let uses_model = round.abilities.uses_model;
+    let offered = Offered::of(tools);
+    let refusals = offered.refusals();
+    if !refusals.is_empty() {
+        let detail = format!(
+            "providers refuse this: {}; mend it, or leave it out of `tools`",
+            refusals.join("; ")
+        );
+        return checks.note(name, severity(uses_model), detail);
+    }
+
+    let evaluator = &round.manifest.evaluator;
+    let tokens_per_turn = offered.tokens();
+    let tokens_per_cell = tokens_per_turn * u64::from(evaluator.max_steps);
+    let cost = format!("about {} tokens on every turn", grouped(tokens_per_turn));
+    if 2 * tokens_per_cell <= evaluator.max_cell_tokens {
+        return checks.note(name, Status::Passed, cost);
+    }
+    let leaves_no_room = tokens_per_turn >= evaluator.max_cell_tokens;
+    let detail =
+        format!("{cost} can use over half of `max_cell_tokens`; list the useful ones in `tools`");
+    checks.note(name, severity(uses_model && leaves_no_room), detail);
+}
+
 fn key_and_price(model: &Evaluator) -> Result<String> {
-    let key = provider::api_key(model)?
-        .and(model.key_variable())
-        .map_or("no key is needed".into(), |name| format!("{name} is set"));
+    let key = match (provider::api_key(model)?, model.key_variable()) {
+        (Some(_), Some(variable)) => format!("{variable} is set"),
+        _ => "no key is needed".into(),
+    };
     let price = model.price.context(
-        "the price is unknown; set `price = { input = ..., output = ... }`, in USD per million tokens",
+        "the price is unknown; set `price = { input = ..., output = ... }`, \
+         in USD per million tokens",
     )?;
     Ok(format!(
         "{key}; ${} in and ${} out per million tokens",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::args::Init;
 use super::import::{Imported, USUAL_PLACES};
-use super::{Output, mine, rounds, trial};
+use super::{Output, guess, mine, rounds, trial};
 use crate::config::Contestant;
 use crate::support::error::require;
 use crate::support::text::{count, first_line, one_line};
@@ -36,165 +36,199 @@ const NO_REPOSITORY: &str =
 embedded = true
 ";
 
+const NO_SERVER: &str = r#"
+[challenger]
+use = "graph" # or your own server: command = ["my-server", "{repo}"]
+"#;
+
+/// With a model, a contestant needs no `retrieve`; no request is ever sent to this one.
+const TRIAL_HEAD: &str = r#"id = "init"
+dataset.embedded = true
+incumbent = { name = "-", tools = [] }
+evaluator.use = "llamacpp"
+[challenger]
+"#;
+
+fn remove_unset_keys(value: &mut Value) {
+    let unset = [Value::Null, json!([]), json!({}), json!(false), json!("")];
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !unset.contains(field));
+    }
+}
+
 /// The keys that are set, one to a line.
 fn table(contestant: &Contestant) -> Result<String> {
-    fn set_only(value: &mut Value) {
-        if let Value::Object(fields) = value {
-            fields.retain(|_, field| {
-                !field.is_null() && ![json!([]), json!({}), json!(false), json!("")].contains(field)
-            });
+    let mut settings = json!(contestant);
+    remove_unset_keys(&mut settings["retrieve"]);
+    if let Some(calls) = settings["setup"].as_array_mut() {
+        for call in calls {
+            remove_unset_keys(call);
         }
     }
-    let mut settings = json!(contestant);
-    set_only(&mut settings["retrieve"]);
-    settings["setup"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .for_each(set_only);
-    set_only(&mut settings);
-    settings
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| Ok(format!("{key} = {}\n", toml::Value::try_from(value)?)))
-        .collect()
+    remove_unset_keys(&mut settings);
+
+    let mut lines = String::new();
+    if let Some(fields) = settings.as_object() {
+        for (key, value) in fields {
+            lines += &format!("{key} = {}\n", toml::Value::try_from(value)?);
+        }
+    }
+    Ok(lines)
 }
 
 /// Starts the server, and fills in the calls that it seems to need. Returns its tools' names.
 async fn explore(server: &mut Imported) -> Result<Vec<String>> {
-    server
-        .withheld
-        .iter()
-        .for_each(|(name, value)| secrets::provide(name, value));
-    // With a model, a contestant needs no `retrieve`; no request is ever sent to this one.
-    let head = "id = \"init\"\ndataset.embedded = true\nincumbent = { name = \"-\", tools = [] }\nevaluator.use = \"llamacpp\"\n[challenger]\n";
-    let round = rounds::inline(&format!("{head}{}", table(&server.contestant)?))?;
-    let whole = round.manifest.challenger.clone().unwrap_or_default();
-    let trial = trial::try_out(&round, "challenger", &whole).await?;
-    if whole.retrieve.is_none() {
-        server.contestant.retrieve = trial::propose_retrieve(&trial.tools);
-        let setup = trial::propose_setup(&trial.tools)
-            .map(|(tool, arguments)| json!({"tool": tool, "arguments": arguments}));
-        server.contestant.setup = serde_json::from_value(setup.into_iter().collect())?;
+    for (name, value) in &server.withheld {
+        secrets::provide(name, value);
+    }
+    let round = rounds::inline(&format!("{TRIAL_HEAD}{}", table(&server.contestant)?))?;
+    let with_preset = round.manifest.challenger.clone().unwrap_or_default();
+    let trial = trial::try_out(&round, "challenger", &with_preset).await?;
+    if with_preset.retrieve.is_none() {
+        server.contestant.retrieve = guess::propose_retrieve(&trial.tools);
+        let mut setup = Vec::new();
+        if let Some((tool, arguments)) = guess::propose_setup(&trial.tools) {
+            setup.push(json!({"tool": tool, "arguments": arguments}));
+        }
+        server.contestant.setup = serde_json::from_value(Value::Array(setup))?;
     }
     Ok(trial.tools.into_iter().map(|tool| tool.name).collect())
 }
 
 fn servers(arguments: &Init) -> Result<Vec<Imported>> {
-    let usual = || {
+    if !arguments.command.is_empty() {
+        let mut server = Imported::from_command(&arguments.command);
+        server.contestant.name = server.contestant.preset.clone().unwrap_or("mine".into());
+        return Ok(vec![server]);
+    }
+    let usual_place = || {
         USUAL_PLACES
             .iter()
             .map(PathBuf::from)
             .find(|path| path.is_file())
     };
-    match arguments.from.clone().or_else(usual) {
-        _ if !arguments.command.is_empty() => {
-            let mut server = Imported::from_command(&arguments.command);
-            server.contestant.name = server.contestant.preset.clone().unwrap_or("mine".into());
-            Ok(vec![server])
-        }
+    match arguments.from.clone().or_else(usual_place) {
         Some(path) => Imported::from_file(&path, &arguments.server),
         None => Ok(Vec::new()),
     }
 }
 
-pub async fn init(arguments: Init) -> Result<Output> {
-    let (output, folder) = (&arguments.output, files::parent(&arguments.output));
-    require!(
-        arguments.force || !output.exists(),
-        "{} exists; give another --output, or --force to replace it",
-        output.display()
-    );
-    secrets::load_dotenv(Path::new("."))?;
-    let repository = arguments
-        .repo
-        .as_deref()
-        .map(mine::open)
-        .transpose()?
-        .or_else(|| git2::Repository::open(".").ok());
-    let (mut manifest, mut text, mut described, mut failure) =
-        (HEAD.to_string(), String::new(), Vec::new(), None);
-    for (at, mut server) in servers(&arguments)?.into_iter().enumerate() {
+fn remark_on_retrieve(contestant: &Contestant) -> String {
+    if let Some(preset) = &contestant.preset {
+        return format!("the preset `{preset}` supplies its other settings, `retrieve` among them");
+    }
+    if let Some(retrieve) = &contestant.retrieve {
+        let tool = &retrieve.tool;
+        return format!("`retrieve` proposes `{tool}` as the one search call; check its arguments");
+    }
+    let example = r#"retrieve = { tool = "...", arguments = { query = "{issue}" } }"#;
+    format!("no search tool was found; add `{example}`")
+}
+
+/// The manifest so far, and what there is to tell of the servers in it.
+#[derive(Default)]
+struct Draft {
+    manifest: String,
+    text: String,
+    servers: Vec<Value>,
+    failure: Option<String>,
+}
+
+impl Draft {
+    async fn add_server(&mut self, mut server: Imported, output: &Path) -> Result<()> {
         if server.contestant.name == "text" {
             server.contestant.name = "text-imported".into();
         }
-        let (tools, name) = (explore(&mut server).await, server.contestant.name.clone());
+        let tools = explore(&mut server).await;
+        let name = &server.contestant.name;
         match &tools {
             Ok(tools) => {
-                text += &format!(
-                    "{name} started, and has {}: {}\n",
-                    count(tools.len(), "tool"),
-                    tools.join(", ")
-                )
+                let how_many = count(tools.len(), "tool");
+                self.text += &format!("{name} started, and has {how_many}: {}\n", tools.join(", "));
             }
             Err(error) => {
-                text += &format!("{name} did not start: {error:#}\n");
-                failure = Some(format!(
+                self.text += &format!("{name} did not start: {error:#}\n");
+                self.failure = Some(format!(
                     "{name} did not start ({}); mend it in {}, then run `locarena doctor`",
                     first_line(&error.to_string()),
                     output.display()
                 ));
             }
         }
-        match (&server.contestant.preset, &server.contestant.retrieve) {
-            (Some(preset), _) => server.remarks.push(format!("the preset `{preset}` supplies its other settings, `retrieve` among them")),
-            (None, Some(retrieve)) => server.remarks.push(format!("`retrieve` proposes `{}` as the one search call; check its arguments", retrieve.tool)),
-            (None, None) => server.remarks.push("no search tool was found; add `retrieve = { tool = \"...\", arguments = { query = \"{issue}\" } }`".into()),
-        }
-        manifest += if at == 0 {
-            "\n[challenger]\n"
+        server.remarks.push(remark_on_retrieve(&server.contestant));
+
+        if self.servers.is_empty() {
+            self.manifest += "\n[challenger]\n";
         } else {
-            "\n[[contestants]]\n"
-        };
-        manifest.extend(
-            server
-                .remarks
-                .iter()
-                .map(|remark| format!("# Note: {}.\n", one_line(remark))),
-        );
-        manifest += &table(&server.contestant)?;
-        text.extend(
-            server
-                .remarks
-                .iter()
-                .map(|remark| format!("  note: {remark}\n")),
-        );
-        described.push(json!({"name": name, "tools": tools.ok(), "retrieve": server.contestant.retrieve, "notes": server.remarks}));
+            self.manifest += "\n[[contestants]]\n";
+        }
+        for remark in &server.remarks {
+            self.manifest += &format!("# Note: {}.\n", one_line(remark));
+            self.text += &format!("  note: {remark}\n");
+        }
+        self.manifest += &table(&server.contestant)?;
+        self.servers.push(json!({
+            "name": name,
+            "tools": tools.ok(),
+            "retrieve": server.contestant.retrieve,
+            "notes": server.remarks,
+        }));
+        Ok(())
     }
-    if described.is_empty() {
-        manifest += "\n[challenger]\nuse = \"graph\" # or your own server: command = [\"my-server\", \"{repo}\"]\n";
+}
+
+fn shell_quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy())
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+fn next_steps(arguments: &Init, has_repository: bool) -> String {
+    let manifest = shell_quoted(&arguments.output);
+    let mut text = format!("Wrote {manifest}. Next:\n");
+    if has_repository {
+        let repository = shell_quoted(arguments.repo.as_deref().unwrap_or(Path::new(".")));
+        let rows = shell_quoted(&arguments.output.with_file_name("rows.jsonl"));
+        text += &format!("  locarena mine {repository} --output {rows}\n");
     }
-    files::create_dir(folder)?;
-    manifest += &format!(
-        "\n{}",
-        repository
-            .as_ref()
-            .map_or(NO_REPOSITORY.into(), |found| mine::manifest_lines(
-                found,
-                Path::new("rows.jsonl"),
-                folder
-            ))
+    text += &format!("  locarena doctor {manifest}\n");
+    text += &format!("  locarena run {manifest}\n");
+    text
+}
+
+pub async fn init(arguments: Init) -> Result<Output> {
+    let output = &arguments.output;
+    require!(
+        arguments.force || !output.exists(),
+        "{} exists; give another --output, or --force to replace it",
+        output.display()
     );
-    files::write(output, manifest)?;
-    let quoted = |path: &Path| {
-        shlex::try_quote(&path.to_string_lossy())
-            .map(String::from)
-            .unwrap_or_default()
+    secrets::load_dotenv(Path::new("."))?;
+    let repository = match &arguments.repo {
+        Some(path) => Some(mine::open(path)?),
+        None => git2::Repository::open(".").ok(),
     };
-    let mining = format!(
-        "  locarena mine {} --output {}\n",
-        quoted(arguments.repo.as_deref().unwrap_or(Path::new("."))),
-        quoted(&output.with_file_name("rows.jsonl"))
-    );
-    text += &format!(
-        "Wrote {0}. Next:\n{1}  locarena doctor {0}\n  locarena run {0}\n",
-        quoted(output),
-        if repository.is_some() { &mining } else { "" }
-    );
-    Ok(Output::new(
-        json!({"manifest": output.display().to_string(), "servers": described}),
-        secrets::scrub(&text),
-    )
-    .failing(failure))
+
+    let mut draft = Draft {
+        manifest: HEAD.to_string(),
+        ..Draft::default()
+    };
+    for server in servers(&arguments)? {
+        draft.add_server(server, output).await?;
+    }
+    if draft.servers.is_empty() {
+        draft.manifest += NO_SERVER;
+    }
+
+    let folder = files::parent(output);
+    files::create_dir(folder)?;
+    let dataset = match &repository {
+        Some(repository) => mine::manifest_lines(repository, Path::new("rows.jsonl"), folder),
+        None => NO_REPOSITORY.into(),
+    };
+    files::write(output, format!("{}\n{dataset}", draft.manifest))?;
+
+    let text = draft.text + &next_steps(&arguments, repository.is_some());
+    let json = json!({"manifest": output.display().to_string(), "servers": draft.servers});
+    Ok(Output::new(json, secrets::scrub(&text)).failing(draft.failure))
 }

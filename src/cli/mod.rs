@@ -4,6 +4,8 @@ mod args;
 mod cache;
 mod checks;
 mod doctor;
+mod graph;
+mod guess;
 mod import;
 mod init;
 mod inspect;
@@ -120,10 +122,10 @@ fn describe(error: &anyhow::Error) -> String {
 
 fn print(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout();
-    match stdout
+    let written = stdout
         .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
+        .and_then(|()| stdout.flush());
+    match written {
         // A reader that has seen enough, such as `head`, is no failure.
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("can't write the output"),
@@ -153,7 +155,7 @@ async fn run(command: Command) -> Result<Output> {
         Command::ValidateBundle { folders } => reports::validate(&folders),
         Command::Report(arguments) => reports::report(arguments),
         Command::Leaderboard { format, output } => reports::leaderboard(format, output.as_deref()),
-        Command::Graph { folder, edges } => inspect::graph(&folder, edges),
+        Command::Graph { folder, edges } => graph::graph(&folder, edges),
         Command::List { what } => list::list(what),
         Command::Cache { action } => cache::cache(action),
         Command::SelfTest { round } => self_test::self_test(round.as_deref()),
@@ -167,19 +169,26 @@ async fn run(command: Command) -> Result<Output> {
             root,
             policy,
             without,
-        } => servers::serve_graph(&root, servers::Policy::load(policy.as_deref(), &without)?)
-            .await
-            .map(|()| Output::default()),
-        Command::Schema => {
-            let schema = json!(schemars::schema_for!(config::Manifest));
-            Output::document(files::pretty_json(&schema)?, schema, None)
+        } => {
+            let policy = servers::Policy::load(policy.as_deref(), &without)?;
+            servers::serve_graph(&root, policy).await?;
+            Ok(Output::default())
         }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "locarena", &mut script);
-            let script = String::from_utf8(script)?;
-            Output::document(script.clone(), json!({"script": script}), None)
-        }
+        Command::Schema => schema(),
+        Command::Completions { shell } => completions(shell),
         Command::Reap { folder } => contestant::reap(&folder).map(|()| Output::default()),
     }
+}
+
+fn schema() -> Result<Output> {
+    let schema = json!(schemars::schema_for!(config::Manifest));
+    Output::document(files::pretty_json(&schema)?, schema, None)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Output> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "locarena", &mut script);
+    let script = String::from_utf8(script)?;
+    let json = json!({"script": script});
+    Output::document(script, json, None)
 }
