@@ -16,138 +16,138 @@ use crate::support::files;
 use crate::support::table::Table;
 use crate::support::text::{first_line, word};
 
-type Lines = Vec<Vec<String>>;
+/// One of the tables that `list` prints.
+struct Inventory {
+    name: &'static str,
+    columns: &'static [&'static str],
+    lines: Vec<Vec<String>>,
+}
 
-fn rounds() -> Result<Lines> {
-    let manifests = ["rounds", "."].into_iter().flat_map(|folder| {
-        files::children(Path::new(folder))
-            .into_iter()
-            .map(move |path| (folder, path))
-    });
-    let described = manifests
-        .filter(|(_, path)| {
-            path.extension()
-                .is_some_and(|extension| extension == "toml")
-        })
-        .filter_map(|(folder, path)| {
+impl Inventory {
+    fn json(&self) -> Value {
+        let mut objects = Vec::new();
+        for line in &self.lines {
+            let mut object = Map::new();
+            for (column, cell) in self.columns.iter().zip(line) {
+                object.insert(column.to_string(), json!(cell));
+            }
+            objects.push(object);
+        }
+        objects.into()
+    }
+
+    fn into_text(self) -> String {
+        if self.lines.is_empty() {
+            return format!("There are no {} here.\n", self.name);
+        }
+        Table::new(self.columns.iter().copied(), self.lines).text()
+    }
+}
+
+fn rounds() -> Inventory {
+    let mut lines = Vec::new();
+    for folder in ["rounds", "."] {
+        for path in files::children(Path::new(folder)) {
+            if path.extension().is_none_or(|extension| extension != "toml") {
+                continue;
+            }
             let about = match runner::load_round(&path) {
-                Ok(round) => round
-                    .manifest
-                    .all_contestants()
-                    .map(|contestant| &*contestant.name)
-                    .collect::<Vec<_>>()
-                    .join(", "),
+                Ok(round) => {
+                    let contestants = round.manifest.all_contestants();
+                    let names: Vec<&str> =
+                        contestants.map(|contestant| &*contestant.name).collect();
+                    names.join(", ")
+                }
                 Err(error) if folder == "rounds" => {
                     format!("invalid: {}", first_line(&error.to_string()))
                 }
-                Err(_) => return None,
+                Err(_) => continue,
             };
-            Some(vec![
-                path.strip_prefix(".")
-                    .unwrap_or(&path)
-                    .display()
-                    .to_string(),
-                about,
-            ])
-        });
-    Ok(described.collect())
+            let shown_path = path.strip_prefix(".").unwrap_or(&path);
+            lines.push(vec![shown_path.display().to_string(), about]);
+        }
+    }
+    Inventory {
+        name: "rounds",
+        columns: &["round", "contestants"],
+        lines,
+    }
 }
 
-fn presets() -> Result<Lines> {
-    let all = [
+fn presets() -> Result<Inventory> {
+    let mut lines = Vec::new();
+    for (presets, kind) in [
         (Presets::Servers, "server"),
         (Presets::Evaluators, "evaluator"),
-    ]
-    .into_iter()
-    .flat_map(|(presets, kind)| {
-        presets.names().into_iter().map(move |name| {
+    ] {
+        for name in presets.names() {
             let preset = presets.get(name)?;
-            Ok(vec![
-                name.into(),
-                kind.into(),
-                preset
-                    .get("description")
-                    .and_then(|text| text.as_str())
-                    .unwrap_or_default()
-                    .into(),
-            ])
-        })
-    });
-    all.collect()
+            let description = preset
+                .get("description")
+                .and_then(|text| text.as_str())
+                .unwrap_or_default();
+            lines.push(vec![name.into(), kind.into(), description.into()]);
+        }
+    }
+    Ok(Inventory {
+        name: "presets",
+        columns: &["preset", "kind", "description"],
+        lines,
+    })
 }
 
-fn datasets() -> Result<Lines> {
-    let built_in = || toml::from_str::<Catalog>(include_str!("../../configs/datasets.toml"));
-    let catalog = Catalog::under(Path::new(""))?.map_or_else(built_in, Ok)?;
-    Ok(catalog
+fn datasets() -> Result<Inventory> {
+    let catalog = match Catalog::under(Path::new(""))? {
+        Some(catalog) => catalog,
+        None => toml::from_str(include_str!("../../configs/datasets.toml"))?,
+    };
+    let lines = catalog
         .datasets
         .into_iter()
         .map(|dataset| vec![dataset.name, dataset.description])
-        .collect())
+        .collect();
+    Ok(Inventory {
+        name: "datasets",
+        columns: &["dataset", "description"],
+        lines,
+    })
 }
 
-fn bundles() -> Result<Lines> {
-    let describe = |folder: &Path| match bundle::validate(folder) {
-        Ok(bundle) => [
-            word(&bundle.findings.decision()),
-            bundle.metadata().rows.len().to_string(),
-            summary::labels(&bundle).join(", "),
-        ],
-        Err(error) => ["INVALID".into(), "-".into(), error.to_string()],
-    };
-    Ok(bundle::find(Path::new("bundles"))
-        .iter()
-        .map(|folder| [&[folder.display().to_string()], &describe(folder)[..]].concat())
-        .collect())
+fn bundles() -> Inventory {
+    let mut lines = Vec::new();
+    for folder in bundle::find(Path::new("bundles")) {
+        let path = folder.display().to_string();
+        let line = match bundle::validate(&folder) {
+            Ok(bundle) => vec![
+                path,
+                word(&bundle.findings.decision()),
+                bundle.metadata().rows.len().to_string(),
+                summary::labels(&bundle).join(", "),
+            ],
+            Err(error) => vec![path, "INVALID".into(), "-".into(), error.to_string()],
+        };
+        lines.push(line);
+    }
+    Inventory {
+        name: "bundles",
+        columns: &["bundle", "decision", "rows", "freshness"],
+        lines,
+    }
 }
 
 pub fn list(what: Option<Listing>) -> Result<Output> {
-    type Part = (
-        Listing,
-        &'static str,
-        &'static [&'static str],
-        fn() -> Result<Lines>,
-    );
-    let parts: [Part; 4] = [
-        (Listing::Rounds, "rounds", &["round", "contestants"], rounds),
-        (
-            Listing::Presets,
-            "presets",
-            &["preset", "kind", "description"],
-            presets,
-        ),
-        (
-            Listing::Datasets,
-            "datasets",
-            &["dataset", "description"],
-            datasets,
-        ),
-        (
-            Listing::Bundles,
-            "bundles",
-            &["bundle", "decision", "rows", "freshness"],
-            bundles,
-        ),
-    ];
-    let (mut json, mut tables) = (json!({}), Vec::new());
-    for (_, name, columns, lines) in parts
-        .into_iter()
-        .filter(|(listing, ..)| what.is_none_or(|what| what == *listing))
-    {
-        let lines = lines()?;
-        let object = |line: &Vec<String>| {
-            columns
-                .iter()
-                .zip(line)
-                .map(|(column, cell)| (column.to_string(), json!(cell)))
-                .collect::<Map<_, _>>()
-        };
-        json[name] = lines.iter().map(object).collect::<Value>();
-        tables.push(if lines.is_empty() {
-            format!("There are no {name} here.\n")
-        } else {
-            Table::new(columns.iter().copied(), lines).text()
-        });
+    let inventories = match what {
+        Some(Listing::Rounds) => vec![rounds()],
+        Some(Listing::Presets) => vec![presets()?],
+        Some(Listing::Datasets) => vec![datasets()?],
+        Some(Listing::Bundles) => vec![bundles()],
+        None => vec![rounds(), presets()?, datasets()?, bundles()],
+    };
+    let mut json = json!({});
+    let mut tables = Vec::new();
+    for inventory in inventories {
+        json[inventory.name] = inventory.json();
+        tables.push(inventory.into_text());
     }
     Ok(Output::new(json, tables.join("\n")))
 }

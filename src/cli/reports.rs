@@ -36,61 +36,66 @@ pub fn open(folder: &Path) -> Result<Bundle> {
     })
 }
 
+/// The bundles under `folders`. A folder without any stands for itself, and so fails validation.
+fn bundles_under(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut bundles = Vec::new();
+    for folder in folders {
+        require_folder(folder)?;
+        let inside = bundle::find(folder);
+        if inside.is_empty() {
+            bundles.push(folder.clone());
+        } else {
+            bundles.extend(inside);
+        }
+    }
+    Ok(bundles)
+}
+
 pub fn validate(folders: &[PathBuf]) -> Result<Output> {
-    folders
-        .iter()
-        .try_for_each(|folder| require_folder(folder))?;
-    let found = folders.iter().flat_map(|folder| {
-        Some(bundle::find(folder))
-            .filter(|inner| !inner.is_empty())
-            .unwrap_or_else(|| vec![folder.clone()])
-    });
-    let (mut results, mut text, mut invalid) = (Vec::new(), String::new(), 0);
-    for folder in found {
+    let mut results = Vec::new();
+    let mut text = String::new();
+    let mut invalid = 0;
+    for folder in bundles_under(folders)? {
         let path = folder.display().to_string();
-        let (result, line) = match bundle::validate(&folder) {
+        let line = match bundle::validate(&folder) {
             Ok(bundle) => {
-                let (decision, cells, labels) = (
-                    bundle.findings.decision(),
-                    bundle.record.cells.len(),
-                    summary::labels(&bundle).join(", "),
-                );
-                let line = format!(
-                    "valid    {path}: {} recomputed to {} (archive; recorded as {labels})",
+                let decision = bundle.findings.decision();
+                let cells = bundle.record.cells.len();
+                results.push(json!({
+                    "path": path,
+                    "valid": true,
+                    "decision": decision,
+                    "cells": cells,
+                    "recorded_freshness": bundle.metadata().freshness,
+                }));
+                format!(
+                    "valid    {path}: {} recomputed to {} (archive; recorded as {})",
                     count(cells, "cell"),
-                    word(&decision)
-                );
-                (
-                    json!({"path": path, "valid": true, "decision": decision, "cells": cells, "recorded_freshness": bundle.metadata().freshness}),
-                    line,
+                    word(&decision),
+                    summary::labels(&bundle).join(", ")
                 )
             }
             Err(error) => {
                 invalid += 1;
-                (
-                    json!({"path": path, "valid": false, "error": format!("{error:#}")}),
-                    format!("INVALID  {path}: {error:#}"),
-                )
+                results.push(json!({"path": path, "valid": false, "error": format!("{error:#}")}));
+                format!("INVALID  {path}: {error:#}")
             }
         };
-        results.push(result);
-        text += &(one_line(&line) + "\n");
+        text += &one_line(&line);
+        text.push('\n');
     }
-    let failure = (invalid > 0).then(|| {
-        format!(
-            "{invalid} of {} failed validation",
-            count(results.len(), "bundle")
-        )
-    });
-    Ok(Output::new(
-        json!({"valid": invalid == 0, "freshness": Freshness::Archive, "bundles": results}),
-        text,
-    )
-    .failing(failure))
+    let total = count(results.len(), "bundle");
+    let failure = (invalid > 0).then(|| format!("{invalid} of {total} failed validation"));
+    let json = json!({"valid": invalid == 0, "freshness": Freshness::Archive, "bundles": results});
+    Ok(Output::new(json, text).failing(failure))
 }
 
 fn format_of(given: Option<Format>, output: Option<&Path>) -> Option<Format> {
-    given.or_else(|| Format::from_str(output?.extension()?.to_str()?, true).ok())
+    if given.is_some() {
+        return given;
+    }
+    let extension = output?.extension()?.to_str()?;
+    Format::from_str(extension, true).ok()
 }
 
 fn refuse_inside_bundle(output: Option<&Path>) -> Result<()> {
@@ -102,17 +107,15 @@ fn refuse_inside_bundle(output: Option<&Path>) -> Result<()> {
 }
 
 pub fn report(arguments: Report) -> Result<Output> {
-    let (bundle, output) = (open(&arguments.bundle)?, arguments.output.as_deref());
+    let bundle = open(&arguments.bundle)?;
+    let output = arguments.output.as_deref();
     refuse_inside_bundle(output)?;
     let evidence = arguments
         .evidence
         .unwrap_or_else(|| arguments.bundle.join("../../evidence"));
     let format = format_of(arguments.format, output).unwrap_or(Format::Text);
-    let content = report::render(
-        &bundle,
-        format,
-        &Transcripts::under(&evidence.join(&bundle.settings().id)),
-    )?;
+    let transcripts = Transcripts::under(&evidence.join(&bundle.settings().id));
+    let content = report::render(&bundle, format, &transcripts)?;
     Output::document(content, report::json(&bundle), output)
 }
 

@@ -16,7 +16,11 @@ use crate::support::text::word;
 use crate::verdict::{Comparison, Decision};
 use crate::{dataset, evaluator};
 
-const DEMO: &str = "id = \"demo\"\ndataset.embedded = true\nincumbent.use = \"text\"\nchallenger.use = \"graph\"\n";
+const DEMO: &str = r#"id = "demo"
+dataset.embedded = true
+incumbent.use = "text"
+challenger.use = "graph"
+"#;
 
 /// A round that is written here and not in a file, as if it stood in the current folder.
 pub fn inline(text: &str) -> Result<Round> {
@@ -35,15 +39,11 @@ async fn plan(round: Round, mode: Mode, options: Options) -> Result<Plan> {
 }
 
 pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
-    let plan = plan(
-        inline(DEMO)?,
-        Mode::Demo,
-        Options {
-            out,
-            ..Options::default()
-        },
-    )
-    .await?;
+    let options = Options {
+        out,
+        ..Options::default()
+    };
+    let plan = plan(inline(DEMO)?, Mode::Demo, options).await?;
     Ok(conclude(runner::run(plan).await?, gates))
 }
 
@@ -53,44 +53,34 @@ pub async fn run(run: Run, mode: Mode) -> Result<Output> {
 }
 
 pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
-    Ok(conclude(
-        merge::merge(shards, &out.unwrap_or_default())?,
-        gates,
-    ))
+    let finished = merge::merge(shards, &out.unwrap_or_default())?;
+    Ok(conclude(finished, gates))
 }
 
 pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<Output> {
     let bundle = reports::open(folder)?;
     let round = runner::load_round(round)?;
-    let plan = plan(
-        round,
-        Mode::Judge,
-        Options {
-            out,
-            ..Options::default()
-        },
-    )
-    .await?;
-    let mut output = conclude(
-        runner::judge::judge(plan, folder, bundle).await?,
-        Gates::default(),
-    );
-    output.text += "The judges' reasons in judgments.json may quote code; read them before you publish this bundle.\n";
+    let options = Options {
+        out,
+        ..Options::default()
+    };
+    let plan = plan(round, Mode::Judge, options).await?;
+    let finished = runner::judge::judge(plan, folder, bundle).await?;
+    let mut output = conclude(finished, Gates::default());
+    output.text += "The judges' reasons in judgments.json may quote code; \
+                    read them before you publish this bundle.\n";
     Ok(output)
 }
 
 pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
-    let plan = plan(
-        runner::load_round(&cost.run.round)?,
-        cost.mode,
-        cost.run.options,
-    )
-    .await?;
+    let round = runner::load_round(&cost.run.round)?;
+    let plan = plan(round, cost.mode, cost.run.options).await?;
     let estimate = approval::estimate(&plan)?;
     let mut json = json!(estimate);
     let mut text = estimate.report();
     if estimate.status == Status::Block {
-        return Ok(Output::new(json, text).failing(Some(format!("BLOCK: {}", estimate.reason))));
+        let failure = format!("BLOCK: {}", estimate.reason);
+        return Ok(Output::new(json, text).failing(Some(failure)));
     }
     if approve {
         json["approval"] = approval::approve(&plan, &estimate)?;
@@ -104,61 +94,56 @@ pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
     Ok(Output::new(json, text))
 }
 
-fn unmet(bundle: &Bundle, gates: Gates) -> Option<String> {
-    let (decision, comparison) = (
-        bundle.findings.decision(),
-        bundle.findings.comparisons.first(),
-    );
-    let why = format!(
-        "the decision is {}{}",
-        word(&decision),
-        comparison.map_or(String::new(), |one| format!(": {}", one.reason))
-    );
-    let regressed = comparison.is_some_and(Comparison::is_regression);
-    let broken = bundle
-        .findings
+/// Why the command must fail, though its round ran to the end.
+fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
+    let findings = &bundle.findings;
+    let broken = findings
         .standings
         .iter()
         .find(|standing| standing.server_failures() > 0);
-    match broken.filter(|_| bundle.metadata().mode.is_smoke()) {
-        Some(standing) => Some(format!(
+    if bundle.metadata().mode.is_smoke()
+        && let Some(standing) = broken
+    {
+        return Some(format!(
             "the smoke test failed, since {}'s server did; `locarena doctor` helps to find out why",
             standing.name
-        )),
-        None if gates.require_promotion && decision != Decision::PromoteChallenger => {
-            Some(format!("--require-promotion is unmet; {why}"))
-        }
-        None if gates.fail_on_regression && regressed => {
-            Some(format!("--fail-on-regression is unmet; {why}"))
-        }
-        None => None,
+        ));
     }
+
+    let decision = findings.decision();
+    let comparison = findings.comparisons.first();
+    let mut why = format!("the decision is {}", word(&decision));
+    if let Some(comparison) = comparison {
+        why += &format!(": {}", comparison.reason);
+    }
+    if gates.require_promotion && decision != Decision::PromoteChallenger {
+        return Some(format!("--require-promotion is unmet; {why}"));
+    }
+    if gates.fail_on_regression && comparison.is_some_and(Comparison::is_regression) {
+        return Some(format!("--fail-on-regression is unmet; {why}"));
+    }
+    None
 }
 
 fn conclude(finished: Finished, gates: Gates) -> Output {
     match finished {
         Finished::Shard(folder) => {
+            let folder = folder.display().to_string();
             let text = format!(
-                "This shard is done: {}\nWhen all are, `locarena merge` seals the bundle.\n",
-                folder.display()
+                "This shard is done: {folder}\nWhen all are, `locarena merge` seals the bundle.\n"
             );
-            Output::new(
-                json!({"bundle": null, "decision": null, "shard": folder.display().to_string()}),
-                text,
-            )
+            let json = json!({"bundle": null, "decision": null, "shard": folder});
+            Output::new(json, text)
         }
         Finished::Sealed { bundle, path, page } => {
-            let (path, page, mut json) = (
-                path.display().to_string(),
-                page.display().to_string(),
-                report::json(&bundle),
-            );
-            let text = format!(
-                "{}\nBundle: {path}\nReport: {page}\n",
-                report::text(&bundle)
-            );
-            (json["bundle"], json["html"]) = (path.into(), page.into());
-            Output::new(json, text).failing(unmet(&bundle, gates))
+            let path = path.display().to_string();
+            let page = page.display().to_string();
+            let mut text = report::text(&bundle);
+            text += &format!("\nBundle: {path}\nReport: {page}\n");
+            let mut json = report::json(&bundle);
+            json["bundle"] = path.into();
+            json["html"] = page.into();
+            Output::new(json, text).failing(unmet_gate(&bundle, gates))
         }
     }
 }
