@@ -23,10 +23,17 @@ fn placeholder() -> &'static regex::Regex {
 
 /// The names that `template` needs. `{{name}}` is a literal `{name}`, and a script's `${name}` is its own.
 pub fn names_in(template: &str) -> impl Iterator<Item = &str> {
-    let found = placeholder()
+    placeholder()
         .captures_iter(template)
-        .filter(|found| !found[0].starts_with('$'));
-    found.filter_map(|found| Some(found.get(2)?.as_str()))
+        .filter_map(|captures| name_to_fill(&captures))
+}
+
+/// None for a match of `{{name}}` or `${name}`.
+fn name_to_fill<'t>(captures: &regex::Captures<'t>) -> Option<&'t str> {
+    if captures[0].starts_with('$') {
+        return None;
+    }
+    Some(captures.get(2)?.as_str())
 }
 
 #[derive(Debug, Clone, Default)]
@@ -38,19 +45,21 @@ impl Variables {
     }
 
     pub fn fill(&self, template: &str) -> String {
-        let value_of = |found: &regex::Captures<'_>| {
-            let known = found
-                .get(2)
-                .filter(|_| !found[0].starts_with('$'))
-                .and_then(|n| self.0.get(n.as_str()));
-            match (found.get(1), known) {
-                (Some(escaped), _) => format!("{{{}}}", escaped.as_str()),
-                (_, Some(Value::String(text))) => text.clone(),
-                (_, Some(other)) => other.to_string(),
-                (_, None) => found[0].to_string(),
-            }
-        };
-        placeholder().replace_all(template, value_of).into_owned()
+        let replacement = |captures: &regex::Captures<'_>| self.replacement(captures);
+        placeholder()
+            .replace_all(template, replacement)
+            .into_owned()
+    }
+
+    fn replacement(&self, captures: &regex::Captures<'_>) -> String {
+        if let Some(escaped) = captures.get(1) {
+            return format!("{{{}}}", escaped.as_str());
+        }
+        match name_to_fill(captures).and_then(|name| self.0.get(name)) {
+            Some(Value::String(text)) => text.clone(),
+            Some(other) => other.to_string(),
+            None => captures[0].to_string(),
+        }
     }
 
     pub fn fill_arguments(&self, arguments: &Arguments) -> Arguments {
@@ -64,10 +73,13 @@ impl Variables {
         match value {
             Value::String(template) => {
                 // A placeholder that stands alone keeps its type: a captured number stays a number.
-                let alone = template
-                    .strip_prefix('{')
-                    .and_then(|rest| self.0.get(rest.strip_suffix('}')?));
-                alone.cloned().unwrap_or_else(|| self.fill(template).into())
+                if let Some(rest) = template.strip_prefix('{')
+                    && let Some(name) = rest.strip_suffix('}')
+                    && let Some(value) = self.0.get(name)
+                {
+                    return value.clone();
+                }
+                self.fill(template).into()
             }
             Value::Array(items) => items.iter().map(|item| self.fill_value(item)).collect(),
             Value::Object(fields) => self.fill_arguments(fields).into(),

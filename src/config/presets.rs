@@ -31,7 +31,7 @@ impl Presets {
         let mut names: Vec<_> = self
             .folder()
             .files()
-            .filter_map(|f| f.path().file_stem()?.to_str())
+            .filter_map(|file| file.path().file_stem()?.to_str())
             .collect();
         names.sort_unstable();
         names
@@ -50,39 +50,42 @@ impl Presets {
 
     /// Fills in, under `table`, the preset that its `use` names.
     pub fn apply(self, table: &mut Table) -> Result<()> {
-        let Some(name) = table
-            .get("use")
-            .and_then(|name| name.as_str())
-            .map(str::to_lowercase)
-        else {
+        let Some(name) = table.get("use").and_then(toml::Value::as_str) else {
             return Ok(());
         };
+        let name = name.to_lowercase();
         if self == Presets::Servers {
-            let renamed = table
-                .get("name")
-                .is_some_and(|own| own.as_str() != Some(&name));
-            let varied = table
-                .keys()
-                .any(|key| !["use", "name", "description", "source"].contains(&&**key));
-            if renamed && varied {
+            if is_flavour(table, &name) {
                 table.entry("flavour_of").or_insert(name.clone().into());
             }
             table.entry("name").or_insert(name.clone().into());
         }
-        for (key, value) in self.get(&name)? {
-            match (table.get_mut(&key), value) {
-                // Adding one variable must not switch a server's telemetry back on.
-                (Some(toml::Value::Table(own)), toml::Value::Table(preset)) if key == "env" => {
-                    for (variable, value) in preset {
-                        own.entry(variable).or_insert(value);
-                    }
+        for (key, preset_value) in self.get(&name)? {
+            let Some(own_value) = table.get_mut(&key) else {
+                table.insert(key, preset_value);
+                continue;
+            };
+            // Adding one variable must not switch a server's telemetry back on.
+            if key == "env"
+                && let toml::Value::Table(own_env) = own_value
+                && let toml::Value::Table(preset_env) = preset_value
+            {
+                for (variable, value) in preset_env {
+                    own_env.entry(variable).or_insert(value);
                 }
-                (Some(_), _) => {}
-                (None, value) => drop(table.insert(key, value)),
             }
         }
         Ok(())
     }
+}
+
+/// A flavour has a name of its own, and changes a setting of its preset.
+fn is_flavour(contestant: &Table, preset: &str) -> bool {
+    let is_renamed = contestant
+        .get("name")
+        .is_some_and(|name| name.as_str() != Some(preset));
+    let is_setting = |key: &str| !matches!(key, "use" | "name" | "description" | "source");
+    is_renamed && contestant.keys().any(|key| is_setting(key))
 }
 
 /// The listed price of an evaluator's model at its provider, known by preset or by endpoint.
@@ -99,17 +102,17 @@ pub fn listed_price(evaluator: &Evaluator) -> Result<Option<Price>> {
         output: f64,
     }
     let list: PriceList = toml::from_str(include_str!("../../configs/prices.toml"))?;
-    for entry in list
-        .prices
-        .iter()
-        .filter(|entry| entry.model == evaluator.model)
-    {
+    for entry in &list.prices {
+        if entry.model != evaluator.model {
+            continue;
+        }
         let endpoint = Presets::Evaluators.get(&entry.provider)?.remove("base_url");
         let same_preset = evaluator
             .preset
             .as_ref()
-            .is_some_and(|p| p.eq_ignore_ascii_case(&entry.provider));
-        if same_preset || endpoint.is_some_and(|url| url.as_str() == Some(&evaluator.base_url)) {
+            .is_some_and(|preset| preset.eq_ignore_ascii_case(&entry.provider));
+        let same_endpoint = endpoint.is_some_and(|url| url.as_str() == Some(&evaluator.base_url));
+        if same_preset || same_endpoint {
             return Ok(Some(Price {
                 input: entry.input,
                 output: entry.output,

@@ -25,29 +25,32 @@ impl TomlSource {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            bad_input(self.complaint_at(
-                error.span().map(|span| span.start),
-                &with_suggestion(error.message()),
-            ))
+            let offset = error.span().map(|span| span.start);
+            let message = with_suggestion(error.message());
+            bad_input(self.complaint_at(offset, &message))
         })
     }
 
     /// `message`, placed at a dotted key such as `contestants.0.name`, or as near to it as exists.
     pub fn complaint(&self, key: &str, message: &str) -> String {
+        self.complaint_at(self.offset_of(key), message)
+    }
+
+    fn offset_of(&self, key: &str) -> Option<usize> {
+        let root = DeTable::parse(&self.text).ok()?;
+        let root = DeValue::Table(root.into_inner());
+        let mut value = &root;
         let mut offset = None;
-        if let Ok(root) = DeTable::parse(&self.text) {
-            let root = DeValue::Table(root.into_inner());
-            let mut value = &root;
-            for part in key.split('.') {
-                let found = part
-                    .parse::<usize>()
-                    .map_or_else(|_| value.get(part), |index| value.get(index));
-                let Some(found) = found else { break };
-                offset = Some(found.span().start);
-                value = found.get_ref();
-            }
+        for part in key.split('.') {
+            let child = match part.parse::<usize>() {
+                Ok(index) => value.get(index),
+                Err(_) => value.get(part),
+            };
+            let Some(child) = child else { break };
+            offset = Some(child.span().start);
+            value = child.get_ref();
         }
-        self.complaint_at(offset, message)
+        offset
     }
 
     fn complaint_at(&self, offset: Option<usize>, message: &str) -> String {
@@ -70,15 +73,15 @@ impl TomlSource {
 
 fn with_suggestion(message: &str) -> String {
     let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    match names.split_first() {
-        Some((wrong, known)) if message.starts_with("unknown ") && !known.is_empty() => {
-            let what = if message.starts_with("unknown field") {
-                "key"
-            } else {
-                "value"
-            };
-            format!("unknown {what} `{wrong}`; {}", text::suggest(wrong, known))
-        }
-        _ => message.trim().to_string(),
+    if !message.starts_with("unknown ") || names.len() < 2 {
+        return message.trim().to_string();
     }
+    let wrong = names[0];
+    let known = &names[1..];
+    let what = if message.starts_with("unknown field") {
+        "key"
+    } else {
+        "value"
+    };
+    format!("unknown {what} `{wrong}`; {}", text::suggest(wrong, known))
 }

@@ -1,0 +1,152 @@
+//! What a contestant's table can get wrong.
+
+use serde_json::{Value, json};
+
+use super::Checker;
+use crate::config::{Contestant, Manifest, placeholders};
+use crate::support::text;
+
+impl Checker<'_> {
+    pub(super) fn contestants(&mut self, manifest: &Manifest) {
+        let mut names = Vec::new();
+        for (table, contestant) in manifest.keyed_contestants() {
+            let name = contestant.name.as_str();
+            if names.contains(&name) {
+                let message =
+                    format!("two contestants are named `{name}`; give one its own `name`");
+                self.fault(&table, &message);
+            }
+            names.push(name);
+            self.contestant(&table, contestant);
+            self.placeholders(&table, contestant);
+        }
+    }
+
+    fn contestant(&mut self, table: &str, contestant: &Contestant) {
+        let key = |name: &str| format!("{table}.{name}");
+        if contestant.name.chars().count() > 100 || contestant.name.contains(char::is_control) {
+            self.fault(&key("name"), "a name is one line of up to 100 characters");
+        }
+        if contestant.predictions.is_some() {
+            if !contestant.command.is_empty() || contestant.url.is_some() {
+                let message = "give `predictions` or a server, not both";
+                self.fault(&key("predictions"), message);
+            }
+            return;
+        }
+        if contestant.offers_no_tools() {
+            return;
+        }
+        self.server(table, contestant);
+        self.setup(table, contestant);
+        self.retrieve(table, contestant);
+    }
+
+    fn server(&mut self, table: &str, contestant: &Contestant) {
+        let key = |name: &str| format!("{table}.{name}");
+        if !contestant.has_server() {
+            let message = "a contestant needs `use`, `command`, `url` or `predictions`";
+            self.fault(table, message);
+        }
+        if let Some(url) = &contestant.url {
+            self.web_address(&key("url"), url);
+            if url.contains("{port}") && contestant.command.is_empty() {
+                self.fault(&key("url"), "`{port}` needs a `command` that listens on it");
+            }
+        }
+        if contestant.prepare.iter().any(Vec::is_empty) {
+            self.fault(&key("prepare"), "a command can't be empty");
+        }
+        for variable in &contestant.pass_env {
+            self.variable_name(&key("pass_env"), variable);
+        }
+        for (header, variable) in &contestant.headers_env {
+            if reqwest::header::HeaderName::try_from(header).is_err() {
+                let message = format!("`{header}` is no HTTP header name");
+                self.fault(&key("headers_env"), &message);
+            }
+            self.variable_name(&key("headers_env"), variable);
+        }
+    }
+
+    fn setup(&mut self, table: &str, contestant: &Contestant) {
+        for call in &contestant.setup {
+            for pointer in call.capture.values() {
+                if !pointer.is_empty() && !pointer.starts_with('/') {
+                    let message = format!("`{pointer}` is no JSON pointer; write \"/{pointer}\"");
+                    self.fault(&format!("{table}.setup"), &message);
+                }
+            }
+        }
+    }
+
+    fn retrieve(&mut self, table: &str, contestant: &Contestant) {
+        let Some(retrieve) = &contestant.retrieve else {
+            if self.abilities.needs_retrieve {
+                let example =
+                    r#"retrieve = { tool = "search", arguments = { query = "{issue}" } }"#;
+                self.fault(table, &format!("the retrieval evaluator needs `{example}`"));
+            }
+            return;
+        };
+        if self.abilities.needs_retrieve
+            && let Some(tools) = &contestant.tools
+            && !tools.contains(&retrieve.tool)
+        {
+            let message = format!("`{}` is not among this contestant's `tools`", retrieve.tool);
+            self.fault(&format!("{table}.retrieve"), &message);
+        }
+        if let Some(pattern) = &retrieve.pattern
+            && let Err(error) = regex::Regex::new(pattern)
+        {
+            let message = format!("`pattern` is no regular expression: {error}");
+            self.fault(&format!("{table}.retrieve.pattern"), &message);
+        }
+    }
+
+    /// Each placeholder must have a value by the time it is filled.
+    fn placeholders(&mut self, table: &str, contestant: &Contestant) {
+        let mut known: Vec<&str> = placeholders::BUILT_IN.to_vec();
+        self.placeholders_in(table, "command", json!(contestant.command), &known);
+        self.placeholders_in(table, "args", json!(contestant.args), &known);
+        self.placeholders_in(table, "prepare", json!(contestant.prepare), &known);
+        self.placeholders_in(table, "env", json!(contestant.env), &known);
+        self.placeholders_in(table, "url", json!(contestant.url), &known);
+        for call in &contestant.setup {
+            self.placeholders_in(table, "setup", json!(call.arguments), &known);
+            known.extend(call.capture.keys().map(String::as_str));
+        }
+        self.placeholders_in(table, "bind", json!(contestant.bind), &known);
+        known.extend(["issue", "title"]);
+        if let Some(retrieve) = &contestant.retrieve {
+            self.placeholders_in(table, "retrieve", json!(retrieve.arguments), &known);
+        }
+    }
+
+    fn placeholders_in(&mut self, table: &str, field: &str, value: Value, known: &[&str]) {
+        let json = value.to_string();
+        let may_hold_a_script = matches!(field, "command" | "args" | "prepare");
+        for name in placeholders::names_in(&json) {
+            if known.contains(&name) {
+                continue;
+            }
+            // Inline scripts have braces of their own; only a near miss there is a typing error.
+            let ends_an_argument = json.contains(&format!("{{{name}}}\""));
+            if may_hold_a_script && !is_near_miss(name, known) && !ends_an_argument {
+                continue;
+            }
+            let message = format!(
+                "`{{{name}}}` has no value here (write `{{{{{name}}}}}` for the text itself); {}",
+                text::suggest(name, known)
+            );
+            self.fault(&format!("{table}.{field}"), &message);
+        }
+    }
+}
+
+fn is_near_miss(name: &str, known: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    known
+        .iter()
+        .any(|known| strsim::damerau_levenshtein(&name, known) <= 1)
+}
