@@ -21,10 +21,9 @@ pub struct Progress {
 impl Progress {
     pub fn new(rows: usize, cells_per_row: usize, done: usize) -> Progress {
         let bar = ProgressBar::new((rows * cells_per_row) as u64).with_position(done as u64);
-        bar.set_style(
-            ProgressStyle::with_template("{wide_bar} {pos}/{len} cells, {elapsed} {msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_bar()),
-        );
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} cells, {elapsed} {msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        bar.set_style(style);
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(500));
         }
@@ -46,23 +45,19 @@ impl Progress {
 
     pub fn advance(&self, spent_usd: f64) {
         self.bar.inc(1);
-        self.bar.set_message(if spent_usd > 0.0 {
+        let spent = if spent_usd > 0.0 {
             format!("${spent_usd:.2}")
         } else {
             String::new()
-        });
+        };
+        self.bar.set_message(spent);
         let mut last_line = locked(&self.last_line);
         if self.bar.is_hidden() && last_line.elapsed() > LINE_EVERY {
             *last_line = Instant::now();
-            note(
-                format!(
-                    "{}/{} cells {}",
-                    self.bar.position(),
-                    self.bar.length().unwrap_or(0),
-                    self.bar.message()
-                )
-                .trim_end(),
-            );
+            let done = self.bar.position();
+            let total = self.bar.length().unwrap_or(0);
+            let line = format!("{done}/{total} cells {}", self.bar.message());
+            note(line.trim_end());
         }
     }
 

@@ -37,13 +37,11 @@ impl PreparedRow {
         let root = work_area.unused_path();
         let prepared = async {
             if row.gold_files.is_empty() {
-                return Err(Unavailable::new(
-                    "its fix changes no source file that counts as gold",
-                    "",
-                )
-                .into());
+                let reason = "its fix changes no source file that counts as gold";
+                return Err(Unavailable::new(reason, "").into());
             }
-            let (snapshot, row) = (repositories.snapshot(row, &root).await?, row.clone());
+            let snapshot = repositories.snapshot(row, &root).await?;
+            let row = row.clone();
             blocking(move || PreparedRow::read(row, snapshot, strict)).await
         };
         prepared.await.inspect_err(|_| files::remove_tree(&root))
@@ -58,28 +56,18 @@ impl PreparedRow {
         if gold_files.is_empty() {
             return Err(Unavailable::new("none of its gold files exists at base_sha", "").into());
         }
-        let regular: Vec<_> = snapshot
+        let regular_files: Vec<_> = snapshot
             .files
             .iter()
             .filter(|(_, blob)| blob.is_some())
             .map(|(path, blob)| (&**path, *blob))
             .collect();
-        let graph = Graph::build(&snapshot.folder.path, &regular);
-        let is_whole = |path: &str| {
-            graph
-                .id(path)
-                .is_some_and(|file| graph.file(file).facts.clean)
-        };
-        if let Some(path) = gold_files
-            .iter()
-            .find(|path| strict && paths::is_source(path) && !is_whole(path))
-        {
-            return Err(Exit::CheckFailed.because(format!("strict: the gold file {path} of row `{}` doesn't parse, or is in a language outside the graph", row.id)));
+        let graph = Graph::build(&snapshot.folder.path, &regular_files);
+        if strict {
+            require_gold_in_graph(&row, &gold_files, &graph)?;
         }
-        let (anchors, coverage) = (
-            Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000)),
-            graph::coverage_of(graph.files.iter()),
-        );
+        let anchors = Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000));
+        let coverage = graph::coverage_of(graph.files.iter());
         let symbols = gold_symbols(&row, &gold_files, &snapshot, &graph);
         let gold = Gold::new(gold_files, symbols, graph);
         let finder = PathFinder::new(snapshot.files.keys().cloned().collect())?;
@@ -92,28 +80,23 @@ impl PreparedRow {
         } else {
             gold.hops_from_nearest(&anchors)
         };
-        let by_distance = issue_hop.map_or("no anchor", |hops| {
-            ["named", "near", "far"][usize::from(hops.min(2))]
-        });
+        let category = match &row.category {
+            Some(given) => text::head(given, MAX_LISTED),
+            None => category_by_distance(issue_hop),
+        };
+        let source_files = snapshot
+            .files
+            .keys()
+            .filter(|path| paths::is_source(path))
+            .count();
+        let left_out = snapshot.missing.into_iter().chain(snapshot.left_out);
         gold_dropped.retain(|path| !path.starts_with('/'));
         let record = RowRecord {
             language: main_language(&gold.files).to_string(),
-            category: row.category.map_or_else(
-                || by_distance.to_string(),
-                |given| text::head(&given, MAX_LISTED).to_string(),
-            ),
-            source_files: snapshot
-                .files
-                .keys()
-                .filter(|path| paths::is_source(path))
-                .count(),
+            category: category.to_string(),
+            source_files,
             random_proximity: gold.random_proximity(),
-            files_left_out: snapshot
-                .missing
-                .into_iter()
-                .chain(snapshot.left_out)
-                .take(MAX_LISTED)
-                .collect(),
+            files_left_out: left_out.take(MAX_LISTED).collect(),
             id: row.id,
             repo: row.repo,
             base_sha: row.base_sha,
@@ -145,12 +128,34 @@ impl PreparedRow {
     }
 }
 
+fn require_gold_in_graph(row: &Row, gold_files: &[String], graph: &Graph) -> Result<()> {
+    for path in gold_files {
+        let is_whole = graph.id(path).is_some_and(|id| graph.file(id).facts.clean);
+        if paths::is_source(path) && !is_whole {
+            return Err(Exit::CheckFailed.because(format!(
+                "strict: the gold file {path} of row `{}` doesn't parse, \
+                 or is in a language outside the graph",
+                row.id
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn category_by_distance(issue_hop: Option<u8>) -> &'static str {
+    match issue_hop {
+        None => "no anchor",
+        Some(0) => "named",
+        Some(1) => "near",
+        Some(_) => "far",
+    }
+}
+
 fn main_language(gold_files: &[String]) -> &'static str {
     let mut counts = BTreeMap::new();
-    gold_files
-        .iter()
-        .filter_map(|path| paths::language(path))
-        .for_each(|language| *counts.entry(language).or_insert(0) += 1);
+    for language in gold_files.iter().filter_map(|path| paths::language(path)) {
+        *counts.entry(language).or_insert(0) += 1;
+    }
     counts
         .into_iter()
         .max_by_key(|(_, count)| *count)
@@ -165,25 +170,24 @@ fn gold_symbols(
     graph: &Graph,
 ) -> Option<Vec<String>> {
     let changes = patch::parse(row.patch.as_deref()?);
-    let in_graph = changes.iter().filter_map(|change| {
-        let path = change
-            .old_path
-            .as_ref()
-            .filter(|path| gold_files.contains(path))?;
-        Some((change, graph.file(graph.id(path)?)))
-    });
     let mut symbols = None;
-    for (change, file) in in_graph {
-        let names = changed_symbols(
-            change,
-            &graph::read_source(&snapshot.folder.path.join(&file.path))?,
-            &file.facts.definitions,
-        )?;
-        symbols.get_or_insert_with(Vec::new).extend(
-            names
-                .into_iter()
-                .map(|name| format!("{}:{name}", file.path)),
-        );
+    for change in &changes {
+        let Some(path) = &change.old_path else {
+            continue;
+        };
+        if !gold_files.contains(path) {
+            continue;
+        }
+        let Some(id) = graph.id(path) else {
+            continue;
+        };
+        let file = graph.file(id);
+        let source = graph::read_source(&snapshot.folder.path.join(&file.path))?;
+        let names = changed_symbols(change, &source, &file.facts.definitions)?;
+        let symbols = symbols.get_or_insert_with(Vec::new);
+        for name in names {
+            symbols.push(format!("{}:{name}", file.path));
+        }
     }
     symbols
 }

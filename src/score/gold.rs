@@ -1,5 +1,7 @@
 //! A row's gold, as it stands in the snapshot and the graph.
 
+use std::collections::HashSet;
+
 use super::mean;
 use super::v1::closeness;
 use crate::dataset::patch::{Edit, FileChange, indent_of};
@@ -19,10 +21,9 @@ impl Gold {
     pub fn new(files: Vec<String>, symbols: Option<Vec<String>>, mut graph: Graph) -> Gold {
         // A row waits in memory for its cells, which need only the neighbours.
         graph.edges = Vec::new();
-        graph
-            .files
-            .iter_mut()
-            .for_each(|file| file.facts = Default::default());
+        for file in &mut graph.files {
+            file.facts = Default::default();
+        }
         let hops = files
             .iter()
             .map(|gold| Some(graph.hops_from(&[graph.id(gold)?])))
@@ -52,10 +53,11 @@ impl Gold {
         if !self.is_in_graph() {
             return None;
         }
-        mean(self.hops.iter().map(|hops| {
-            hops.as_ref()
-                .map_or(0.0, |hops| self.expected_closeness(hops))
-        }))
+        let per_gold_file = self.hops.iter().map(|hops| match hops {
+            Some(hops) => self.expected_closeness(hops),
+            None => 0.0,
+        });
+        mean(per_gold_file)
     }
 
     /// How close the nearest of the drawn files comes to the gold file that `hops` was measured from.
@@ -76,14 +78,12 @@ impl Gold {
     /// `answer` must be normalized.
     pub fn place(&self, answer: Answer, exists: impl Fn(&str) -> bool) -> Placed {
         let hops = answer.files.iter().map(|file| self.hops_to_each(file));
+        let first_file = answer.files.first();
+        let graph_path = first_file.and_then(|file| self.way_from(file));
         Placed {
             hops: self.is_in_graph().then(|| hops.collect()),
             exists: answer.files.iter().map(|file| exists(file)).collect(),
-            graph_path: answer
-                .files
-                .first()
-                .and_then(|first| self.way_from(first))
-                .unwrap_or_default(),
+            graph_path: graph_path.unwrap_or_default(),
             files: answer.files,
             symbols: answer.symbols,
             gold_files: self.files.clone(),
@@ -113,11 +113,8 @@ impl Gold {
             .flatten()
             .min_by_key(|hops| hops[start as usize])?;
         let way = self.graph.path_down(start, nearest);
-        Some(
-            way.into_iter()
-                .map(|id| self.graph.file(id).path.clone())
-                .collect(),
-        )
+        let paths = way.into_iter().map(|id| self.graph.file(id).path.clone());
+        Some(paths.collect())
     }
 }
 
@@ -128,16 +125,28 @@ pub fn changed_symbols<'d>(
     definitions: &'d [Definition],
 ) -> Option<Vec<&'d str>> {
     let lines: Vec<&str> = source.lines().collect();
-    let is_blank = |line: usize| {
-        line > 0
-            && lines
-                .get(line - 1)
-                .is_some_and(|text| text.trim().is_empty())
-    };
-    let touches = |edit: &Edit, definition: &Definition| match *edit {
+    let mut seen = HashSet::new();
+    let mut names = Vec::new();
+    for edit in &change.place(&lines)? {
+        let innermost = definitions
+            .iter()
+            .rfind(|definition| definition.is_symbol() && touches(edit, definition, &lines));
+        if let Some(definition) = innermost
+            && seen.insert(&*definition.name)
+        {
+            names.push(&*definition.name);
+        }
+    }
+    Some(names)
+}
+
+fn touches(edit: &Edit, definition: &Definition, lines: &[&str]) -> bool {
+    match *edit {
         Edit::Removed { line } => definition.holds(line as u32),
         Edit::Inserted { after, indent } => {
-            let above = (0..=after).rev().find(|line| !is_blank(*line)).unwrap_or(0);
+            let above = (1..=after)
+                .rfind(|line| !is_blank(lines, *line))
+                .unwrap_or(0);
             let own_indent = lines
                 .get(definition.first_line as usize - 1)
                 .map_or(0, |line| indent_of(line));
@@ -145,20 +154,14 @@ pub fn changed_symbols<'d>(
             definition.holds(above as u32)
                 && (definition.holds(after as u32 + 1) || indent > own_indent)
         }
-    };
-    let edits = change.place(&lines)?;
-    let innermost = edits.iter().filter_map(|edit| {
-        definitions
-            .iter()
-            .rfind(|d| d.is_symbol() && touches(edit, d))
-    });
-    let mut seen = std::collections::HashSet::new();
-    Some(
-        innermost
-            .map(|definition| &*definition.name)
-            .filter(|name| seen.insert(*name))
-            .collect(),
-    )
+    }
+}
+
+/// `line` counts from 1.
+fn is_blank(lines: &[&str], line: usize) -> bool {
+    lines
+        .get(line - 1)
+        .is_some_and(|text| text.trim().is_empty())
 }
 
 #[cfg(test)]

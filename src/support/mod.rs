@@ -13,12 +13,9 @@ pub mod text;
 /// Tells the user something on stderr, with secrets and control characters taken out.
 pub fn note(message: impl AsRef<str>) {
     use std::io::Write;
+    let message = text::printable(&secrets::scrub(message.as_ref()));
     // A closed stderr is no reason to stop a run.
-    let _ = writeln!(
-        std::io::stderr(),
-        "{}",
-        text::printable(&secrets::scrub(message.as_ref()))
-    );
+    let _ = writeln!(std::io::stderr(), "{message}");
 }
 
 pub fn cores() -> usize {
@@ -50,19 +47,21 @@ pub fn http_client(url: &str) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("locarena/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(std::time::Duration::from_secs(20));
-    match (is_loopback(url), url.starts_with("http://")) {
-        // Loading the system's certificates costs more than a hundred local requests.
-        (true, true) => builder.no_proxy().tls_certs_only([]),
-        (true, false) => builder.no_proxy(),
-        (false, _) => builder,
+    if !is_loopback(url) {
+        return builder;
     }
+    if url.starts_with("http://") {
+        // Loading the system's certificates costs more than a hundred local requests.
+        return builder.no_proxy().tls_certs_only([]);
+    }
+    builder.no_proxy()
 }
 
 pub fn is_loopback(url: &str) -> bool {
-    let Some(host) = reqwest::Url::parse(url)
-        .ok()
-        .and_then(|url| url.host_str().map(String::from))
-    else {
+    let Ok(url) = reqwest::Url::parse(url) else {
+        return false;
+    };
+    let Some(host) = url.host_str() else {
         return false;
     };
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
