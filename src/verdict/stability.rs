@@ -1,5 +1,7 @@
 //! How much one contestant's attempts at one input differ, and whose doing that is.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::TIE;
@@ -31,59 +33,71 @@ pub struct Stability {
 
 impl Stability {
     pub fn of(cells: &[&Cell]) -> Stability {
-        let pairs = || {
-            cells.iter().enumerate().flat_map(|(at, a)| {
-                cells[..at]
-                    .iter()
-                    .map(|b| (&a.placed.files, &b.placed.files))
-            })
-        };
-        let distinct_answers = cells
-            .iter()
-            .map(|cell| &cell.placed.files)
-            .collect::<std::collections::BTreeSet<_>>()
-            .len();
-        let replay =
-            cells
-                .iter()
-                .filter_map(|cell| cell.replay)
-                .fold(Replay::default(), |all, one| Replay {
-                    calls: all.calls + one.calls,
-                    different_text: all.different_text + one.different_text,
-                    different_paths: all.different_paths + one.different_paths,
-                });
-        let answers_vary = distinct_answers > 1;
+        let answers: BTreeSet<_> = cells.iter().map(|cell| &cell.placed.files).collect();
+        let answers_vary = answers.len() > 1;
         let has_model = cells.iter().any(|cell| cell.has_model);
-        let variation_source = match (replay.different_paths > 0, answers_vary) {
-            (_, true) if !has_model => "server",
-            (true, true) => "server_and_maybe_model",
-            (true, false) => "server",
-            (false, true) => "model",
-            (false, false) => "none",
-        };
-        let objective = Spread::of(
-            cells
-                .iter()
-                .filter_map(|cell| cell.metric(Metric::Objective)),
-        );
-        let enough =
-            ((objective.deviation.unwrap_or(0.0) / TOLERABLE_NOISE).powi(2) - TIE).ceil() as usize;
+        let replay = total_replay(cells);
+        let objectives = cells
+            .iter()
+            .filter_map(|cell| cell.metric(Metric::Objective));
+        let objective = Spread::of(objectives);
+        let advised_attempts = advised_attempts(&objective, answers_vary);
+        let millis = cells
+            .iter()
+            .map(|cell| cell.timings.tool_ms as f64 + cell.timings.model_ms as f64);
         Stability {
             attempts: cells.len(),
-            distinct_answers,
-            agreement: mean(pairs().map(|(a, b)| f64::from(a == b))),
-            first_file_agreement: mean(pairs().map(|(a, b)| f64::from(a.first() == b.first()))),
+            distinct_answers: answers.len(),
+            agreement: share_of_pairs(cells, |one, other| one == other),
+            first_file_agreement: share_of_pairs(cells, |one, other| one.first() == other.first()),
             objective,
             tokens: Spread::of(cells.iter().map(|cell| cell.usage.tokens() as f64)),
-            millis: Spread::of(
-                cells
-                    .iter()
-                    .map(|cell| cell.timings.tool_ms as f64 + cell.timings.model_ms as f64),
-            ),
+            millis: Spread::of(millis),
             replay,
             server_deterministic: (replay.calls > 0).then_some(replay.different_text == 0),
-            variation_source,
-            advised_attempts: enough.clamp(1 + usize::from(answers_vary), MAX_ADVISED_ATTEMPTS),
+            variation_source: variation_source(replay, answers_vary, has_model),
+            advised_attempts,
         }
     }
+}
+
+/// The share of the pairs of attempts whose ranked files agree.
+fn share_of_pairs(cells: &[&Cell], agree: fn(&[String], &[String]) -> bool) -> Option<f64> {
+    let agreements = cells.iter().enumerate().flat_map(|(at, cell)| {
+        cells[..at]
+            .iter()
+            .map(move |earlier| agree(&cell.placed.files, &earlier.placed.files))
+    });
+    mean(agreements.map(f64::from))
+}
+
+fn total_replay(cells: &[&Cell]) -> Replay {
+    let mut total = Replay::default();
+    for replay in cells.iter().filter_map(|cell| cell.replay) {
+        total.calls += replay.calls;
+        total.different_text += replay.different_text;
+        total.different_paths += replay.different_paths;
+    }
+    total
+}
+
+fn variation_source(replay: Replay, answers_vary: bool, has_model: bool) -> &'static str {
+    let server_varies = replay.different_paths > 0;
+    if !answers_vary {
+        return if server_varies { "server" } else { "none" };
+    }
+    if !has_model {
+        "server"
+    } else if server_varies {
+        "server_and_maybe_model"
+    } else {
+        "model"
+    }
+}
+
+fn advised_attempts(objective: &Spread, answers_vary: bool) -> usize {
+    let noise_ratio = objective.deviation.unwrap_or(0.0) / TOLERABLE_NOISE;
+    let enough = (noise_ratio.powi(2) - TIE).ceil() as usize;
+    let fewest = if answers_vary { 2 } else { 1 };
+    enough.clamp(fewest, MAX_ADVISED_ATTEMPTS)
 }

@@ -25,21 +25,11 @@ impl SignFlips {
     /// The result doesn't depend on the order of `differences` unless it is sampled, so callers fix that order.
     pub fn new(differences: &[f64], seed: u64, draws: usize) -> SignFlips {
         // One byte picks among eight rows, so each subset costs an eighth of the additions.
-        let tables: Vec<[(f64, u32); 256]> = differences.chunks(8).map(subset_sums).collect();
-        let mean_of = |picks: &[u8]| {
-            let parts = tables
-                .iter()
-                .zip(picks)
-                .map(|(table, pick)| table[usize::from(*pick)]);
-            let (sum, count) = parts.fold((0.0, 0), |(sum, count), (part, rows)| {
-                (sum + part, count + rows)
-            });
-            (count > 0).then(|| sum / f64::from(count))
-        };
+        let tables: Vec<SubsetTable> = differences.chunks(8).map(subset_table).collect();
         if differences.len() <= MAX_EXACT_ROWS {
             let patterns = 1usize << differences.len();
             let subset_means = (0..patterns)
-                .filter_map(|picks| mean_of(&picks.to_le_bytes()))
+                .filter_map(|picks| subset_mean(&tables, &picks.to_le_bytes()))
                 .collect();
             return SignFlips {
                 subset_means,
@@ -54,7 +44,7 @@ impl SignFlips {
         let mut picks = vec![0; tables.len().next_multiple_of(4)];
         let subset_means = (0..draws).filter_map(|_| {
             stream.fill_bytes(&mut picks);
-            mean_of(&picks)
+            subset_mean(&tables, &picks)
         });
         SignFlips {
             subset_means: subset_means.collect(),
@@ -71,8 +61,8 @@ impl SignFlips {
                 .filter(|mean| side * **mean > TIE)
                 .count()
         };
-        (2.0 * (self.patterns - beyond(1.0).max(beyond(-1.0))) as f64 / self.patterns as f64)
-            .min(1.0)
+        let as_extreme = self.patterns - beyond(1.0).max(beyond(-1.0));
+        (2.0 * as_extreme as f64 / self.patterns as f64).min(1.0)
     }
 
     /// The shifts that a two-sided test at `alpha` can't refute. On very few rows that is all of them.
@@ -82,51 +72,80 @@ impl SignFlips {
         let Some(rank) = tail.checked_sub(self.patterns - means) else {
             return [-1.0, 1.0];
         };
-        [rank, means - 1 - rank].map(|rank| {
-            *self
-                .subset_means
-                .select_nth_unstable_by(rank, f64::total_cmp)
-                .1
-        })
+        let low = self.mean_at_rank(rank);
+        let high = self.mean_at_rank(means - 1 - rank);
+        [low, high]
+    }
+
+    fn mean_at_rank(&mut self, rank: usize) -> f64 {
+        let (_, mean, _) = self
+            .subset_means
+            .select_nth_unstable_by(rank, f64::total_cmp);
+        *mean
     }
 }
 
-fn subset_sums(rows: &[f64]) -> [(f64, u32); 256] {
-    let mut sums = [(0.0, 0); 256];
+#[derive(Clone, Copy, Default)]
+struct Subset {
+    sum: f64,
+    rows: u32,
+}
+
+/// Every subset of up to eight rows, by the byte whose bits pick it.
+type SubsetTable = [Subset; 256];
+
+fn subset_table(differences: &[f64]) -> SubsetTable {
+    let mut table = [Subset::default(); 256];
     for picks in 1..256usize {
-        let (sum, count) = sums[picks & (picks - 1)];
-        sums[picks] = rows
-            .get(picks.trailing_zeros() as usize)
-            .map_or((sum, count), |row| (sum + row, count + 1));
+        let without_lowest_bit = picks & (picks - 1);
+        let mut subset = table[without_lowest_bit];
+        if let Some(difference) = differences.get(picks.trailing_zeros() as usize) {
+            subset.sum += difference;
+            subset.rows += 1;
+        }
+        table[picks] = subset;
     }
-    sums
+    table
+}
+
+/// `picks` has a byte for each table. The empty subset has no mean.
+fn subset_mean(tables: &[SubsetTable], picks: &[u8]) -> Option<f64> {
+    let mut sum = 0.0;
+    let mut rows = 0;
+    for (table, pick) in tables.iter().zip(picks) {
+        let part = table[usize::from(*pick)];
+        sum += part.sum;
+        rows += part.rows;
+    }
+    (rows > 0).then(|| sum / f64::from(rows))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The sum of the shifted differences, with the sign flipped wherever `flips` has a bit set.
+    fn flipped_sum(differences: &[f64], shift: f64, flips: u32) -> f64 {
+        let mut sum = 0.0;
+        for (at, difference) in differences.iter().enumerate() {
+            if flips >> at & 1 == 1 {
+                sum += shift - difference;
+            } else {
+                sum += difference - shift;
+            }
+        }
+        sum
+    }
+
     #[test]
     fn it_agrees_with_flipping_every_sign() {
         let differences = [0.5, -0.25, 0.75, 0.0, 0.25, 1.0, 0.125, 0.5, -0.125, 0.375];
         let one_sided = |shift: f64| {
-            let sum = |signs: u32| {
-                differences
-                    .iter()
-                    .zip(0..)
-                    .map(|(d, at)| {
-                        if signs >> at & 1 == 1 {
-                            shift - d
-                        } else {
-                            d - shift
-                        }
-                    })
-                    .sum::<f64>()
-            };
-            (0..1024)
-                .filter(|signs| sum(*signs) >= sum(0) - 1e-12)
-                .count() as f64
-                / 1024.0
+            let observed = flipped_sum(&differences, shift, 0);
+            let as_large = (0..1024)
+                .filter(|flips| flipped_sum(&differences, shift, *flips) >= observed - 1e-12)
+                .count();
+            as_large as f64 / 1024.0
         };
         let flips = SignFlips::new(&differences, 1, DRAWS);
         assert_eq!(flips.p_value(), 2.0 * one_sided(0.0));

@@ -26,9 +26,9 @@ const BETTER: Difference = |rng| match rng.random_range(0..100) {
 
 fn sequential(differences: &[f64], margin: f64) -> Test {
     let mut test = Test::new(0.05, margin);
-    differences
-        .iter()
-        .for_each(|difference| test.add(*difference));
+    for difference in differences {
+        test.add(*difference);
+    }
     test
 }
 
@@ -41,20 +41,18 @@ fn rounds(draw: Difference, rows: usize, count: u64) -> impl Iterator<Item = (u6
 
 /// The shares of rounds that the fixed and the sequential test promote.
 fn promoted(draw: Difference, rows: usize, margin: f64, count: u64, draws: usize) -> [f64; 2] {
-    let mut promotions = [0.0; 2];
+    let mut fixed_share = 0.0;
+    let mut sequential_share = 0.0;
     for (seed, differences) in rounds(draw, rows, count) {
-        let fixed = is_better(
-            SignFlips::new(&differences, seed, draws).interval(0.05),
-            margin,
-        );
-        for (total, verdict) in promotions
-            .iter_mut()
-            .zip([fixed, sequential(&differences, margin).is_better()])
-        {
-            *total += f64::from(verdict == Some(true)) / count as f64;
+        let interval = SignFlips::new(&differences, seed, draws).interval(0.05);
+        if is_better(interval, margin) == Some(true) {
+            fixed_share += 1.0 / count as f64;
+        }
+        if sequential(&differences, margin).is_better() == Some(true) {
+            sequential_share += 1.0 / count as f64;
         }
     }
-    promotions
+    [fixed_share, sequential_share]
 }
 
 fn median_stop(count: u64) -> usize {
@@ -83,18 +81,21 @@ fn equal_contestants_are_rarely_promoted() {
 
 #[test]
 fn a_better_challenger_is_promoted_and_soon() {
-    assert!(
-        promoted(BETTER, 100, 0.0, 200, 199)
-            .iter()
-            .all(|rate| *rate > 0.9)
-    );
+    let rates = promoted(BETTER, 100, 0.0, 200, 199);
+    assert!(rates.iter().all(|rate| *rate > 0.9));
     assert!(median_stop(500) <= 45);
 }
 
 #[test]
 fn the_interval_holds_after_stopping() {
-    let covers = |(_, differences): &(u64, Vec<f64>)| matches!(sequential(differences, 0.0).interval(), [low, high] if low <= 0.3 && 0.3 <= high);
-    assert!(rounds(BETTER, 300, 300).filter(covers).count() >= 285);
+    let mut covered = 0;
+    for (_, differences) in rounds(BETTER, 300, 300) {
+        let [low, high] = sequential(&differences, 0.0).interval();
+        if low <= 0.3 && 0.3 <= high {
+            covered += 1;
+        }
+    }
+    assert!(covered >= 285);
 }
 
 #[test]
