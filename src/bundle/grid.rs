@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::Record;
-use crate::record::{Cell, HOP_CAP, MAX_RANK, Outcome, Placed};
+use crate::record::{Cell, HOP_CAP, MAX_RANK, MAX_SPANS, Outcome, Placed};
 
 /// Past any real count, and small enough that no sum of them overflows.
 const MAX_COUNT: u64 = 1 << 40;
@@ -65,16 +65,20 @@ impl Record {
 fn has_same_gold(a: &Placed, b: &Placed) -> bool {
     a.gold_files == b.gold_files
         && a.gold_symbols == b.gold_symbols
+        && a.gold_spans == b.gold_spans
         && a.hops.is_some() == b.hops.is_some()
 }
 
 fn is_coherent(cell: &Cell) -> bool {
     let placed = &cell.placed;
     let symbols = placed.symbols.as_deref().unwrap_or_default();
-    let is_empty = placed.files.is_empty() && symbols.is_empty();
+    let spans = placed.spans.as_deref().unwrap_or_default();
+    let is_empty = placed.files.is_empty() && symbols.is_empty() && spans.is_empty();
     !placed.gold_files.is_empty()
         && is_ranking(&placed.files)
         && is_ranking(symbols)
+        && spans.len() <= MAX_SPANS
+        && cell.own_calls.is_none_or(|calls| calls <= cell.tool_calls)
         && placed.exists.len() == placed.files.len()
         && hops_fit(placed)
         && (cell.outcome == Outcome::Answered || is_empty)

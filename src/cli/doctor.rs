@@ -188,7 +188,7 @@ fn check_search(contestant: &Contestant, search: Option<Search>, checks: &mut Ch
 fn check_schemas(round: &Round, contestant: &Contestant, tools: &[Tool], checks: &mut Checks) {
     let name = format!("{}: schemas", contestant.name);
     let uses_model = round.abilities.uses_model;
-    let offered = Offered::of(tools);
+    let offered = Offered::of(tools, round.scoring());
     let refusals = offered.refusals();
     if !refusals.is_empty() {
         let detail = format!(

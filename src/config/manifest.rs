@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Contestant, Evaluator};
+use crate::record::ScoringVersion;
 
 /// A locarena round.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +34,9 @@ pub struct Manifest {
     pub judges: Vec<Evaluator>,
     pub limits: Limits,
     pub budget: Budget,
+    /// The version of the metrics and the test: 1 or 2. Default: the latest, or that of a run that is resumed.
+    #[schemars(with = "Option<u32>")]
+    pub scoring: Option<ScoringVersion>,
     /// Weights of metrics in [0, 1].
     pub objective: BTreeMap<String, f64>,
     pub decision: DecisionRules,
@@ -40,11 +44,6 @@ pub struct Manifest {
 
 impl Default for Manifest {
     fn default() -> Self {
-        let objective = [
-            ("average_precision", 0.7),
-            ("proximity", 0.2),
-            ("efficiency", 0.1),
-        ];
         Manifest {
             id: String::new(),
             attempts: 1,
@@ -60,12 +59,26 @@ impl Default for Manifest {
             judges: Vec::new(),
             limits: Limits::default(),
             budget: Budget::default(),
-            objective: objective
-                .map(|(metric, weight)| (metric.to_string(), weight))
-                .into(),
+            scoring: None,
+            objective: default_objective(ScoringVersion::LATEST),
             decision: DecisionRules::default(),
         }
     }
+}
+
+pub fn default_objective(scoring: ScoringVersion) -> BTreeMap<String, f64> {
+    let weights: &[(&str, f64)] = match scoring {
+        ScoringVersion::V1 => &[
+            ("average_precision", 0.7),
+            ("proximity", 0.2),
+            ("efficiency", 0.1),
+        ],
+        ScoringVersion::V2 => &[("average_precision", 0.8), ("proximity", 0.2)],
+    };
+    weights
+        .iter()
+        .map(|(metric, weight)| (metric.to_string(), *weight))
+        .collect()
 }
 
 /// Where the rows come from (one of `hub`, `path` and `embedded`), and which of them to run.
@@ -183,6 +196,8 @@ pub struct DecisionRules {
     pub alpha: f64,
     /// How far ahead a challenger must be shown to be.
     pub margin: f64,
+    /// A difference in accuracy up to this counts as none. A cheaper challenger may be this much worse.
+    pub tolerance: f64,
     /// Stop as soon as an anytime-valid test decides.
     pub sequential: bool,
     /// A gate: the challenger may cost at most this many times what the incumbent does.
@@ -194,6 +209,7 @@ impl Default for DecisionRules {
         DecisionRules {
             alpha: 0.05,
             margin: 0.0,
+            tolerance: 0.05,
             sequential: false,
             max_cost_ratio: None,
         }

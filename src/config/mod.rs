@@ -25,6 +25,7 @@ use presets::Presets;
 pub use source::TomlSource;
 pub use stable::StableSettings;
 
+use crate::record::ScoringVersion;
 use crate::support::error::{OrRefuse, bad_input, require};
 use crate::support::{files, secrets, text};
 
@@ -37,6 +38,7 @@ pub struct Round {
     pub folder: PathBuf,
     /// Those of its evaluator.
     pub abilities: Abilities,
+    has_own_objective: bool,
 }
 
 impl Round {
@@ -60,22 +62,38 @@ impl Round {
 
     pub fn from_source(source: TomlSource, abilities_of: AbilitiesOf) -> Result<Round> {
         source.parse::<Manifest>()?;
-        let manifest: Manifest = with_presets(&source)?
-            .try_into()
-            .or_refuse(|| source.path.display())?;
+        let table = with_presets(&source)?;
+        let has_own_objective = table.contains_key("objective");
+        let manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
         let folder = files::parent(&source.path)
             .canonicalize()
             .context("can't find the manifest's folder")?;
         let mut round = Round {
             abilities: abilities_of(manifest.evaluator.kind()),
+            has_own_objective,
             manifest,
             source,
             folder,
         };
+        if let Some(scoring) = round.manifest.scoring {
+            round.set_scoring(scoring);
+        }
         round.fill_defaults()?;
         secret_values::hide(&round.manifest);
         check::check(&round, abilities_of)?;
         Ok(round)
+    }
+
+    pub fn scoring(&self) -> ScoringVersion {
+        self.manifest.scoring.unwrap_or(ScoringVersion::LATEST)
+    }
+
+    /// Each version has its own default objective.
+    pub fn set_scoring(&mut self, scoring: ScoringVersion) {
+        self.manifest.scoring = Some(scoring);
+        if !self.has_own_objective {
+            self.manifest.objective = manifest::default_objective(scoring);
+        }
     }
 
     /// The settings of the evaluator's model, if it uses one.

@@ -225,6 +225,7 @@ fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<
         issue,
         gold_files,
         patch: Some(patch),
+        gold_spans: None,
         category: None,
         created_at: None,
         origin: Some(Origin::Mined),

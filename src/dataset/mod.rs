@@ -29,7 +29,7 @@ pub struct Rows {
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
     let mut all = table::Table::default();
     for path in paths {
-        let table = table::read(path, &shape::COLUMNS)?;
+        let table = table::read(path, shape::COLUMNS)?;
         all.records.extend(table.records);
         all.faults.extend(table.faults);
     }

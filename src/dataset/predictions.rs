@@ -15,7 +15,8 @@ const SYMBOLS: [&str; 2] = ["symbols", "found_entities"];
 
 /// The answers of a file, by row id.
 pub fn read(path: &Path) -> Result<HashMap<String, Answer>> {
-    let columns = [ID, FILES, SYMBOLS].concat();
+    let mut columns = [ID, FILES, SYMBOLS].concat();
+    columns.push("spans");
     let table = table::read(path, &columns)?;
     let answers = table.convert(answer, |(id, _)| id)?;
     require!(
@@ -34,7 +35,15 @@ fn answer(record: &Record) -> Result<(String, Answer), Vec<String>> {
         return Err(missing(FILES));
     };
     let symbols = list(record, SYMBOLS)?;
-    Ok((id, Answer { files, symbols }))
+    let spans = record.spans("spans").map_err(|fault| vec![fault])?;
+    Ok((
+        id,
+        Answer {
+            files,
+            symbols,
+            spans,
+        },
+    ))
 }
 
 /// The list under the first of `names` that is a column. A blank field is an empty list.

@@ -17,7 +17,7 @@ const DATE_SPELLINGS: &[&str] = &[
 ];
 
 fn rows_of(file: &str, content: &str) -> anyhow::Result<Vec<crate::record::Row>> {
-    shape::rows(table::parse(file, content, &shape::COLUMNS)?)
+    shape::rows(table::parse(file, content, shape::COLUMNS)?)
 }
 
 proptest! {

@@ -11,12 +11,13 @@ use crate::support::text::{head, pattern};
 
 const MAX_REPORT_BYTES: usize = 8 << 20;
 
-pub const COLUMNS: [&str; 21] = [
+pub const COLUMNS: &[&str] = &[
     "id",
     "repo",
     "base_sha",
     "issue",
     "gold_files",
+    "gold_spans",
     "patch",
     "category",
     "created_at",
@@ -132,6 +133,7 @@ fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
         base_sha: faults.check(commit_id(record, shape.base_sha)),
         issue: faults.check(report(record, shape)),
         gold_files: faults.check(gold_files(record, shape, patch.as_deref())),
+        gold_spans: faults.check(record.spans("gold_spans")),
         patch,
         category: record.text("category"),
         created_at: faults.check(created_at(record, shape, order)),

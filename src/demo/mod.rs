@@ -104,6 +104,7 @@ pub fn rows() -> Result<Vec<Row>> {
                 issue: bug.issue.trim().to_string(),
                 gold_files: vec![bug.file.clone()],
                 patch: Some(project.fix_for(bug)?),
+                gold_spans: None,
                 category: None,
                 created_at: None,
                 origin: Some(Origin::Synthetic),

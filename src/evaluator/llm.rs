@@ -5,12 +5,13 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
-use super::{Ending, Evaluator, Kind, Offered, Setup, Task, Transcript, submit};
-use crate::config::{self, Abilities, Arguments};
+use super::prompt::system_prompt;
+use super::{Ending, Evaluator, Kind, Offered, Setup, Sighting, Task, Transcript, submit};
+use crate::config::{Abilities, Arguments};
 use crate::contestant::Server;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request};
-use crate::record::{Answer, Cause, ModelEnding};
+use crate::record::{Answer, Cause, ModelEnding, ScoringVersion, Step};
 use crate::support::text;
 
 pub const KIND: Kind = Kind {
@@ -19,13 +20,10 @@ pub const KIND: Kind = Kind {
         needs_retrieve: false,
         names_symbols: true,
     },
-    prompt: |settings| Some(system_prompt(settings).to_string()),
+    prompt: |round| Some(system_prompt(round)),
     build,
 };
 
-const PROMPT: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
-Use the tools to search and read the code, in as few calls as you need. Then call `submit` with the files, likeliest first, \
-as paths from the repository's root, and with the functions or methods to change, as path:Class.method. Leave out tests and documentation.";
 const LAST_STEP: &str = "This is your last step. Call `submit` now with your best answer.";
 const NUDGE: &str = "Call a tool, or call `submit` with your answer.";
 const MAX_INSTRUCTION_CHARS: usize = 20_000;
@@ -34,15 +32,17 @@ const MAX_CALLS_PER_STEP: usize = 16;
 
 struct ToolLoop {
     model: Model,
+    prompt: String,
+    scoring: ScoringVersion,
 }
 
 fn build(setup: Setup<'_>) -> Result<Box<dyn Evaluator>> {
-    let model = Model::new(setup.settings, setup.meter, setup.stop)?;
-    Ok(Box::new(ToolLoop { model }))
-}
-
-fn system_prompt(settings: &config::Evaluator) -> &str {
-    settings.prompt.as_deref().unwrap_or(PROMPT)
+    let model = Model::new(&setup.round.manifest.evaluator, setup.meter, setup.stop)?;
+    Ok(Box::new(ToolLoop {
+        model,
+        prompt: system_prompt(setup.round),
+        scoring: setup.round.scoring(),
+    }))
 }
 
 impl Evaluator for ToolLoop {
@@ -64,20 +64,32 @@ impl Evaluator for ToolLoop {
         .boxed_local()
     }
 
-    fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, _: &Answer) -> Vec<String> {
-        let calls = transcript.calls();
-        let replies = calls
-            .iter()
-            .filter(|call| !call.is_error)
-            .map(|call| &call.reply);
-        replies
-            .flat_map(|reply| task.finder.in_reply(reply, task.workspace))
-            .map(String::from)
-            .collect()
+    fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, _: &Answer) -> Vec<Sighting> {
+        let mut sightings = Vec::new();
+        let mut tokens = 0u64;
+        for step in transcript.steps() {
+            match step {
+                Step::Model(reply) => tokens = tokens.saturating_add(reply.usage.tokens()),
+                Step::Tool(call) if call.is_error => {}
+                Step::Tool(call) => {
+                    for path in task.finder.in_reply(&call.reply, task.workspace) {
+                        sightings.push(Sighting {
+                            path: path.into(),
+                            tokens,
+                        });
+                    }
+                }
+            }
+        }
+        sightings
     }
 
-    fn max_reply_chars(&self) -> usize {
-        self.model.settings.max_tool_output_chars
+    fn cut(&self, reply: &str) -> String {
+        let limit = self.model.settings.max_tool_output_chars;
+        match self.scoring {
+            ScoringVersion::V1 => text::cut(reply, limit),
+            ScoringVersion::V2 => text::cut_between_lines(reply, limit),
+        }
     }
 }
 
@@ -89,7 +101,7 @@ impl ToolLoop {
         transcript: &mut Transcript<'_>,
     ) -> Result<Ending> {
         let settings = &self.model.settings;
-        let offered = Offered::of(&server.tools);
+        let offered = Offered::of(&server.tools, self.scoring);
         let mut call_ids = Vec::new();
         let mut messages = self.opening(task, server.instructions.as_deref(), &mut call_ids);
         let mut spent = 0u64;
@@ -141,7 +153,7 @@ impl ToolLoop {
                 let tool = offered.own_name(&call.name).unwrap_or(&call.name);
                 let arguments = checked_arguments(call, at, &offered);
                 let made = transcript
-                    .call(server, tool, arguments, self.max_reply_chars())
+                    .call(server, tool, arguments, |reply| self.cut(reply))
                     .await?;
                 if made.server_died {
                     return Ok(Err(Cause::ServerDied));
@@ -166,7 +178,7 @@ impl ToolLoop {
         call_ids: &mut Vec<String>,
     ) -> Vec<Value> {
         let settings = &self.model.settings;
-        let mut prompt = system_prompt(settings).to_string();
+        let mut prompt = self.prompt.clone();
         if let Some(instructions) = instructions {
             prompt += "\n\nThe tools' own instructions:\n";
             prompt += &text::cut(instructions, MAX_INSTRUCTION_CHARS);

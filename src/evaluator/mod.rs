@@ -6,6 +6,7 @@
 mod finder;
 mod llm;
 mod offered;
+mod prompt;
 mod retrieval;
 mod submit;
 mod transcript;
@@ -20,7 +21,7 @@ pub use offered::Offered;
 pub use retrieval::Retrieval;
 pub use transcript::Transcript;
 
-use crate::config::{self, Abilities, EvaluatorKind, Retrieve};
+use crate::config::{Abilities, EvaluatorKind, Retrieve, Round};
 use crate::contestant::Server;
 use crate::provider::Meter;
 use crate::record::{Answer, Cause};
@@ -41,13 +42,13 @@ pub fn abilities(of: EvaluatorKind) -> Abilities {
 pub struct Kind {
     pub abilities: Abilities,
     /// What it tells its model, if it has one.
-    pub prompt: fn(&config::Evaluator) -> Option<String>,
+    pub prompt: fn(&Round) -> Option<String>,
     pub build: fn(Setup<'_>) -> Result<Box<dyn Evaluator>>,
 }
 
 /// What a run gives its evaluator.
 pub struct Setup<'a> {
-    pub settings: &'a config::Evaluator,
+    pub round: &'a Round,
     pub meter: Arc<Meter>,
     pub stop: StopSignal,
 }
@@ -63,10 +64,11 @@ pub trait Evaluator: Send + Sync {
     ) -> LocalBoxFuture<'a, Result<Ending>>;
 
     /// The paths that the server's replies brought up, in an attempt that ended with `answer`.
-    fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, answer: &Answer) -> Vec<String>;
+    fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, answer: &Answer)
+    -> Vec<Sighting>;
 
-    /// How much of a tool's reply it keeps.
-    fn max_reply_chars(&self) -> usize;
+    /// As much of a tool's reply as it keeps.
+    fn cut(&self, reply: &str) -> String;
 }
 
 pub struct Task<'a> {
@@ -82,3 +84,10 @@ pub struct Task<'a> {
 
 /// How an attempt ended. What it spent is in its [`Transcript`].
 pub type Ending = Result<Answer, Cause>;
+
+/// A path in a tool's reply.
+pub struct Sighting {
+    pub path: String,
+    /// What the model had spent by then.
+    pub tokens: u64,
+}

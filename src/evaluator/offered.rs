@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::submit;
 use crate::contestant::Tool;
 use crate::provider::chat::{SUBMIT, function};
+use crate::record::ScoringVersion;
 use crate::support::text;
 
 /// OpenAI's limits, which are the tightest that we know of.
@@ -42,7 +43,7 @@ fn give_arrays_items(schema: &mut Value) {
 }
 
 impl Offered {
-    pub fn of(tools: &[Tool]) -> Offered {
+    pub fn of(tools: &[Tool], scoring: ScoringVersion) -> Offered {
         let mut offered = Offered {
             specs: Vec::new(),
             names: Vec::new(),
@@ -54,7 +55,7 @@ impl Offered {
                 .push(function(&name, &tool.description, portable(tool)));
             offered.names.push((name, tool.name.clone()));
         }
-        offered.specs.push(submit::tool());
+        offered.specs.push(submit::tool(scoring));
         offered
     }
 

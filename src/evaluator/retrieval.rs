@@ -6,7 +6,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
 use super::finder::unescaped;
-use super::{Ending, Evaluator, Kind, Task, Transcript};
+use super::{Ending, Evaluator, Kind, Sighting, Task, Transcript};
 use crate::config::{Abilities, Arguments, Retrieve};
 use crate::contestant::Server;
 use crate::record::{Answer, Cause};
@@ -38,12 +38,13 @@ impl Evaluator for Retrieval {
         search(task, server, transcript).boxed_local()
     }
 
-    fn shown(&self, _: &Task<'_>, _: &Transcript<'_>, answer: &Answer) -> Vec<String> {
-        answer.files.clone()
+    fn shown(&self, _: &Task<'_>, _: &Transcript<'_>, answer: &Answer) -> Vec<Sighting> {
+        let paths = answer.files.iter().cloned();
+        paths.map(|path| Sighting { path, tokens: 0 }).collect()
     }
 
-    fn max_reply_chars(&self) -> usize {
-        MAX_REPLY_CHARS
+    fn cut(&self, reply: &str) -> String {
+        text::cut(reply, MAX_REPLY_CHARS)
     }
 }
 
@@ -66,7 +67,9 @@ async fn search(
     let queries = queries_in(retrieve, &arguments);
 
     let step = transcript
-        .call(server, &retrieve.tool, Ok(arguments), MAX_REPLY_CHARS)
+        .call(server, &retrieve.tool, Ok(arguments), |reply| {
+            Retrieval.cut(reply)
+        })
         .await?;
     if step.server_died {
         return Ok(Err(Cause::ServerDied));
@@ -86,7 +89,7 @@ async fn search(
         .collect();
     Ok(Ok(Answer {
         files,
-        symbols: None,
+        ..Answer::default()
     }))
 }
 

@@ -91,7 +91,7 @@ impl<'a> Transcript<'a> {
         server: &mut Server,
         tool: &str,
         arguments: Result<Arguments, String>,
-        max_chars: usize,
+        cut: impl Fn(&str) -> String,
     ) -> Result<ToolStep> {
         if let Some(Step::Tool(step)) = self.play_back(|step| matches!(step, Step::Tool(_))) {
             // A server may keep state between calls, so it hears them again. The model keeps what it saw.
@@ -109,7 +109,7 @@ impl<'a> Transcript<'a> {
                 ToolStep {
                     tool: tool.to_string(),
                     arguments: arguments.into(),
-                    reply: text::cut(&reply.text, max_chars),
+                    reply: cut(&reply.text),
                     is_error: reply.is_error,
                     is_invalid: false,
                     server_died: reply.server_died,
@@ -128,19 +128,17 @@ impl<'a> Transcript<'a> {
         Ok(step)
     }
 
-    /// The calls that reached a server, as they read in this cell's folder.
-    pub fn calls(&self) -> Vec<ToolStep> {
-        let reached = self
-            .steps
+    /// The steps so far, as they read in this cell's folder.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        self.steps
             .iter()
-            .filter(|step| step.as_call().is_some_and(|call| !call.is_invalid));
-        reached
-            .filter_map(|step| {
-                with_replaced(step.clone(), FOLDER, &self.folder)
-                    .as_call()
-                    .cloned()
-            })
-            .collect()
+            .map(|step| with_replaced(step.clone(), FOLDER, &self.folder))
+    }
+
+    /// The calls that reached a server.
+    pub fn calls(&self) -> Vec<ToolStep> {
+        let calls = self.steps().filter_map(|step| step.as_call().cloned());
+        calls.filter(|call| !call.is_invalid).collect()
     }
 
     /// Every step, with those that were paid for and never played back.

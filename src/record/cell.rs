@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Metric, Outcome, Usage};
+use super::{Cause, Metric, Outcome, Span, Usage};
 
 /// One line of `evidence.jsonl`: one row, one contestant, one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,12 @@ pub struct Cell {
     /// The tool errors that never reached the server: an unknown tool, or malformed arguments.
     pub invalid_calls: u64,
     pub tools: BTreeMap<String, ToolUse>,
+    /// The calls that reached its own server, if a model had one to call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_calls: Option<u64>,
+    /// What the model had spent when a reply first showed a gold file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens_to_gold: Option<u64>,
     pub timings: Timings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
@@ -37,8 +43,9 @@ pub struct Cell {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub files: Vec<String>,
-    /// None where the answerer has no way to name symbols.
+    /// None where the answerer has no way to name symbols, or lines.
     pub symbols: Option<Vec<String>>,
+    pub spans: Option<Vec<Span>>,
 }
 
 /// An answer beside the gold.
@@ -54,6 +61,11 @@ pub struct Placed {
     pub exists: Vec<bool>,
     /// One shortest way through the graph from the first answer to the nearest gold file.
     pub graph_path: Vec<String>,
+    /// The lines named, and those of the fix. Neither is kept under scoring version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spans: Option<Vec<Span>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gold_spans: Option<Vec<Span>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +115,8 @@ pub enum Miss {
     CutShort,
     /// An imported answer has no transcript to tell by.
     Unknown,
+    /// No reply showed it, but the model never called the contestant's own server.
+    NotAsked,
 }
 
 impl Cell {

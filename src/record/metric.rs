@@ -71,6 +71,12 @@ metrics! {
     GoldHop = "gold_hop", Distance;
     FilesReturned = "files_returned", Count;
     MissingPaths = "missing_paths", Count;
+    SymbolAveragePrecision = "symbol_average_precision", Share;
+    LineRecall = "line_recall", Share;
+    LinePrecision = "line_precision", Share;
+    LineF1 = "line_f1", Share;
+    Adoption = "adoption", Rate;
+    TokensToGold = "tokens_to_gold", Distance;
 }
 
 impl Metric {
@@ -83,7 +89,11 @@ impl Metric {
 
     /// Whether an objective may give it a weight.
     pub fn is_weighable(self) -> bool {
-        self != Metric::Objective && matches!(self.scale(), Scale::Rate | Scale::Share)
+        match self {
+            // Calling a server is no answer, and naming whole files would earn all of `line_recall`.
+            Metric::Objective | Metric::Adoption | Metric::LineRecall => false,
+            _ => matches!(self.scale(), Scale::Rate | Scale::Share),
+        }
     }
 }
 

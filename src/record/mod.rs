@@ -6,6 +6,7 @@ mod cause;
 mod cell;
 mod metric;
 mod row;
+mod span;
 mod step;
 mod usage;
 mod version;
@@ -14,12 +15,16 @@ pub use cause::{Cause, Outcome};
 pub use cell::{Answer, Cell, Miss, Placed, Replay, Timings, ToolUse};
 pub use metric::{Metric, Scale};
 pub use row::{Coverage, DatasetRecord, Origin, Row, RowRecord, Source, Unevaluable, seeded_rank};
+pub use span::Span;
 pub use step::{ModelEnding, ModelStep, Step, ToolStep};
 pub use usage::{Price, Usage};
 pub use version::ScoringVersion;
 
 /// How many of an answer's files and symbols count.
 pub const MAX_RANK: usize = 10;
+
+/// How many of its spans of lines count.
+pub const MAX_SPANS: usize = 20;
 
 /// In a well-connected repository nearly every file is nearer than this, so farther says nothing more.
 pub const HOP_CAP: u8 = 6;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Span;
 use crate::support::digest;
 
 /// One bug report with its fix, in the native shape.
@@ -12,6 +13,9 @@ pub struct Row {
     pub base_sha: String,
     pub issue: String,
     pub gold_files: Vec<String>,
+    /// The lines that matter, where a row gives them in place of its patch's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gold_spans: Option<Vec<Span>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub patch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

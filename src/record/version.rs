@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "u32", into = "u32")]
 pub enum ScoringVersion {
     V1 = 1,
+    V2 = 2,
 }
 
 impl ScoringVersion {
-    pub const LATEST: ScoringVersion = ScoringVersion::V1;
+    pub const LATEST: ScoringVersion = ScoringVersion::V2;
 }
 
 impl TryFrom<u32> for ScoringVersion {
@@ -19,7 +20,10 @@ impl TryFrom<u32> for ScoringVersion {
     fn try_from(number: u32) -> Result<Self, String> {
         match number {
             1 => Ok(ScoringVersion::V1),
-            _ => Err(format!("this locarena has no scoring version {number}")),
+            2 => Ok(ScoringVersion::V2),
+            _ => Err(format!(
+                "this locarena has no scoring version {number}; it has 1 and 2"
+            )),
         }
     }
 }

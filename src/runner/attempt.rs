@@ -8,8 +8,8 @@ use super::{Arena, Predictions, replay};
 use crate::bundle::transcripts::CellLog;
 use crate::bundle::{Mode, ServerRecord};
 use crate::contestant::{Launch, Server};
-use crate::evaluator::{Offered, Task, Transcript};
-use crate::record::{Answer, Cause, Outcome, Replay, Step};
+use crate::evaluator::{Offered, Sighting, Task, Transcript};
+use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step};
 use crate::support::{digest, files, text};
 
 /// All that an attempt leaves behind.
@@ -21,7 +21,9 @@ pub struct Attempt {
     pub log: CellLog,
     pub workspace: String,
     /// The paths that tool replies showed; none for an imported answer.
-    pub shown: Option<Vec<String>>,
+    pub shown: Option<Vec<Sighting>>,
+    /// It offers a server of its own, whether or not that started.
+    pub has_server: bool,
     pub prepare_ms: u64,
     pub server: Option<ServerRecord>,
     pub replay: Option<Replay>,
@@ -36,6 +38,9 @@ impl Attempt {
         // A system that names symbols anywhere has missed them where it names none.
         if predictions.values().any(|answer| answer.symbols.is_some()) {
             answer.symbols.get_or_insert_default();
+        }
+        if predictions.values().any(|answer| answer.spans.is_some()) {
+            answer.spans.get_or_insert_default();
         }
         Attempt {
             answer,
@@ -98,10 +103,11 @@ pub(super) async fn make(
         workspace: workspace.to_string(),
         prepare_ms: server.preparation.as_millis() as u64,
         kept_index: server.kept_index,
+        has_server: !launch.contestant.offers_no_tools(),
         ..Attempt::default()
     };
     if started.is_ok() && launch.contestant.has_server() {
-        attempt.server = Some(describe(&server));
+        attempt.server = Some(describe(&server, round.scoring()));
     }
     attempt.log.stderr = server.stop().await;
     match ending? {
@@ -110,6 +116,7 @@ pub(super) async fn make(
     }
     if round.abilities.names_symbols {
         attempt.answer.symbols.get_or_insert_default();
+        attempt.answer.spans.get_or_insert_default();
     }
     attempt.shown = Some(evaluator.shown(&task, &transcript, &attempt.answer));
 
@@ -122,19 +129,18 @@ pub(super) async fn make(
             .map(|call| text::cut(&call.reply, 2000));
     }
     if arena.plan.mode == Mode::StabilityProbe {
-        let max_chars = evaluator.max_reply_chars();
         attempt.replay =
-            Some(replay::send_again(arena, row, launch, &transcript.calls(), max_chars).await?);
+            Some(replay::send_again(arena, row, launch, &transcript.calls(), evaluator).await?);
     }
     attempt.log.steps = transcript.finish();
     Ok(attempt)
 }
 
-fn describe(server: &Server) -> ServerRecord {
+fn describe(server: &Server, scoring: ScoringVersion) -> ServerRecord {
     ServerRecord {
         name: server.name.clone(),
         version: server.version.clone(),
         tools: server.tools.len(),
-        tool_schema_sha256: digest::of_value(&Offered::of(&server.tools).specs),
+        tool_schema_sha256: digest::of_value(&Offered::of(&server.tools, scoring).specs),
     }
 }

@@ -9,7 +9,8 @@ use super::attempt::Attempt;
 use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
 use crate::bundle::transcripts;
-use crate::record::{Cause, Cell, Outcome, Step, Timings, ToolUse};
+use crate::evaluator::Sighting;
+use crate::record::{Cause, Cell, Outcome, ScoringVersion, Step, Timings, ToolUse};
 use crate::support::text;
 use crate::{contestant, score};
 
@@ -29,12 +30,9 @@ pub(super) fn record(
     let tools = tool_use(steps);
     let exists = |path: &str| row.files.contains(path);
     let answer = score::normalize(&attempt.answer, &attempt.workspace, exists);
-    let gold_among = |shown: &Vec<String>| {
-        row.gold
-            .files
-            .iter()
-            .map(|gold| shown.contains(gold))
-            .collect()
+    let gold_among = |shown: &Vec<Sighting>| {
+        let is_shown = |gold: &String| shown.iter().any(|sighting| sighting.path == *gold);
+        row.gold.files.iter().map(is_shown).collect()
     };
     let mut cell = Cell {
         row: key.row,
@@ -56,9 +54,22 @@ pub(super) fn record(
             model_ms: replies().map(|reply| reply.millis).sum(),
         },
         tools,
+        own_calls: None,
+        tokens_to_gold: None,
         replay: attempt.replay,
         transcript_sha256: String::new(),
     };
+    if arena.plan.round.scoring() == ScoringVersion::V1 {
+        cell.placed.spans = None;
+        cell.placed.gold_spans = None;
+    } else if cell.has_model {
+        let calls = steps.iter().filter_map(Step::as_call);
+        let own_calls = calls.filter(|call| !call.is_invalid).count();
+        cell.own_calls = attempt.has_server.then_some(own_calls as u64);
+        let mut sightings = attempt.shown.iter().flatten();
+        let first_gold = sightings.find(|sighting| row.gold.files.contains(&sighting.path));
+        cell.tokens_to_gold = first_gold.map(|sighting| sighting.tokens);
+    }
     cell.transcript_sha256 =
         transcripts::write(&arena.run.folder, &cell, &row.report, attempt.log)?;
     arena.emit(Event::CellDone {

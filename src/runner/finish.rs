@@ -56,7 +56,7 @@ fn record(arena: &Arena) -> Result<Record> {
     });
     let metadata = Metadata {
         format_version: FORMAT_VERSION,
-        scoring_version: plan.scoring,
+        scoring_version: plan.round.scoring(),
         locarena_version: env!("CARGO_PKG_VERSION").into(),
         run_id: run.identity.run_id.clone(),
         created_at: run.identity.created_at.clone(),

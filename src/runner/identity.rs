@@ -11,6 +11,7 @@ use super::Plan;
 use super::shard::Shard;
 use crate::bundle::{Approval, Mode, Provenance};
 use crate::config::StableSettings;
+use crate::record::ScoringVersion;
 use crate::support::{digest, files};
 
 /// Of `run.json` with its journal, and of `approval.json`.
@@ -33,6 +34,7 @@ const FREE_MODEL_KEYS: &[&str] = &[
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub format_version: u32,
+    pub scoring_version: ScoringVersion,
     pub run_id: String,
     pub created_at: String,
     pub mode: Mode,
@@ -59,6 +61,7 @@ impl Identity {
     pub fn new(plan: &Plan, fingerprint: Fingerprint, approval: Approval) -> Identity {
         Identity {
             format_version: STORED_VERSION,
+            scoring_version: plan.round.scoring(),
             run_id: hex::encode(rand::random::<[u8; 16]>()),
             created_at: format!("{:.0}", jiff::Timestamp::now()),
             mode: plan.mode,
@@ -74,6 +77,7 @@ impl Identity {
         if stored["format_version"] == 1 {
             stored["fingerprint"] = with_stable_keys(stored["fingerprint"].as_object()?);
             stored["format_version"] = 2.into();
+            stored["scoring_version"] = 1.into();
         }
         serde_json::from_value(stored).ok()
     }
@@ -132,7 +136,7 @@ impl Fingerprint {
             decision: digest::of_value(&(
                 &manifest.objective,
                 manifest.decision.stable_json(),
-                plan.scoring,
+                plan.round.scoring(),
             )),
             model: digest::of_value(&settings),
             prompt: digest::of_value(&(plan.prompt_digest(), prompts)),

@@ -8,7 +8,7 @@ use anyhow::Result;
 use futures::{StreamExt, stream};
 
 use super::journal::{CellKey, Event};
-use super::run::Run;
+use super::run::{self, Run};
 use super::stop::{Stopper, until_interrupted};
 use super::{Finished, Plan, approval, finish};
 use crate::bundle::judgments::{Judge, Judgment};
@@ -30,16 +30,17 @@ struct Question<'a> {
     pass: u32,
 }
 
-pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
+pub async fn judge(mut plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
     require!(
         bundle.contestants.len() > 1,
         "a panel compares answers, and this bundle has one contestant"
     );
-    let rows = rows_of(&plan, &bundle)?;
     let parent = Parent {
         bundle: files::name_of(&folder.canonicalize()?),
         sha256: bundle::digest_of(folder)?,
     };
+    run::keep_scoring_of_unfinished_run(&mut plan, &parent.sha256)?;
+    let rows = rows_of(&plan, &bundle)?;
     let approval = approval::require(&plan)?;
     plan.check_keys()?;
 

@@ -79,7 +79,8 @@ pub fn load_round(path: &Path) -> Result<Round> {
     Round::load(path, evaluator::abilities)
 }
 
-pub async fn run(plan: Plan) -> Result<Finished> {
+pub async fn run(mut plan: Plan) -> Result<Finished> {
+    run::keep_scoring_of_unfinished_run(&mut plan, "")?;
     let arena = Arc::new(Arena::open(plan)?);
     let played = until_interrupted(arena.clone().play()).await;
     arena.run.progress.finish();
@@ -109,13 +110,13 @@ impl Arena {
 
         let run = Arc::new(Run::open(&plan, approval, "")?);
         let stopper = Stopper::default();
-        let settings = &round.manifest.evaluator;
+
         let setup = Setup {
-            settings,
+            round,
             meter: run.meter(&plan),
             stop: stopper.signal(),
         };
-        let build = evaluator::kind(settings.kind()).build;
+        let build = evaluator::kind(round.manifest.evaluator.kind()).build;
         Ok(Arena {
             evaluator: plan
                 .has_cells_to_drive()

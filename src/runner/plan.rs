@@ -8,7 +8,7 @@ use super::shard::Shard;
 use crate::bundle::{Mode, Resolved};
 use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
 use crate::dataset::{self, Rows};
-use crate::record::{DatasetRecord, Origin, Row, ScoringVersion, seeded_rank};
+use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
 use crate::support::digest;
 use crate::support::error::{refuse, require};
 use crate::{evaluator, provider, support};
@@ -50,7 +50,6 @@ pub struct Plan {
     /// With the options applied.
     pub round: Round,
     pub mode: Mode,
-    pub scoring: ScoringVersion,
     /// The incumbent, then the challengers.
     pub contestants: Vec<Contestant>,
     /// The whole round's, in the seeded order.
@@ -153,7 +152,7 @@ impl Plan {
         let plan = Plan {
             contestants: round.manifest.all_contestants().cloned().collect(),
             out: options.out.clone().unwrap_or_default(),
-            scoring: ScoringVersion::LATEST,
+
             round,
             mode,
             rows,
@@ -250,8 +249,7 @@ impl Plan {
 
     /// What the evaluator tells its model, if it has one.
     pub fn prompt(&self) -> Option<String> {
-        let settings = &self.round.manifest.evaluator;
-        (evaluator::kind(settings.kind()).prompt)(settings)
+        (evaluator::kind(self.round.manifest.evaluator.kind()).prompt)(&self.round)
     }
 
     pub fn prompt_digest(&self) -> Option<String> {

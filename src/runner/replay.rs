@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::row::PreparedRow;
 use super::{Arena, job};
 use crate::contestant::{Launch, Server};
+use crate::evaluator::Evaluator;
 use crate::record::{Replay, ToolStep};
 use crate::support::{files, text};
 
@@ -13,7 +14,7 @@ pub(super) async fn send_again(
     row: &PreparedRow,
     first: Launch<'_>,
     calls: &[ToolStep],
-    max_chars: usize,
+    evaluator: &dyn Evaluator,
 ) -> Result<Replay> {
     let folder = job::new_folder(arena, row, first.contestant).await?;
     let (mut server, started) = Server::start(Launch {
@@ -33,7 +34,7 @@ pub(super) async fn send_again(
         text::map_strings(&mut arguments, &|text| text.replace(&*old_path, &new_path));
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         let reply = server.call(&call.tool, arguments).await;
-        let reply = text::cut(&reply.text, max_chars).replace(&new_path, &old_path);
+        let reply = evaluator.cut(&reply.text).replace(&new_path, &old_path);
         replay.calls += 1;
         replay.different_text += u64::from(reply != call.reply);
         replay.different_paths += u64::from(paths_in(&reply) != paths_in(&call.reply));

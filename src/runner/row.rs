@@ -9,8 +9,8 @@ use crate::dataset::patch;
 use crate::evaluator::PathFinder;
 use crate::graph::mentions::Directory;
 use crate::graph::{self, Graph};
-use crate::record::{Row, RowRecord};
-use crate::score::{Gold, changed_symbols};
+use crate::record::{Row, RowRecord, Span};
+use crate::score::{Gold, changed_lines, changed_symbols};
 use crate::snapshot::{Folder, Repositories, Snapshot, Unavailable};
 use crate::support::error::Exit;
 use crate::support::{blocking, files, paths, text};
@@ -69,7 +69,8 @@ impl PreparedRow {
         let anchors = Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000));
         let coverage = graph::coverage_of(graph.files.iter());
         let symbols = gold_symbols(&row, &gold_files, &snapshot, &graph);
-        let gold = Gold::new(gold_files, symbols, graph);
+        let spans = gold_spans(&row, &gold_files, &snapshot);
+        let gold = Gold::new(gold_files, symbols, spans, graph);
         let finder = PathFinder::new(snapshot.files.keys().cloned().collect())?;
         let names_gold = finder
             .find(&row.issue, "\0")
@@ -190,4 +191,29 @@ fn gold_symbols(
         }
     }
     symbols
+}
+
+/// The row's own spans, or else its patch's. None without either, or with a patch that doesn't fit.
+fn gold_spans(row: &Row, gold_files: &[String], snapshot: &Snapshot) -> Option<Vec<Span>> {
+    let mut spans = Vec::new();
+    if let Some(own) = &row.gold_spans {
+        let tidied = own.iter().map(|span| Span {
+            path: paths::tidy(&span.path),
+            ..*span
+        });
+        spans.extend(tidied.filter(|span| snapshot.files.contains_key(&span.path)));
+        return Some(Span::merged(spans));
+    }
+    for change in patch::parse(row.patch.as_deref()?) {
+        let Some(path) = change
+            .old_path
+            .as_ref()
+            .filter(|path| gold_files.contains(path))
+        else {
+            continue;
+        };
+        let source = graph::read_source(&snapshot.folder.path.join(path))?;
+        spans.extend(changed_lines(&change, path, &source)?);
+    }
+    Some(Span::merged(spans))
 }

@@ -12,6 +12,7 @@ use super::progress::Progress;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, Provenance};
 use crate::provider::Meter;
+use crate::record::ScoringVersion;
 use crate::support::error::{Exit, refuse, require};
 use crate::support::{files, locked, note};
 
@@ -46,6 +47,34 @@ fn unsealed_runs(plan: &Plan) -> Vec<(PathBuf, Identity)> {
         !folder.join(SEALED).exists() && plan.mode.same_plan().contains(&run.mode)
     });
     runs
+}
+
+/// A run that began under earlier rules goes on under them, and so do its other shards. A manifest that
+/// names its `scoring` gets what it names.
+pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<()> {
+    if plan.round.manifest.scoring.is_some() {
+        return Ok(());
+    }
+    let as_written = plan.round.clone();
+    for (folder, run) in unsealed_runs(plan).into_iter().rev() {
+        if run.scoring_version == ScoringVersion::LATEST {
+            continue;
+        }
+        plan.round.set_scoring(run.scoring_version);
+        let is_same_split =
+            run.shard.map(|shard| shard.count) == plan.shard.map(|shard| shard.count);
+        if is_same_split && run.fingerprint == Fingerprint::of(plan, &provenance::of(plan)?, parent)
+        {
+            let version = u32::from(run.scoring_version);
+            note(format!(
+                "{} began under scoring version {version}, and this run keeps to it.",
+                folder.display()
+            ));
+            return Ok(());
+        }
+    }
+    plan.round = as_written;
+    Ok(())
 }
 
 /// The unfinished run that is this very plan. If there is only another, the user is told what changed.

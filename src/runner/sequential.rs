@@ -30,7 +30,11 @@ struct Position {
 impl Frontier {
     pub fn new(plan: &Plan) -> Result<Frontier> {
         let manifest = &plan.round.manifest;
-        let test = Stopping::new(plan.scoring, &manifest.decision, plan.contestants.len());
+        let test = Stopping::new(
+            plan.round.scoring(),
+            &manifest.decision,
+            plan.contestants.len(),
+        );
         let rows_at_once = manifest.concurrency.div_ceil(plan.cells_per_row());
         Ok(Frontier {
             test: manifest.decision.sequential.then(|| Mutex::new(test)),
@@ -57,7 +61,7 @@ impl Frontier {
                 let Some(mut cells) = state.cells_of(plan, &row.id) else {
                     break;
                 };
-                self.settings.score_row(plan.scoring, &mut cells);
+                self.settings.score_row(plan.round.scoring(), &mut cells);
                 position.is_decided = locked(test).stops_after(&cells);
             }
             position.rows_taken += 1;

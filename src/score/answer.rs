@@ -1,6 +1,6 @@
 //! An answer as given, and as it counts.
 
-use crate::record::{Answer, MAX_RANK};
+use crate::record::{Answer, MAX_RANK, MAX_SPANS, Span};
 use crate::support::text::pattern;
 use crate::support::{digest, paths};
 
@@ -14,12 +14,20 @@ pub fn normalize(answer: &Answer, workspace: &str, exists: impl Fn(&str) -> bool
         Some((file, name)) => format!("{}:{name}", path(file)),
         None => path(given),
     };
+    let span = |given: &Span| Span {
+        path: path(&given.path),
+        ..*given
+    };
     Answer {
         files: first_distinct(&answer.files, path),
         symbols: answer
             .symbols
             .as_ref()
             .map(|all| first_distinct(all, symbol)),
+        spans: answer
+            .spans
+            .as_ref()
+            .map(|all| all.iter().take(MAX_SPANS).map(span).collect()),
     }
 }
 
@@ -83,6 +91,7 @@ mod tests {
         let answer = Answer {
             files: files.map(String::from).into(),
             symbols: Some(vec!["/w/a.rs::Foo::bar()".into()]),
+            spans: None,
         };
         let counted = normalize(&answer, "/w", |path| path == "my dir/c.py");
         assert_eq!(

@@ -7,18 +7,24 @@ use super::v1::closeness;
 use crate::dataset::patch::{Edit, FileChange, indent_of};
 use crate::graph::facts::Definition;
 use crate::graph::{FileId, Graph};
-use crate::record::{Answer, HOP_CAP, Placed};
+use crate::record::{Answer, HOP_CAP, Placed, Span};
 
 pub struct Gold {
     pub files: Vec<String>,
     symbols: Option<Vec<String>>,
+    spans: Option<Vec<Span>>,
     graph: Graph,
     /// For each gold file in the graph, every file's distance from it.
     hops: Vec<Option<Vec<u8>>>,
 }
 
 impl Gold {
-    pub fn new(files: Vec<String>, symbols: Option<Vec<String>>, mut graph: Graph) -> Gold {
+    pub fn new(
+        files: Vec<String>,
+        symbols: Option<Vec<String>>,
+        spans: Option<Vec<Span>>,
+        mut graph: Graph,
+    ) -> Gold {
         // A row waits in memory for its cells, which need only the neighbours.
         graph.edges = Vec::new();
         for file in &mut graph.files {
@@ -31,6 +37,7 @@ impl Gold {
         Gold {
             files,
             symbols,
+            spans,
             graph,
             hops,
         }
@@ -88,6 +95,8 @@ impl Gold {
             symbols: answer.symbols,
             gold_files: self.files.clone(),
             gold_symbols: self.symbols.clone(),
+            spans: answer.spans,
+            gold_spans: self.spans.clone(),
         }
     }
 
@@ -162,6 +171,18 @@ fn is_blank(lines: &[&str], line: usize) -> bool {
     lines
         .get(line - 1)
         .is_some_and(|text| text.trim().is_empty())
+}
+
+/// The lines that a change removes, and the two around each insertion; none if it doesn't fit `source`.
+pub fn changed_lines(change: &FileChange, path: &str, source: &str) -> Option<Vec<Span>> {
+    let lines: Vec<&str> = source.lines().collect();
+    let span = |edit: Edit| match edit {
+        Edit::Removed { line } => Span::new(path, line as u32, line as u32),
+        Edit::Inserted { after, .. } => {
+            Span::new(path, after as u32, lines.len().min(after + 1) as u32)
+        }
+    };
+    Some(change.place(&lines)?.into_iter().map(span).collect())
 }
 
 #[cfg(test)]

@@ -6,11 +6,12 @@
 mod answer;
 mod gold;
 mod v1;
+mod v2;
 
 use std::collections::BTreeMap;
 
 pub use answer::normalize;
-pub use gold::{Gold, changed_symbols};
+pub use gold::{Gold, changed_lines, changed_symbols};
 
 use crate::record::{Cell, Metric, Miss, ScoringVersion};
 
@@ -49,6 +50,7 @@ impl Scoring<'_> {
         let unused_tokens = cell.has_model.then_some((1.0 - used).max(0.0));
         match self.version {
             ScoringVersion::V1 => v1::measure(metric, &cell.placed, unused_tokens),
+            ScoringVersion::V2 => v2::measure(metric, cell, unused_tokens),
         }
     }
 }
@@ -57,6 +59,7 @@ impl Scoring<'_> {
 pub fn metrics(version: ScoringVersion) -> &'static [Metric] {
     match version {
         ScoringVersion::V1 => v1::METRICS,
+        ScoringVersion::V2 => &v2::METRICS,
     }
 }
 
@@ -64,6 +67,7 @@ pub fn metrics(version: ScoringVersion) -> &'static [Metric] {
 pub fn kinds_of_miss(version: ScoringVersion) -> &'static [Miss] {
     match version {
         ScoringVersion::V1 => v1::MISSES,
+        ScoringVersion::V2 => v2::MISSES,
     }
 }
 
@@ -76,6 +80,7 @@ pub fn misses(version: ScoringVersion, cell: &Cell) -> Vec<(&str, Miss)> {
         }
         let reason = match version {
             ScoringVersion::V1 => v1::miss(cell, at),
+            ScoringVersion::V2 => v2::miss(cell, at),
         };
         missed.push((gold.as_str(), reason));
     }

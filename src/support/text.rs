@@ -33,6 +33,18 @@ pub fn cut(text: &str, limit: usize) -> String {
     format!("{kept}\n[cut: {limit} of {total} characters shown]")
 }
 
+/// Like [`cut`], but it keeps only whole lines, unless one line is most of what fits.
+pub fn cut_between_lines(text: &str, limit: usize) -> String {
+    let fitting = head(text, limit);
+    let is_between_lines = fitting.len() == text.len() || text[fitting.len()..].starts_with('\n');
+    match fitting.rfind('\n') {
+        Some(end) if !is_between_lines && end >= fitting.len() / 4 => {
+            cut(text, fitting[..end].chars().count())
+        }
+        _ => cut(text, limit),
+    }
+}
+
 pub fn first_line(text: &str) -> &str {
     text.lines()
         .map(str::trim)

@@ -92,7 +92,7 @@ impl Findings {
             .map(|at| Standing::of(grid, at, terms.version))
             .collect();
         let compare = |at: usize| match terms.version {
-            ScoringVersion::V1 => v1::compare(grid, at, &standings, terms),
+            ScoringVersion::V1 | ScoringVersion::V2 => v1::compare(grid, at, &standings, terms),
         };
         let probe = |(at, name): (usize, &String)| {
             let cells: Vec<&Cell> = grid.by_row(at).flatten().collect();
@@ -127,7 +127,9 @@ pub enum Stopping {
 impl Stopping {
     pub fn new(version: ScoringVersion, rules: &DecisionRules, contestants: usize) -> Stopping {
         match version {
-            ScoringVersion::V1 => Stopping::V1(v1::Stopping::new(rules, contestants)),
+            ScoringVersion::V1 | ScoringVersion::V2 => {
+                Stopping::V1(v1::Stopping::new(rules, contestants))
+            }
         }
     }
 

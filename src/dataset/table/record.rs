@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::record::Span;
 use crate::support::text::pattern;
 
 /// One row of a file. Column names are in lower case, with `_` between words.
@@ -41,6 +42,27 @@ impl Record {
 
     pub fn text(&self, name: &str) -> Option<String> {
         self.raw(name).map(|text| text.trim().to_string())
+    }
+
+    /// Spans of lines: a list of objects, or any list of `path:first-last`.
+    pub fn spans(&self, name: &str) -> Result<Option<Vec<Span>>, String> {
+        let items: Vec<Value> = match (self.list(name), self.structure(name)) {
+            (Ok(None), _) => return Ok(None),
+            (Ok(Some(texts)), _) => texts.into_iter().map(Value::from).collect(),
+            (Err(_), Some(Value::Array(objects))) => objects,
+            (Err(fault), _) => return Err(fault),
+        };
+        let fault = || format!("`{name}` must be a list of lines, such as [\"src/a.py:10-20\"]");
+        let spans: Option<Vec<Span>> = items.iter().map(Span::read).collect();
+        spans.map(Some).ok_or_else(fault)
+    }
+
+    /// A list or object: native, or as JSON in a string.
+    pub fn structure(&self, name: &str) -> Option<Value> {
+        match self.filled_field(name)? {
+            Value::String(text) => serde_json::from_str(text).ok(),
+            native => Some(native.clone()),
+        }
     }
 
     /// A list: native, a JSON or Python literal in a string, or items between separators.

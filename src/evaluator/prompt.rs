@@ -1,0 +1,33 @@
+//! What the model is told. It bears on every answer, so each scoring version keeps its own.
+
+use crate::config::Round;
+use crate::record::ScoringVersion;
+
+const VERSION_1: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
+Use the tools to search and read the code, in as few calls as you need. Then call `submit` with the files, likeliest first, \
+as paths from the repository's root, and with the functions or methods to change, as path:Class.method. Leave out tests and documentation.";
+
+pub fn system_prompt(round: &Round) -> String {
+    let settings = &round.manifest.evaluator;
+    if let Some(own) = &settings.prompt {
+        return own.clone();
+    }
+    match round.scoring() {
+        ScoringVersion::V1 => VERSION_1.into(),
+        ScoringVersion::V2 => version_2(settings.max_steps),
+    }
+}
+
+fn version_2(max_steps: u32) -> String {
+    format!(
+        "You are given a bug report about a code repository. \
+         Find the source code that must be changed to fix it, leaving out tests and documentation.\n\
+         Use the tools to search and read the code, in as few calls as you need. \
+         You have at most {max_steps} steps, and the last must be `submit`. \
+         A step is one reply of yours, and may make several calls.\n\
+         Call `submit` with `files`: paths from the repository's root, likeliest first. \
+         Add `symbols`: each function to change as path:function, each method as path:Class.method, \
+         and path:Class for a constructor or a change outside the methods. \
+         Add `spans`: the lines to change, as path:first-last, as narrowly as you can."
+    )
+}
