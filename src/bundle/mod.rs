@@ -12,6 +12,7 @@ mod resolved;
 mod seal;
 pub mod transcripts;
 mod v1;
+mod v2;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,7 @@ use serde_json::Value;
 use crate::record::{Cell, Origin};
 use crate::score::mean;
 use crate::support::files;
-use crate::verdict::{Findings, Grid, Terms};
+use crate::verdict::{Findings, Grid};
 pub use contents::digest_of;
 pub use judgments::Judged;
 pub use metadata::{
@@ -35,7 +36,7 @@ pub use seal::seal;
 pub use validate::validate;
 
 /// The format of new bundles. Each version has a module, and none that was released ever changes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// A bundle in sentences. A later release may word them otherwise, so validation passes over them.
 #[derive(Default)]
@@ -85,13 +86,7 @@ impl Bundle {
         {
             settings.score_row(record.metadata.scoring_version, row);
         }
-        let terms = Terms {
-            version: record.metadata.scoring_version,
-            rules: &settings.decision,
-            seed: settings.seed,
-            may_decide: mode.may_decide(),
-            is_probe: mode == Mode::StabilityProbe,
-        };
+        let terms = settings.terms(record.metadata.scoring_version, mode);
         Bundle {
             findings: Findings::of(record.grid(&contestants), &terms),
             record,
@@ -102,11 +97,17 @@ impl Bundle {
 
     /// The files that follow from the record, by the rules of the bundle's own format.
     fn derived_files(&self, wording: &Wording) -> BTreeMap<&'static str, Value> {
-        v1::files(self, wording)
+        match self.metadata().format_version {
+            1 => v1::files(self, wording),
+            _ => v2::files(self, wording),
+        }
     }
 
     pub fn report_json(&self, wording: &Wording) -> Value {
-        v1::report(self, wording)
+        match self.metadata().format_version {
+            1 => v1::report(self, wording),
+            _ => v2::report(self, wording),
+        }
     }
 
     pub fn random_proximity(&self) -> Option<f64> {

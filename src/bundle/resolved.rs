@@ -7,11 +7,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Mode;
 use crate::config::{DecisionRules, EvaluatorKind, Manifest};
 use crate::record::{Cell, Metric, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};
+use crate::verdict::{CostBasis, Terms};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
@@ -162,6 +164,18 @@ impl Settings {
         self.entrants()
             .map(|entrant| entrant.name.clone())
             .collect()
+    }
+
+    pub fn terms(&self, version: ScoringVersion, mode: Mode) -> Terms<'_> {
+        Terms {
+            version,
+            rules: &self.decision,
+            objective: &self.objective,
+            cost_basis: CostBasis::at(self.evaluator.price),
+            seed: self.seed,
+            may_decide: mode.may_decide(),
+            is_probe: mode == Mode::StabilityProbe,
+        }
     }
 
     /// Prices and scores the cells of one row.

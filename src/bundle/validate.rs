@@ -73,6 +73,10 @@ fn check_versions(contents: &Contents) -> Result<()> {
         "it has format version {format_version} and scoring version {scoring_version}; \
          a newer locarena can read it"
     );
+    ensure!(
+        scoring_version <= format_version,
+        "format version {format_version} has no scoring version {scoring_version}"
+    );
     Ok(())
 }
 
@@ -100,6 +104,10 @@ fn check_round(record: &Record) -> Result<()> {
     ensure!(
         rules.alpha > 0.0 && rules.alpha <= 0.5 && (0.0..1.0).contains(&rules.margin),
         "its `alpha` or `margin` is out of range"
+    );
+    ensure!(
+        (0.0..1.0).contains(&rules.tolerance),
+        "its `tolerance` is out of range"
     );
     ensure!(
         record.round.digest() == metadata.provenance.config_sha256,
@@ -169,11 +177,8 @@ fn check_stop(bundle: &Bundle) -> Result<()> {
             .rows
             .is_sorted_by_key(|row| seeded_rank(settings.seed, &row.id));
         ensure!(in_order, "its rows are not in the seeded order");
-        let mut stopping = Stopping::new(
-            metadata.scoring_version,
-            &settings.decision,
-            bundle.contestants.len(),
-        );
+        let terms = settings.terms(metadata.scoring_version, metadata.mode);
+        let mut stopping = Stopping::new(&terms, bundle.contestants.len());
         let cells = &bundle.record.cells;
         stop = cells
             .chunks(cells.len() / rows)

@@ -174,6 +174,8 @@ fn latest_runs(evidence: &Path) -> Vec<ShardRun> {
 fn add(all: &mut Record, part: Record) {
     let whole = &mut all.metadata;
     let own = part.metadata;
+    // A shard from before an upgrade may be merged with later ones.
+    whole.format_version = whole.format_version.max(own.format_version);
     whole.run_id = digest::of(format!("{}{}", whole.run_id, own.run_id))[..32].to_string();
     whole.cost_approval = whole.cost_approval.max(own.cost_approval);
     whole.spend.total = [whole.spend.total, own.spend.total].into_iter().sum();

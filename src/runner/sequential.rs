@@ -30,15 +30,13 @@ struct Position {
 impl Frontier {
     pub fn new(plan: &Plan) -> Result<Frontier> {
         let manifest = &plan.round.manifest;
-        let test = Stopping::new(
-            plan.round.scoring(),
-            &manifest.decision,
-            plan.contestants.len(),
-        );
+        let settings = plan.resolved()?.settings;
+        let terms = settings.terms(plan.round.scoring(), plan.mode);
+        let test = Stopping::new(&terms, plan.contestants.len());
         let rows_at_once = manifest.concurrency.div_ceil(plan.cells_per_row());
         Ok(Frontier {
             test: manifest.decision.sequential.then(|| Mutex::new(test)),
-            settings: plan.resolved()?.settings,
+            settings,
             position: watch::Sender::new(Position::default()),
             window: rows_at_once + usize::from(manifest.concurrency > 1),
         })

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::record::{Cell, Price};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Decision {
@@ -35,6 +37,80 @@ pub struct Comparison {
     pub cost_ratio: Option<f64>,
     pub failed_gates: Vec<Gate>,
     pub sequential: Option<SequentialPath>,
+    /// The two findings, from scoring version 2 on. There is no cost unless a model drove both.
+    pub accuracy: Option<Accuracy>,
+    pub cost: Option<Cost>,
+}
+
+#[derive(Serialize)]
+pub struct Accuracy {
+    pub finding: AccuracyFinding,
+    /// The challenger's objective less the incumbent's.
+    pub difference: Option<f64>,
+    pub interval: [f64; 2],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AccuracyFinding {
+    Better,
+    Worse,
+    Same,
+    Unsettled,
+}
+
+#[derive(Serialize)]
+pub struct Cost {
+    pub finding: CostFinding,
+    /// The challenger's total over the incumbent's. None if either spent nothing.
+    pub ratio: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+    pub basis: CostBasis,
+    /// A stricter upper end, which must be 0.9 or less for a promotion on cost.
+    pub ratio_at_most: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostFinding {
+    Cheaper,
+    Dearer,
+    Same,
+    Unsettled,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostBasis {
+    Usd,
+    Tokens,
+}
+
+impl CostBasis {
+    /// Tokens, where the price is zero or unknown.
+    pub fn at(price: Option<Price>) -> CostBasis {
+        if price.is_some_and(|price| price != Price::FREE) {
+            CostBasis::Usd
+        } else {
+            CostBasis::Tokens
+        }
+    }
+
+    pub fn total(self, cells: &[Cell]) -> f64 {
+        let cost = |cell: &Cell| match self {
+            CostBasis::Usd => cell.usage.cost_usd.unwrap_or(0.0),
+            CostBasis::Tokens => cell.usage.tokens() as f64,
+        };
+        cells.iter().map(cost).sum()
+    }
+
+    /// As in "twice the tokens".
+    pub fn noun(self) -> &'static str {
+        match self {
+            CostBasis::Usd => "cost",
+            CostBasis::Tokens => "tokens",
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -58,6 +134,7 @@ pub struct SequentialPath {
 pub enum GateKind {
     ServerFailures,
     CostRatio,
+    NoObjective,
 }
 
 impl Comparison {

@@ -10,15 +10,18 @@ mod stability;
 mod standing;
 mod statistics;
 mod v1;
+mod v2;
 
 use std::collections::BTreeMap;
 
-pub use comparison::{Comparison, Decision};
+pub use comparison::{AccuracyFinding, Comparison, CostBasis, Decision};
 pub use groups::{Group, Groups};
 pub use ranking::Rank;
 pub use rows::RowResult;
 pub use stability::Stability;
 pub use standing::{PASS_METRIC, Standing};
+pub use statistics::variance;
+pub use v2::Power;
 
 use crate::config::DecisionRules;
 use crate::record::{Cell, Metric, RowRecord, ScoringVersion};
@@ -45,8 +48,16 @@ impl<'a> Grid<'a> {
         (0..self.rows.len()).map(move |row| self.attempts_of(row, contestant))
     }
 
+    fn first_rows(self, count: usize) -> Grid<'a> {
+        Grid {
+            rows: &self.rows[..count],
+            cells: &self.cells[..count * self.contestants.len() * self.attempts],
+            ..self
+        }
+    }
+
     /// A challenger's objective less the incumbent's on one row.
-    fn difference(self, row: usize, challenger: usize) -> Option<f64> {
+    pub fn difference(self, row: usize, challenger: usize) -> Option<f64> {
         difference(self.attempts_of(row, 0), self.attempts_of(row, challenger))
     }
 }
@@ -70,6 +81,8 @@ fn difference(incumbent: &[Cell], challenger: &[Cell]) -> Option<f64> {
 pub struct Terms<'a> {
     pub version: ScoringVersion,
     pub rules: &'a DecisionRules,
+    pub objective: &'a BTreeMap<Metric, f64>,
+    pub cost_basis: CostBasis,
     pub seed: u64,
     pub may_decide: bool,
     pub is_probe: bool,
@@ -92,7 +105,8 @@ impl Findings {
             .map(|at| Standing::of(grid, at, terms.version))
             .collect();
         let compare = |at: usize| match terms.version {
-            ScoringVersion::V1 | ScoringVersion::V2 => v1::compare(grid, at, &standings, terms),
+            ScoringVersion::V1 => v1::compare(grid, at, &standings, terms),
+            ScoringVersion::V2 => v2::compare(grid, at, terms),
         };
         let probe = |(at, name): (usize, &String)| {
             let cells: Vec<&Cell> = grid.by_row(at).flatten().collect();
@@ -104,11 +118,45 @@ impl Findings {
             rankings: ranking::rankings(&standings, score::metrics(terms.version)),
             groups: Groups::of(grid),
             rows: (0..grid.rows.len())
-                .map(|row| RowResult::of(grid, row))
+                .map(|row| RowResult::of(grid, row, terms))
                 .collect(),
             stability: terms.is_probe.then(|| probes.collect()),
             standings,
         }
+    }
+
+    /// The comparison of the best challenger that was promoted. One that is more accurate comes before one
+    /// that is only cheaper.
+    pub fn best_promoted(&self) -> Option<&Comparison> {
+        let merit = |comparison: &Comparison| {
+            let is_better = comparison
+                .accuracy
+                .as_ref()
+                .is_none_or(|accuracy| accuracy.finding == AccuracyFinding::Better);
+            let gain = if is_better {
+                comparison.mean_difference
+            } else {
+                None
+            };
+            (gain, comparison.cost_ratio.map(|ratio| -ratio))
+        };
+        let promoted = self
+            .comparisons
+            .iter()
+            .filter(|comparison| comparison.decision == Decision::PromoteChallenger);
+        promoted.reduce(|best, other| {
+            if merit(other) > merit(best) {
+                other
+            } else {
+                best
+            }
+        })
+    }
+
+    /// The contestant to use.
+    pub fn recommendation(&self) -> &str {
+        self.best_promoted()
+            .map_or(&self.standings[0].name, |best| &best.challenger)
     }
 
     /// That of `[challenger]`.
@@ -122,14 +170,14 @@ impl Findings {
 /// Tells a sequential run when every challenger's test has decided.
 pub enum Stopping {
     V1(v1::Stopping),
+    V2(v2::Stopping),
 }
 
 impl Stopping {
-    pub fn new(version: ScoringVersion, rules: &DecisionRules, contestants: usize) -> Stopping {
-        match version {
-            ScoringVersion::V1 | ScoringVersion::V2 => {
-                Stopping::V1(v1::Stopping::new(rules, contestants))
-            }
+    pub fn new(terms: &Terms<'_>, contestants: usize) -> Stopping {
+        match terms.version {
+            ScoringVersion::V1 => Stopping::V1(v1::Stopping::new(terms.rules, contestants)),
+            ScoringVersion::V2 => Stopping::V2(v2::Stopping::new(terms, contestants)),
         }
     }
 
@@ -137,6 +185,7 @@ impl Stopping {
     pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
         match self {
             Stopping::V1(stopping) => stopping.stops_after(cells),
+            Stopping::V2(stopping) => stopping.stops_after(cells),
         }
     }
 }

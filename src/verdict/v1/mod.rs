@@ -86,6 +86,8 @@ pub fn compare(grid: Grid<'_>, at: usize, standings: &[Standing], terms: &Terms<
         cost_ratio,
         failed_gates,
         sequential: tested.path,
+        accuracy: None,
+        cost: None,
     }
 }
 

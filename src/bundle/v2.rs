@@ -1,0 +1,61 @@
+//! Format version 2: every field of version 1, and those that are added here.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Bundle, Wording, v1};
+use crate::verdict::Comparison;
+
+pub fn files(bundle: &Bundle, wording: &Wording) -> BTreeMap<&'static str, Value> {
+    let mut files = v1::files(bundle, wording);
+    for (name, file) in &mut files {
+        match *name {
+            "report.json" => add_to_report(file, bundle),
+            "decision.json" => add_to_decision(file, bundle),
+            _ => {}
+        }
+    }
+    files
+}
+
+pub fn report(bundle: &Bundle, wording: &Wording) -> Value {
+    let mut report = v1::report(bundle, wording);
+    add_to_report(&mut report, bundle);
+    report
+}
+
+fn add_to_report(report: &mut Value, bundle: &Bundle) {
+    report["scoring_version"] = json!(bundle.metadata().scoring_version);
+    add_verdict(report, bundle);
+}
+
+fn add_to_decision(decision: &mut Value, bundle: &Bundle) {
+    add_verdict(decision, bundle);
+    // Its top level is the first challenger's comparison.
+    if let Some(first) = bundle.findings.comparisons.first() {
+        add_findings(decision, first, bundle);
+    }
+    decision["rules"]["tolerance"] = json!(bundle.settings().decision.tolerance);
+}
+
+fn add_verdict(file: &mut Value, bundle: &Bundle) {
+    file["recommendation"] = json!(bundle.findings.recommendation());
+    for comparison in &bundle.findings.comparisons {
+        add_findings(
+            &mut file["comparisons"][&comparison.challenger],
+            comparison,
+            bundle,
+        );
+    }
+}
+
+/// Scoring version 1 has none.
+fn add_findings(json: &mut Value, comparison: &Comparison, bundle: &Bundle) {
+    let Some(accuracy) = &comparison.accuracy else {
+        return;
+    };
+    json["tolerance"] = json!(bundle.settings().decision.tolerance);
+    json["accuracy"] = json!(accuracy);
+    json["cost"] = json!(comparison.cost);
+}

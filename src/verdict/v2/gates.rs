@@ -1,0 +1,70 @@
+//! What must hold before a round's numbers may decide anything.
+
+use std::collections::BTreeMap;
+
+use super::paired::PairedRows;
+use crate::record::Outcome;
+use crate::verdict::comparison::{Gate, GateKind};
+use crate::verdict::{Grid, TIE, Terms};
+
+/// `grid` holds only the rows that this challenger's verdict stands on.
+pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>) -> Vec<Gate> {
+    let challenger = &grid.contestants[at];
+    let mut gates = server_failures(grid, 0);
+    gates.extend(server_failures(grid, at));
+    let mut fail = |gate: GateKind, reason: String| {
+        gates.push(Gate {
+            gate,
+            contestant: challenger.clone(),
+            reason,
+        })
+    };
+
+    if let Some(ratio) = paired.cost().and_then(|cost| cost.ratio())
+        && let Some(most) = terms.rules.max_cost_ratio
+        && ratio > most + TIE
+    {
+        let what = terms.cost_basis.noun();
+        fail(
+            GateKind::CostRatio,
+            format!("{challenger} took {ratio:.2} times the {what}, and max_cost_ratio is {most}"),
+        );
+    }
+    if paired.differences.is_empty() {
+        fail(
+            GateKind::NoObjective,
+            "no row has any of the objective's metrics".into(),
+        );
+    }
+    gates
+}
+
+/// Past a tenth, a result says more about what went wrong than about search.
+fn is_over_a_tenth(part: usize, whole: usize) -> bool {
+    10 * part > whole
+}
+
+/// Each server answers for its own failures, in whichever contestant's cells it ran.
+fn server_failures(grid: Grid<'_>, at: usize) -> Vec<Gate> {
+    let contestant = &grid.contestants[at];
+    let mut failures = BTreeMap::<&String, usize>::new();
+    for cell in grid.by_row(at).flatten() {
+        if cell.outcome == Outcome::ServerFailed {
+            *failures.entry(contestant).or_default() += 1;
+        }
+    }
+    let cells = grid.rows.len() * grid.attempts;
+    let mut gates = Vec::new();
+    for (name, failed) in failures {
+        if is_over_a_tenth(failed, cells) {
+            gates.push(Gate {
+                gate: GateKind::ServerFailures,
+                contestant: name.clone(),
+                reason: format!(
+                    "{name}'s server failed in {failed} of {cells} cells, which is over 10%"
+                ),
+            });
+        }
+    }
+    gates
+}
