@@ -129,6 +129,11 @@ fn row_json(
     let row = &grid.rows[at];
     let gold = &grid.attempts_of(at, 0)[0].placed;
     let result = &bundle.findings.rows[at];
+    let gains: Vec<_> = grid
+        .contestants
+        .iter()
+        .map(|name| bundle.findings.rows[at].contestants[name].difference)
+        .collect();
     let scores: Vec<_> = grid
         .contestants
         .iter()
@@ -143,6 +148,7 @@ fn row_json(
         "gold": gold.gold_files,
         "goldSymbols": gold.gold_symbols,
         "scores": scores,
+        "gains": gains,
         "cells": cells,
     }))
 }

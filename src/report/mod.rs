@@ -1,8 +1,10 @@
 //! Renders a [`Bundle`]. Text from rows, servers and models stays text in every format.
 
 mod exports;
+mod findings;
 mod html;
 pub mod leaderboard;
+mod opening;
 mod sections;
 pub mod summary;
 mod warnings;
@@ -60,8 +62,14 @@ pub fn json(bundle: &Bundle) -> serde_json::Value {
 pub fn text(bundle: &Bundle) -> String {
     let paragraph = |text: &str| wrap(&one_line(text));
     let decision = word(&bundle.findings.decision());
-    let mut heading = paragraph(&format!("{decision}: {}", summary::verdict(bundle)));
-    heading += &paragraph(&summary::setting(bundle));
+    let verdict = summary::verdict(bundle);
+    let setting = summary::setting(bundle);
+    // Validation looks for the decision at the start of a line.
+    let heading = if opening::of(bundle).is_some() {
+        paragraph(&verdict) + "\n" + &paragraph(&format!("{decision}. {setting}"))
+    } else {
+        paragraph(&format!("{decision}: {verdict}")) + &paragraph(&setting)
+    };
 
     let mut blocks = vec![heading];
     for section in sections::of(bundle) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::findings;
 use super::summary::{interval, p_value};
 use crate::bundle::Bundle;
 use crate::bundle::judgments::{Judged, Tallied};
@@ -15,10 +16,17 @@ use crate::verdict::{Group, PASS_METRIC, Standing};
 
 pub fn of(bundle: &Bundle) -> Vec<Section> {
     let findings = &bundle.findings;
-    let mut sections = vec![
-        standings(bundle).brief(true),
-        comparisons(bundle).brief(findings.comparisons.len() > 1),
-    ];
+    let mut sections = match findings::section(bundle) {
+        Some(section) => vec![
+            section.brief(true),
+            standings(bundle).brief(true),
+            effort(bundle).brief(true),
+        ],
+        None => vec![
+            standings(bundle).brief(true),
+            comparisons(bundle).brief(findings.comparisons.len() > 1),
+        ],
+    };
     if let Some(section) = stability(bundle) {
         sections.push(section.brief(true));
     }
@@ -83,6 +91,42 @@ fn standings(bundle: &Bundle) -> Section {
         note += &format!(" Random files would score {random:.3} in proximity.");
     }
     Section::new("Standings", note, Table::new(header, rows))
+}
+
+/// What an answer took, and how finely it pointed. A measure that nobody has is left out.
+fn effort(bundle: &Bundle) -> Section {
+    let standings = &bundle.findings.standings;
+    let mut header = vec!["contestant", "search ms", "preparation ms"];
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    for standing in standings {
+        let per_cell = |total: u64| grouped(total / standing.cells as u64);
+        rows.push(vec![
+            standing.name.clone(),
+            per_cell(standing.timings.tool_ms),
+            per_cell(standing.timings.prepare_ms),
+        ]);
+    }
+    let whole =
+        |tokens: Option<f64>| tokens.map_or(ABSENT.into(), |tokens| grouped(tokens.round() as u64));
+    let mut add = |title: &'static str, metric: Metric, show: fn(Option<f64>) -> String| {
+        if standings
+            .iter()
+            .all(|standing| standing.mean(metric).is_none())
+        {
+            return;
+        }
+        header.push(title);
+        for (row, standing) in rows.iter_mut().zip(standings) {
+            row.push(show(standing.mean(metric)));
+        }
+    };
+    add("adoption", Metric::Adoption, percent);
+    add("tokens to gold", Metric::TokensToGold, whole);
+    add("symbol AP", Metric::SymbolAveragePrecision, decimal);
+    add("line F1", Metric::LineF1, decimal);
+    let note = "Means for one attempt at one row. Adoption is how often the model called the contestant's own \
+                server. Tokens to gold counts only attempts in which a reply showed a file of the fix.";
+    Section::new("Time and finer measures", note, Table::new(header, rows))
 }
 
 fn comparisons(bundle: &Bundle) -> Section {
@@ -221,27 +265,22 @@ fn judges(judged: &Judged, tallied: &Tallied<'_>) -> Section {
 }
 
 fn misses(bundle: &Bundle) -> Section {
+    let kinds = score::kinds_of_miss(bundle.metadata().scoring_version);
+    let has_model = bundle.metadata().model.is_some();
+    let mut header = vec!["contestant"];
+    header.extend(kinds.iter().map(|kind| match kind {
+        Miss::NeverShown => "never shown (the server's miss)",
+        Miss::PassedOver if has_model => "passed over (the model's miss)",
+        Miss::PassedOver => "ranked past the tenth",
+        Miss::CutShort => "a limit or failure came first",
+        Miss::Unknown => "unknown (imported)",
+        Miss::NotAsked => "its server was not asked",
+    }));
     let rows = bundle.findings.standings.iter().map(|standing| {
-        vec![
-            standing.name.clone(),
-            standing.misses[&Miss::NeverShown].to_string(),
-            standing.misses[&Miss::PassedOver].to_string(),
-            standing.misses[&Miss::CutShort].to_string(),
-            standing.misses[&Miss::Unknown].to_string(),
-        ]
+        let mut row = vec![standing.name.clone()];
+        row.extend(kinds.iter().map(|kind| standing.misses[kind].to_string()));
+        row
     });
-    let passed_over = if bundle.metadata().model.is_some() {
-        "passed over (the model's miss)"
-    } else {
-        "ranked past the tenth"
-    };
-    let header = [
-        "contestant",
-        "never shown (the server's miss)",
-        passed_over,
-        "a limit or failure came first",
-        "unknown (imported)",
-    ];
     Section::new("Why gold files were missed", "", Table::new(header, rows))
 }
 

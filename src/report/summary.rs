@@ -1,27 +1,35 @@
 //! A bundle in sentences: the verdict, its setting, and the notes under the tables.
 
+use super::opening;
 use crate::bundle::Bundle;
-use crate::record::{Miss, Origin, Usage};
+use crate::record::{Miss, Origin, ScoringVersion, Usage};
 use crate::support::table::{decimal, dollars, grouped, percent, signed};
 use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision, Standing};
 
 const MAX_ROWS_NAMED: usize = 5;
 
-/// What must be said wherever this bundle's numbers show.
+/// What must be said wherever this bundle's numbers show: its freshness, then its marks.
 pub fn labels(bundle: &Bundle) -> Vec<String> {
-    let metadata = bundle.metadata();
-    let mut labels = vec![word(&metadata.freshness)];
+    let mut labels = vec![word(&bundle.metadata().freshness)];
+    labels.extend(marks(bundle));
+    labels
+}
+
+/// What about the rows or the model is not the real thing.
+pub fn marks(bundle: &Bundle) -> Vec<String> {
+    let mut marks = Vec::new();
     if bundle.rows_from(Origin::Synthetic) > 0 {
-        labels.push("synthetic rows".into());
+        marks.push("synthetic rows".into());
     }
     if bundle.rows_from(Origin::Mined) > 0 {
-        labels.push("mined rows".into());
+        marks.push("mined rows".into());
     }
-    if metadata.model.as_ref().is_some_and(|model| model.stand_in) {
-        labels.push("stand-in model".into());
+    let model = bundle.metadata().model.as_ref();
+    if model.is_some_and(|model| model.stand_in) {
+        marks.push("stand-in model".into());
     }
-    labels
+    marks
 }
 
 pub fn interval(comparison: &Comparison) -> String {
@@ -38,6 +46,11 @@ pub fn p_value(comparison: &Comparison) -> String {
 }
 
 pub fn verdict(bundle: &Bundle) -> String {
+    opening::of(bundle).unwrap_or_else(|| verdict_without_findings(bundle))
+}
+
+/// For scoring version 1, or a contestant that ran alone.
+fn verdict_without_findings(bundle: &Bundle) -> String {
     let labels = labels(bundle).join(", ");
     let Some(comparison) = bundle.findings.comparisons.first() else {
         return format!(
@@ -83,7 +96,10 @@ fn who_leads(comparison: &Comparison) -> String {
 pub fn setting(bundle: &Bundle) -> String {
     let metadata = bundle.metadata();
     let id = &bundle.settings().id;
-    let mode = word(&metadata.mode);
+    let mut mode = word(&metadata.mode);
+    if metadata.scoring_version > ScoringVersion::V1 {
+        mode += &format!(", {}", word(&metadata.freshness));
+    }
     let rows = count(metadata.rows.len(), "row");
     let repositories = match bundle.findings.groups.by_repository.len() {
         1 => "1 repository".to_string(),
@@ -181,14 +197,18 @@ fn misses_note(bundle: &Bundle, standing: &Standing) -> Option<String> {
     let never_shown = standing.misses[&Miss::NeverShown];
     let passed_over = standing.misses[&Miss::PassedOver];
     let cut_short = standing.misses[&Miss::CutShort];
-    if never_shown + passed_over + cut_short == 0 {
+    let not_asked = standing.misses.get(&Miss::NotAsked).copied().unwrap_or(0);
+    if never_shown + passed_over + cut_short + not_asked == 0 {
         return None;
     }
-    let passed_over = if bundle.metadata().model.is_some() {
+    let mut passed_over = if bundle.metadata().model.is_some() {
         format!("the model passed over {passed_over}")
     } else {
         format!("{passed_over} ranked past the tenth")
     };
+    if not_asked > 0 {
+        passed_over += &format!(", {not_asked} were missed without asking its server");
+    }
     Some(format!(
         "Of the gold files that {} missed, {never_shown} never appeared in a tool reply, \
          {passed_over}, and {cut_short} came after a limit or failure.",

@@ -1,13 +1,14 @@
 //! What a reader of a bundle's numbers should be wary of, with a remedy where there is one.
 
 use crate::bundle::{Approval, Bundle, Freshness, Metadata};
-use crate::record::{Origin, Outcome};
+use crate::record::{Metric, Origin, Outcome};
 use crate::support::table::{dollars, percent};
 use crate::support::text::count;
 use crate::verdict::{Comparison, Standing};
 
 /// Below this, only a very large difference can show.
 const FEW_ROWS: usize = 30;
+const MIN_ADOPTION: f64 = 0.5;
 const MIN_PARSED: f64 = 0.9;
 
 pub fn of(bundle: &Bundle) -> Vec<String> {
@@ -158,14 +159,27 @@ fn unanswered_cells(standing: &Standing) -> Option<String> {
 }
 
 fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {
-    let server = metadata.servers.get(&standing.name)?;
-    if metadata.model.is_none() || server.tools == 0 || standing.tool_calls > 0 {
+    let name = &standing.name;
+    let server = metadata.servers.get(name)?;
+    if metadata.model.is_none() || server.tools == 0 {
         return None;
     }
+    // Scoring version 1 has no `adoption`.
+    let adoption = standing
+        .mean(Metric::Adoption)
+        .unwrap_or(f64::from(standing.tool_calls > 0));
+    let finding = if adoption == 0.0 {
+        format!("the model never called a tool of {name}, so this says nothing of that server")
+    } else if adoption < MIN_ADOPTION {
+        let share = percent(Some(adoption));
+        format!(
+            "the model called {name}'s own tools in only {share} of its attempts (`adoption`), so this says little of that server"
+        )
+    } else {
+        return None;
+    };
     Some(format!(
-        "the model never called a tool of {}, so this says nothing of that server; \
-         try another model, or worked `examples`.",
-        standing.name
+        "{finding}; try another model, or worked `examples`."
     ))
 }
 

@@ -14,7 +14,9 @@ mod v2;
 
 use std::collections::BTreeMap;
 
-pub use comparison::{AccuracyFinding, Comparison, CostBasis, Decision};
+pub use comparison::{
+    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision,
+};
 pub use groups::{Group, Groups};
 pub use ranking::Rank;
 pub use rows::RowResult;

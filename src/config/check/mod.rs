@@ -169,6 +169,7 @@ impl Checker<'_> {
     fn decision(&mut self, manifest: &Manifest) {
         self.within("decision.alpha", manifest.decision.alpha, 0.0001, 0.5);
         self.within("decision.margin", manifest.decision.margin, 0.0, 0.99);
+        self.within("decision.tolerance", manifest.decision.tolerance, 0.0, 0.5);
         if let Some(ratio) = manifest.decision.max_cost_ratio {
             self.within("decision.max_cost_ratio", ratio, 0.001, 1e6);
         }

@@ -4,10 +4,11 @@ const MISSES = {
   never_shown: "never appeared in a tool reply: the server's miss",
   passed_over: overview.hasModel ? "appeared, and was passed over: the model's miss" : "appeared, but past the tenth place",
   cut_short: "a limit or failure came first",
+  not_asked: "never appeared, and the model never called this contestant's server",
   unknown: "is not in this imported answer",
 };
 const names = overview.contestants.map((one) => one.name);
-const gain = (row, at) => (row.scores[at] === null || row.scores[0] === null ? 0 : row.scores[at] - row.scores[0]);
+const gain = (row, at) => row.gains[at] ?? 0;
 const SHOWN = {
   all: () => true,
   lost: (row) => names.some((_, at) => tone(gain(row, at)) === "bad"),

@@ -1,0 +1,68 @@
+//! The tables of the two findings, accuracy and cost.
+
+use crate::bundle::Bundle;
+use crate::support::table::{ABSENT, Section, Table, percent, signed};
+use crate::support::text::word;
+use crate::verdict::{Accuracy, Cost, CostBasis};
+
+/// None under scoring version 1.
+pub fn section(bundle: &Bundle) -> Option<Section> {
+    let comparisons = &bundle.findings.comparisons;
+    let mut header = header(bundle);
+    header.extend(["won/lost/tied", "decision"]);
+    let mut rows = Vec::new();
+    for comparison in comparisons {
+        let mut row = vec![comparison.challenger.clone()];
+        row.extend(cells(
+            bundle,
+            comparison.accuracy.as_ref()?,
+            comparison.cost.as_ref(),
+        ));
+        row.push(format!(
+            "{}/{}/{}",
+            comparison.wins, comparison.losses, comparison.ties
+        ));
+        row.push(word(&comparison.decision));
+        rows.push(row);
+    }
+    let level = percent(Some(1.0 - comparisons.first()?.alpha));
+    let mut note = format!(
+        "Each challenger against {}, row by row. The difference is in the objective, which is from 0 to 1. \
+         In brackets is the {level} interval: the values that these rows can't rule out.",
+        bundle.contestants[0]
+    );
+    if bundle.metadata().model.is_some() {
+        note += " The ratio is the challenger's total over the incumbent's.";
+    }
+    Some(Section::new("Findings", note, Table::new(header, rows)))
+}
+
+fn header(bundle: &Bundle) -> Vec<&'static str> {
+    let mut header = vec!["challenger", "accuracy", "difference"];
+    if bundle.metadata().model.is_some() {
+        header.extend(match CostBasis::at(bundle.settings().evaluator.price) {
+            CostBasis::Usd => ["cost", "ratio"],
+            CostBasis::Tokens => ["tokens", "ratio"],
+        });
+    }
+    header
+}
+
+fn cells(bundle: &Bundle, accuracy: &Accuracy, cost: Option<&Cost>) -> Vec<String> {
+    let difference = accuracy.difference.map_or(ABSENT.into(), signed);
+    let [low, high] = accuracy.interval;
+    let mut cells = vec![
+        word(&accuracy.finding),
+        format!("{difference} ({low:+.2} to {high:+.2})"),
+    ];
+    if bundle.metadata().model.is_some() {
+        cells.push(cost.map_or(ABSENT.into(), |cost| word(&cost.finding)));
+        cells.push(cost.and_then(ratio).unwrap_or(ABSENT.into()));
+    }
+    cells
+}
+
+fn ratio(cost: &Cost) -> Option<String> {
+    let [low, high] = cost.interval?;
+    Some(format!("{:.2} ({low:.2} to {high:.2})", cost.ratio?))
+}

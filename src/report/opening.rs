@@ -1,0 +1,157 @@
+//! The sentences that a report opens with: what to use, why, and how sure that is.
+
+use super::summary;
+use crate::bundle::Bundle;
+use crate::support::table::grouped;
+use crate::support::text::count;
+use crate::verdict::{Accuracy, AccuracyFinding, Comparison, Cost, CostFinding, Decision};
+
+/// None under scoring version 1, which has no findings to tell of.
+pub fn of(bundle: &Bundle) -> Option<String> {
+    let comparisons = &bundle.findings.comparisons;
+    comparisons.first()?.accuracy.as_ref()?;
+    let mut sentences = vec![advice(bundle)];
+    let mut doubts = Vec::new();
+    for comparison in comparisons {
+        let accuracy = comparison.accuracy.as_ref()?;
+        sentences.push(result(comparison, accuracy));
+        doubts.extend(doubt(comparison, accuracy));
+    }
+    if !doubts.is_empty() {
+        sentences.push(doubts.join("; "));
+    }
+    let mut opening = sentences.join(". ");
+    let marks = summary::marks(bundle);
+    if !marks.is_empty() {
+        opening += &format!(" [{}]", marks.join(", "));
+    }
+    Some(opening + ".")
+}
+
+fn advice(bundle: &Bundle) -> String {
+    let findings = &bundle.findings;
+    if !bundle.metadata().mode.may_decide() {
+        return "This kind of run decides nothing".into();
+    }
+    let name = findings.recommendation();
+    if findings.best_promoted().is_some() {
+        return format!("Use {name}");
+    }
+    if findings
+        .comparisons
+        .iter()
+        .any(|comparison| !comparison.failed_gates.is_empty())
+    {
+        return format!("Keep {name} for now");
+    }
+    format!("Keep {name}")
+}
+
+fn result(comparison: &Comparison, accuracy: &Accuracy) -> String {
+    let Comparison {
+        challenger,
+        incumbent,
+        reason,
+        ..
+    } = comparison;
+    if !comparison.failed_gates.is_empty() {
+        return format!("{challenger} can't be promoted, since {reason}");
+    }
+    let mut result = match accuracy.finding {
+        AccuracyFinding::Better => format!(
+            "{challenger} is more accurate than {incumbent}: it answered {}",
+            tally(comparison, "")
+        ),
+        AccuracyFinding::Worse => format!(
+            "{challenger} is less accurate than {incumbent}: it answered {}",
+            tally(comparison, "")
+        ),
+        AccuracyFinding::Same => format!(
+            "{challenger} is as accurate as {incumbent}: it answered {}",
+            tally(comparison, "")
+        ),
+        AccuracyFinding::Unsettled => {
+            format!("{challenger} answered {}", tally(comparison, incumbent))
+        }
+    };
+    if let Some(spent) = comparison.cost.as_ref().and_then(spent) {
+        result += &format!(", for {spent}");
+    }
+    result
+}
+
+/// Such as "as well as grep on 17 of 20 rows, better on 1 and worse on 2". The commonest comes first.
+fn tally(comparison: &Comparison, incumbent: &str) -> String {
+    let mut parts = vec![
+        (comparison.ties, "as well", "as"),
+        (comparison.wins, "better", "than"),
+        (comparison.losses, "worse", "than"),
+    ];
+    parts.sort_by_key(|(rows, ..)| std::cmp::Reverse(*rows));
+    let (most, how, than) = parts.remove(0);
+    let mut tally = how.to_string();
+    if !incumbent.is_empty() {
+        tally += &format!(" {than} {incumbent}");
+    }
+    tally += &format!(" on {most} of {}", count(comparison.rows, "row"));
+    parts.retain(|(rows, ..)| *rows > 0);
+    for (at, (rows, how, _)) in parts.iter().enumerate() {
+        let joint = if at + 1 == parts.len() { " and" } else { "," };
+        tally += &format!("{joint} {how} on {rows}");
+    }
+    tally
+}
+
+fn spent(cost: &Cost) -> Option<String> {
+    let times = format!("{:.2} times the {}", cost.ratio?, cost.basis.noun());
+    Some(match cost.finding {
+        CostFinding::Cheaper | CostFinding::Dearer => times,
+        CostFinding::Same => format!("{times}, which is about the same"),
+        CostFinding::Unsettled => format!("{times}, a gap that may be chance"),
+    })
+}
+
+/// What the rows leave open, where that stands in the way of a decision.
+fn doubt(comparison: &Comparison, accuracy: &Accuracy) -> Option<String> {
+    if !comparison.failed_gates.is_empty() {
+        return None;
+    }
+    let challenger = &comparison.challenger;
+    let rows = count(comparison.rows, "row");
+    let [low, high] = accuracy.interval;
+    let is_cheaper = comparison
+        .cost
+        .as_ref()
+        .is_some_and(|cost| cost.finding == CostFinding::Cheaper);
+    if comparison.decision == Decision::Review
+        && accuracy.finding == AccuracyFinding::Same
+        && is_cheaper
+    {
+        return Some(format!(
+            "{rows} don't show that {challenger} saves a whole tenth"
+        ));
+    }
+    if accuracy.finding != AccuracyFinding::Unsettled {
+        return None;
+    }
+    if low > 0.0 {
+        let margin = comparison.margin;
+        return Some(format!(
+            "{rows} show that {challenger} is ahead, but not by the margin of {margin}"
+        ));
+    }
+    if comparison.decision == Decision::PromoteChallenger {
+        return Some(format!(
+            "{rows} show that {challenger} is at most {:.2} worse, on a scale of 0 to 1",
+            -low
+        ));
+    }
+    let mut doubt = format!(
+        "{rows} can't rule out that {challenger} is {:.2} worse or {high:.2} better, on a scale of 0 to 1",
+        -low
+    );
+    if let Some(needed) = comparison.rows_to_settle {
+        doubt += &format!(" (that would take about {} rows)", grouped(needed as u64));
+    }
+    Some(doubt)
+}
