@@ -44,6 +44,14 @@ pub async fn doctor(path: &Path) -> Result<Output> {
         } else if !contestant.offers_no_tools() {
             check_server(&round, &key, contestant, &mut checks).await;
         }
+        for companion in round.companions_of(contestant) {
+            if manifest
+                .all_contestants()
+                .all(|entered| entered.name != companion.name)
+            {
+                check_server(&round, &key, companion, &mut checks).await;
+            }
+        }
     }
     for model in round.model().into_iter().chain(&manifest.judges) {
         let label = model.label();

@@ -5,7 +5,7 @@ use tokio::sync::Semaphore;
 
 use super::guess;
 use crate::config::{Contestant, Retrieve, Round};
-use crate::contestant::{self, IndexSharing, Launch, Server, Tool, WorkArea};
+use crate::contestant::{self, IndexSharing, Launch, Server, Tool, Toolbox, WorkArea};
 use crate::demo;
 use crate::evaluator::{Evaluator, Retrieval, Task, Transcript};
 use crate::runner::row::PreparedRow;
@@ -37,28 +37,30 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
     let folder = work_area
         .cell_folder(&row.folder_name(), Some(&row.folder.path))
         .await?;
-    let (mut server, started) = Server::start(Launch {
+    let (server, started) = Server::start(Launch {
         round,
         contestant,
         folder: &folder,
         turns: &turns,
         index: IndexSharing::Private,
+        number: 0,
     })
     .await;
+    let mut toolbox = Toolbox::of(server);
     let mut search = None;
     if started.is_ok() {
         let configured = contestant.retrieve.clone();
-        if let Some(retrieve) = configured.or_else(|| guess::propose_retrieve(&server.tools)) {
+        if let Some(retrieve) = configured.or_else(|| guess::propose_retrieve(&toolbox.own.tools)) {
             let workspace = folder.repo.to_string_lossy();
-            search = Some(search_once(&mut server, retrieve, &row, &workspace).await?);
+            search = Some(search_once(&mut toolbox, retrieve, &row, &workspace).await?);
         }
     }
     let trial = Trial {
-        tools: server.tools.clone(),
-        seconds: server.preparation.as_secs_f64(),
+        tools: toolbox.own.tools.clone(),
+        seconds: toolbox.own.preparation.as_secs_f64(),
         search,
     };
-    let stderr = server.stop().await;
+    let stderr = toolbox.stop().await;
     if let Err(fault) = started {
         bail!(
             "{}{}\nMend [{key}] in the manifest. A server gets no variable but those in \
@@ -71,7 +73,7 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
 }
 
 async fn search_once(
-    server: &mut Server,
+    toolbox: &mut Toolbox,
     retrieve: Retrieve,
     row: &PreparedRow,
     workspace: &str,
@@ -85,7 +87,7 @@ async fn search_once(
         workspace,
     };
     let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
-    let ending = Retrieval.attempt(&task, server, &mut transcript).await?;
+    let ending = Retrieval.attempt(&task, toolbox, &mut transcript).await?;
     let files_named = match ending {
         Ok(answer) => Ok(answer.files.len()),
         Err(_) => match transcript.calls().last() {

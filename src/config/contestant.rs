@@ -48,6 +48,8 @@ pub struct Contestant {
     pub bind: Arguments,
     /// The only tools that may be called. `[]` is the no-tools control.
     pub tools: Option<Vec<String>>,
+    /// Other contestants or presets, whose tools are offered beside its own.
+    pub with: Vec<String>,
     /// The one call that the `retrieval` evaluator makes.
     pub retrieve: Option<Retrieve>,
 }

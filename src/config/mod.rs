@@ -13,6 +13,7 @@ mod secret_values;
 mod source;
 mod stable;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -38,6 +39,8 @@ pub struct Round {
     pub folder: PathBuf,
     /// Those of its evaluator.
     pub abilities: Abilities,
+    /// By name: the servers that some contestant's `with` names. `--only` leaves them here.
+    companions: BTreeMap<String, Contestant>,
     has_own_objective: bool,
 }
 
@@ -70,6 +73,7 @@ impl Round {
             .context("can't find the manifest's folder")?;
         let mut round = Round {
             abilities: abilities_of(manifest.evaluator.kind()),
+            companions: BTreeMap::new(),
             has_own_objective,
             manifest,
             source,
@@ -79,9 +83,21 @@ impl Round {
             round.set_scoring(scoring);
         }
         round.fill_defaults()?;
-        secret_values::hide(&round.manifest);
+        round.companions = companions(&round.manifest);
+        secret_values::hide(&round);
         check::check(&round, abilities_of)?;
         Ok(round)
+    }
+
+    /// The servers whose tools are offered beside this contestant's own.
+    pub fn companions_of<'a>(
+        &'a self,
+        contestant: &'a Contestant,
+    ) -> impl Iterator<Item = &'a Contestant> {
+        contestant
+            .with
+            .iter()
+            .filter_map(|name| self.companions.get(name))
     }
 
     pub fn scoring(&self) -> ScoringVersion {
@@ -180,6 +196,26 @@ impl Round {
         manifest.contestants = kept.collect();
         Ok(())
     }
+}
+
+/// A name in `with` is a contestant's, or else a preset's. One that is neither is left for the checks to report.
+fn companions(manifest: &Manifest) -> BTreeMap<String, Contestant> {
+    let from_preset = |name: &str| {
+        let mut table = toml::Table::from_iter([("use".into(), name.into())]);
+        Presets::Servers.apply(&mut table).ok()?;
+        table.try_into().ok()
+    };
+    let mut companions = BTreeMap::new();
+    for name in manifest
+        .all_contestants()
+        .flat_map(|contestant| &contestant.with)
+    {
+        let entered = manifest.all_contestants().find(|other| other.name == *name);
+        if let Some(companion) = entered.cloned().or_else(|| from_preset(name)) {
+            companions.insert(name.clone(), companion);
+        }
+    }
+    companions
 }
 
 /// The manifest's table, with each `use` filled in.

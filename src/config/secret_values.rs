@@ -1,10 +1,11 @@
 //! Which of a manifest's values are secrets.
 
-use super::{Contestant, Manifest};
+use super::{Contestant, Round};
 use crate::support::secrets;
 
 /// From now on, they are hidden in all that is stored or shown.
-pub fn hide(manifest: &Manifest) {
+pub fn hide(round: &Round) {
+    let manifest = &round.manifest;
     secrets::secret("HF_TOKEN");
     secrets::hide_in_url(&manifest.repos.url);
     for evaluator in std::iter::once(&manifest.evaluator).chain(&manifest.judges) {
@@ -13,7 +14,7 @@ pub fn hide(manifest: &Manifest) {
             secrets::secret(name);
         }
     }
-    for contestant in manifest.all_contestants() {
+    for contestant in manifest.all_contestants().chain(round.companions.values()) {
         hide_those_of(contestant);
     }
 }

@@ -130,6 +130,14 @@ fn is_program(path: &Path, flag: &str) -> bool {
 
 /// A missing program or secret is the user's slip, and must not count as the server's loss.
 pub fn check_launchable(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {
+    check_one(round, key, contestant)?;
+    for companion in round.companions_of(contestant) {
+        check_one(round, &format!("{key}.with"), companion)?;
+    }
+    Ok(())
+}
+
+fn check_one(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {
     let name = &contestant.name;
     for variable in contestant.headers_env.values() {
         secrets::required(variable, &format!("{name}'s `headers_env`"))?;

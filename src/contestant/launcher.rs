@@ -52,7 +52,10 @@ impl<'a> Launcher<'a> {
     pub fn new(launch: Launch<'a>, log: Log) -> Result<Self, StartFailure> {
         let mut variables = fixed_variables(launch.round);
         variables.set("repo", launch.folder.repo.to_string_lossy());
-        variables.set("scratch", launch.folder.scratch.to_string_lossy());
+        let scratch = launch.folder.scratch_of(launch.number);
+        variables.set("scratch", scratch.to_string_lossy());
+        std::fs::create_dir_all(&scratch)
+            .map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
         if launch.contestant.url.is_some() {
             let port = free_port().map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
             variables.set("port", port);
@@ -69,7 +72,10 @@ impl<'a> Launcher<'a> {
         let contestant = self.launch.contestant;
         let mut environment = inherited_environment();
         for name in ["HOME", "TMPDIR"] {
-            environment.insert(name.into(), self.folder.scratch.clone().into());
+            environment.insert(
+                name.into(),
+                self.folder.scratch_of(self.launch.number).into(),
+            );
         }
         for name in &contestant.pass_env {
             if let Some(value) = secrets::var(name) {

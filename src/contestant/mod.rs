@@ -10,6 +10,7 @@ mod process;
 mod reaper;
 mod reply;
 mod tool;
+mod toolbox;
 mod work_area;
 
 use std::time::{Duration, Instant};
@@ -29,6 +30,7 @@ use process::{Log, Process};
 pub use reaper::reap;
 pub use reply::ToolReply;
 pub use tool::Tool;
+pub use toolbox::Toolbox;
 pub use work_area::{CellFolder, WorkArea};
 
 /// Why a server can't be used.
@@ -56,6 +58,8 @@ pub struct Launch<'a> {
     /// Taken for each `prepare` command and `setup` call, which is where servers index.
     pub turns: &'a Semaphore,
     pub index: IndexSharing,
+    /// 0 for the contestant's own server. Its companions share the snapshot, but not its private state.
+    pub number: usize,
 }
 
 impl Launch<'_> {

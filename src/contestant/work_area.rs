@@ -21,7 +21,6 @@ pub struct CellFolder {
     pub(super) work_area: Arc<WorkArea>,
     folder: PathBuf,
     pub repo: PathBuf,
-    pub scratch: PathBuf,
 }
 
 impl WorkArea {
@@ -61,12 +60,12 @@ impl WorkArea {
         let cell_folder = CellFolder {
             work_area: self.clone(),
             repo: folder.join(name),
-            scratch: folder.join("scratch"),
+
             folder,
         };
         let snapshot = snapshot.map(Path::to_path_buf);
         blocking(move || {
-            files::create_dir(&cell_folder.scratch)?;
+            files::create_dir(&cell_folder.folder)?;
             match snapshot {
                 Some(snapshot) => files::copy_tree(&snapshot, &cell_folder.repo)?,
                 None => files::create_dir(&cell_folder.repo)?,
@@ -94,6 +93,14 @@ fn temporary_folder_outside_git() -> Result<PathBuf> {
 }
 
 impl CellFolder {
+    /// The private state of the cell's server with this `number`.
+    pub(super) fn scratch_of(&self, number: usize) -> PathBuf {
+        match number {
+            0 => self.folder.join("scratch"),
+            _ => self.folder.join(format!("scratch-{number}")),
+        }
+    }
+
     fn saved_copy(&self) -> PathBuf {
         self.folder.with_extension("saved")
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::prompt::system_prompt;
 use super::{Ending, Evaluator, Kind, Offered, Setup, Sighting, Task, Transcript, submit};
 use crate::config::{Abilities, Arguments};
-use crate::contestant::Server;
+use crate::contestant::Toolbox;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request};
 use crate::record::{Answer, Cause, ModelEnding, ScoringVersion, Step};
@@ -49,17 +49,15 @@ impl Evaluator for ToolLoop {
     fn attempt<'a>(
         &'a self,
         task: &'a Task<'a>,
-        server: &'a mut Server,
+        toolbox: &'a mut Toolbox,
         transcript: &'a mut Transcript<'_>,
     ) -> LocalBoxFuture<'a, Result<Ending>> {
         async {
-            let ending = self.converse(task, server, transcript).await?;
-            let calls = transcript.calls();
-            let all_failed = !calls.is_empty() && calls.iter().all(|call| call.is_error);
-            if all_failed && ending != Err(Cause::ServerDied) {
-                return Ok(Err(Cause::AllCallsFailed));
-            }
-            Ok(ending)
+            let ending = self.converse(task, toolbox, transcript).await?;
+            Ok(match transcript.failure_of(None) {
+                Some(cause) => Err(cause),
+                None => ending,
+            })
         }
         .boxed_local()
     }
@@ -97,13 +95,13 @@ impl ToolLoop {
     async fn converse(
         &self,
         task: &Task<'_>,
-        server: &mut Server,
+        toolbox: &mut Toolbox,
         transcript: &mut Transcript<'_>,
     ) -> Result<Ending> {
         let settings = &self.model.settings;
-        let offered = Offered::of(&server.tools, self.scoring);
+        let offered = Offered::of(&toolbox.tools(), self.scoring);
         let mut call_ids = Vec::new();
-        let mut messages = self.opening(task, server.instructions.as_deref(), &mut call_ids);
+        let mut messages = self.opening(task, &toolbox.instructions(), &mut call_ids);
         let mut spent = 0u64;
         let mut next_input = offered.tokens() + tokens_of(&messages);
         for step in 1..=settings.max_steps {
@@ -153,9 +151,9 @@ impl ToolLoop {
                 let tool = offered.own_name(&call.name).unwrap_or(&call.name);
                 let arguments = checked_arguments(call, at, &offered);
                 let made = transcript
-                    .call(server, tool, arguments, |reply| self.cut(reply))
+                    .call(toolbox, tool, arguments, |reply| self.cut(reply))
                     .await?;
-                if made.server_died {
+                if made.server_died && made.companion.is_none() {
                     return Ok(Err(Cause::ServerDied));
                 }
                 let prefix = if made.is_error { "Error: " } else { "" };
@@ -174,12 +172,12 @@ impl ToolLoop {
     fn opening(
         &self,
         task: &Task<'_>,
-        instructions: Option<&str>,
+        instructions: &[&str],
         call_ids: &mut Vec<String>,
     ) -> Vec<Value> {
         let settings = &self.model.settings;
         let mut prompt = self.prompt.clone();
-        if let Some(instructions) = instructions {
+        for instructions in instructions {
             prompt += "\n\nThe tools' own instructions:\n";
             prompt += &text::cut(instructions, MAX_INSTRUCTION_CHARS);
         }

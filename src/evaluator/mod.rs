@@ -22,7 +22,7 @@ pub use retrieval::Retrieval;
 pub use transcript::Transcript;
 
 use crate::config::{Abilities, EvaluatorKind, Retrieve, Round};
-use crate::contestant::Server;
+use crate::contestant::Toolbox;
 use crate::provider::Meter;
 use crate::record::{Answer, Cause};
 use crate::support::stop::StopSignal;
@@ -59,7 +59,7 @@ pub trait Evaluator: Send + Sync {
     fn attempt<'a>(
         &'a self,
         task: &'a Task<'a>,
-        server: &'a mut Server,
+        toolbox: &'a mut Toolbox,
         transcript: &'a mut Transcript<'_>,
     ) -> LocalBoxFuture<'a, Result<Ending>>;
 

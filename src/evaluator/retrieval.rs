@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::finder::unescaped;
 use super::{Ending, Evaluator, Kind, Sighting, Task, Transcript};
 use crate::config::{Abilities, Arguments, Retrieve};
-use crate::contestant::Server;
+use crate::contestant::Toolbox;
 use crate::record::{Answer, Cause};
 use crate::support::text;
 
@@ -32,10 +32,10 @@ impl Evaluator for Retrieval {
     fn attempt<'a>(
         &'a self,
         task: &'a Task<'a>,
-        server: &'a mut Server,
+        toolbox: &'a mut Toolbox,
         transcript: &'a mut Transcript<'_>,
     ) -> LocalBoxFuture<'a, Result<Ending>> {
-        search(task, server, transcript).boxed_local()
+        search(task, toolbox, transcript).boxed_local()
     }
 
     fn shown(&self, _: &Task<'_>, _: &Transcript<'_>, answer: &Answer) -> Vec<Sighting> {
@@ -50,24 +50,24 @@ impl Evaluator for Retrieval {
 
 async fn search(
     task: &Task<'_>,
-    server: &mut Server,
+    toolbox: &mut Toolbox,
     transcript: &mut Transcript<'_>,
 ) -> Result<Ending> {
     let Some(retrieve) = task.retrieve else {
         return Ok(Err(Cause::NoTools));
     };
-    if server.name.is_none() && server.tools.is_empty() {
+    if toolbox.own.name.is_none() && toolbox.own.tools.is_empty() {
         return Ok(Err(Cause::NoTools));
     }
     let limit = retrieve.max_query_chars.unwrap_or(usize::MAX);
-    let mut variables = server.variables.clone();
+    let mut variables = toolbox.own.variables.clone();
     variables.set("issue", text::head(task.report, limit));
     variables.set("title", text::head(text::first_line(task.report), limit));
     let arguments = variables.fill_arguments(&retrieve.arguments);
     let queries = queries_in(retrieve, &arguments);
 
     let step = transcript
-        .call(server, &retrieve.tool, Ok(arguments), |reply| {
+        .call(toolbox, &retrieve.tool, Ok(arguments), |reply| {
             Retrieval.cut(reply)
         })
         .await?;

@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 
 use crate::config::Arguments;
-use crate::contestant::Server;
-use crate::record::{ModelStep, Step, ToolStep};
+use crate::contestant::Toolbox;
+use crate::record::{Cause, ModelStep, Step, ToolStep};
 use crate::support::{millis_since, text};
 
 /// Stands for the cell's folder in saved steps. A resumed cell has another one.
@@ -88,7 +88,7 @@ impl<'a> Transcript<'a> {
     /// Makes a call, or notes why it can't be made.
     pub async fn call(
         &mut self,
-        server: &mut Server,
+        toolbox: &mut Toolbox,
         tool: &str,
         arguments: Result<Arguments, String>,
         cut: impl Fn(&str) -> String,
@@ -98,16 +98,17 @@ impl<'a> Transcript<'a> {
             if !step.is_error
                 && let Ok(arguments) = arguments
             {
-                server.call(tool, arguments).await;
+                toolbox.call(tool, arguments).await;
             }
             return Ok(step);
         }
         let start = Instant::now();
         let step = match arguments {
             Ok(arguments) => {
-                let reply = server.call(tool, arguments.clone()).await;
+                let reply = toolbox.call(tool, arguments.clone()).await;
                 ToolStep {
                     tool: tool.to_string(),
+                    companion: toolbox.companion_with(tool),
                     arguments: arguments.into(),
                     reply: cut(&reply.text),
                     is_error: reply.is_error,
@@ -139,6 +140,17 @@ impl<'a> Transcript<'a> {
     pub fn calls(&self) -> Vec<ToolStep> {
         let calls = self.steps().filter_map(|step| step.as_call().cloned());
         calls.filter(|call| !call.is_invalid).collect()
+    }
+
+    /// How a server failed in its calls, if it did: a companion, or else the contestant's own.
+    pub fn failure_of(&self, companion: Option<&str>) -> Option<Cause> {
+        let mut calls: Vec<&ToolStep> = self.steps.iter().filter_map(Step::as_call).collect();
+        calls.retain(|call| !call.is_invalid && call.companion.as_deref() == companion);
+        if calls.iter().any(|call| call.server_died) {
+            return Some(Cause::ServerDied);
+        }
+        let all_failed = !calls.is_empty() && calls.iter().all(|call| call.is_error);
+        all_failed.then_some(Cause::AllCallsFailed)
     }
 
     /// Every step, with those that were paid for and never played back.

@@ -15,6 +15,9 @@ pub struct Cell {
     pub attempt: u32,
     pub outcome: Outcome,
     pub cause: Option<Cause>,
+    /// The servers of `with` that failed. That counts against them, and the cell goes on without them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed_companions: BTreeMap<String, Cause>,
     #[serde(flatten)]
     pub placed: Placed,
     /// For each gold file, whether a tool's reply showed it. None for imported answers.

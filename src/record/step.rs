@@ -27,6 +27,9 @@ pub struct ModelStep {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ToolStep {
     pub tool: String,
+    /// The companion that served it. None for the contestant's own server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub companion: Option<String>,
     pub arguments: Value,
     /// As the model saw it.
     pub reply: String,

@@ -1,5 +1,7 @@
 //! What a reader of a bundle's numbers should be wary of, with a remedy where there is one.
 
+use std::collections::BTreeMap;
+
 use crate::bundle::{Approval, Bundle, Freshness, Metadata};
 use crate::record::{Metric, Origin, Outcome};
 use crate::support::table::{dollars, percent};
@@ -28,6 +30,7 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
     for standing in &bundle.findings.standings {
         warnings.extend(unused_server(metadata, standing));
     }
+    warnings.extend(failed_companions(bundle));
     warnings.extend(about_spending(metadata));
     warnings
 }
@@ -156,6 +159,23 @@ fn unanswered_cells(standing: &Standing) -> Option<String> {
         standing.name,
         causes.join(", ")
     ))
+}
+
+fn failed_companions(bundle: &Bundle) -> Vec<String> {
+    let mut failures = BTreeMap::<_, usize>::new();
+    for cell in &bundle.record.cells {
+        for (companion, cause) in &cell.failed_companions {
+            *failures
+                .entry((companion, &cell.contestant, cause))
+                .or_default() += 1;
+        }
+    }
+    let mut warnings = Vec::new();
+    for ((companion, contestant, cause), cells) in failures {
+        let cells = count(cells, "cell");
+        warnings.push(format!("{companion} failed beside {contestant} in {cells} ({cause}), and the model went on without it."));
+    }
+    warnings
 }
 
 fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {

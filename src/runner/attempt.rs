@@ -1,5 +1,7 @@
 //! One attempt: starts a fresh server, lets the evaluator drive it, and ends it.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 
 use super::journal::{CellKey, Event};
@@ -7,7 +9,7 @@ use super::row::PreparedRow;
 use super::{Arena, Predictions, replay};
 use crate::bundle::transcripts::CellLog;
 use crate::bundle::{Mode, ServerRecord};
-use crate::contestant::{Launch, Server};
+use crate::contestant::{Launch, Server, Toolbox};
 use crate::evaluator::{Offered, Sighting, Task, Transcript};
 use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step};
 use crate::support::{digest, files, text};
@@ -18,6 +20,7 @@ pub struct Attempt {
     pub answer: Answer,
     /// Why there is no answer, if there is none.
     pub cause: Option<Cause>,
+    pub failed_companions: BTreeMap<String, Cause>,
     pub log: CellLog,
     pub workspace: String,
     /// The paths that tool replies showed; none for an imported answer.
@@ -61,10 +64,10 @@ pub(super) async fn make(
         .evaluator
         .as_deref()
         .context("a server's cell has no evaluator")?;
-    let (mut server, started) = arena
+    let (mut toolbox, started) = arena
         .stopper
         .signal()
-        .unless_stopped(Server::start(launch))
+        .unless_stopped(Toolbox::start(launch))
         .await?;
 
     let save = |index, step: &Step| {
@@ -91,7 +94,11 @@ pub(super) async fn make(
         workspace: &workspace,
     };
     let ending = match &started {
-        Ok(()) => evaluator.attempt(&task, &mut server, &mut transcript).await,
+        Ok(()) => {
+            evaluator
+                .attempt(&task, &mut toolbox, &mut transcript)
+                .await
+        }
         Err(failure) => Ok(Err(failure.cause)),
     };
     // The other cells must hear of a dead provider now, not after this server has had its time to end.
@@ -101,15 +108,23 @@ pub(super) async fn make(
 
     let mut attempt = Attempt {
         workspace: workspace.to_string(),
-        prepare_ms: server.preparation.as_millis() as u64,
-        kept_index: server.kept_index,
+        prepare_ms: toolbox.preparation().as_millis() as u64,
+        kept_index: toolbox.own.kept_index,
         has_server: !launch.contestant.offers_no_tools(),
         ..Attempt::default()
     };
     if started.is_ok() && launch.contestant.has_server() {
-        attempt.server = Some(describe(&server, round.scoring()));
+        attempt.server = Some(describe(&toolbox.own, round.scoring()));
     }
-    attempt.log.stderr = server.stop().await;
+    for companion in &toolbox.companions {
+        let at_start = companion.failure.as_ref().map(|failure| failure.cause);
+        if let Some(cause) = at_start.or(transcript.failure_of(Some(&companion.name))) {
+            attempt
+                .failed_companions
+                .insert(companion.name.clone(), cause);
+        }
+    }
+    attempt.log.stderr = toolbox.stop().await;
     match ending? {
         Ok(answer) => attempt.answer = answer,
         Err(cause) => attempt.cause = Some(cause),
@@ -123,10 +138,11 @@ pub(super) async fn make(
     if let Err(failure) = started {
         attempt.log.fault = Some(failure.detail);
     } else if attempt.cause.map(Cause::outcome) == Some(Outcome::ServerFailed) {
-        attempt.log.fault = transcript
+        let last = transcript
             .calls()
-            .last()
-            .map(|call| text::cut(&call.reply, 2000));
+            .into_iter()
+            .rfind(|call| call.companion.is_none());
+        attempt.log.fault = last.map(|call| text::cut(&call.reply, 2000));
     }
     if arena.plan.mode == Mode::StabilityProbe {
         attempt.replay =

@@ -40,6 +40,7 @@ pub(super) fn record(
         attempt: key.attempt,
         outcome: attempt.cause.map_or(Outcome::Answered, Cause::outcome),
         cause: attempt.cause,
+        failed_companions: attempt.failed_companions,
         placed: row.gold.place(answer, exists),
         gold_seen: attempt.shown.as_ref().map(gold_among),
         metrics: BTreeMap::new(),
@@ -64,7 +65,9 @@ pub(super) fn record(
         cell.placed.gold_spans = None;
     } else if cell.has_model {
         let calls = steps.iter().filter_map(Step::as_call);
-        let own_calls = calls.filter(|call| !call.is_invalid).count();
+        let own_calls = calls
+            .filter(|call| !call.is_invalid && call.companion.is_none())
+            .count();
         cell.own_calls = attempt.has_server.then_some(own_calls as u64);
         let mut sightings = attempt.shown.iter().flatten();
         let first_gold = sightings.find(|sighting| row.gold.files.contains(&sighting.path));

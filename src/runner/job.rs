@@ -61,6 +61,7 @@ impl Job {
                 folder: &folder,
                 turns: &arena.turns,
                 index,
+                number: 0,
             };
             let finished = attempt::make(arena, row, &key_of(*attempt), launch).await?;
             is_saved |= finished.kept_index;

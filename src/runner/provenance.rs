@@ -8,7 +8,7 @@ use git2::{Delta, DiffFormat, DiffOptions, Repository};
 
 use super::Plan;
 use crate::bundle::{GitState, Provenance};
-use crate::config::{Round, StableSettings};
+use crate::config::{Contestant, Round, StableSettings};
 use crate::contestant::program_files;
 use crate::support::error::require;
 use crate::support::{digest, files};
@@ -24,35 +24,18 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
     ];
     let is_input = |path: &Path| !own_output.iter().any(|own| path.starts_with(own));
 
-    let mut sources = BTreeMap::new();
+    let mut servers = Servers {
+        round,
+        is_input: &is_input,
+        sources: BTreeMap::new(),
+        file_digests: HashMap::new(),
+    };
     let mut contestant_sha256 = BTreeMap::new();
-    let mut file_digests = HashMap::new();
     for (key, contestant) in round.manifest.keyed_contestants() {
-        let mut source_identity = None;
-        if let Some(source) = &contestant.source {
-            let source = round.path(source);
-            require!(
-                source.is_dir(),
-                round
-                    .source
-                    .complaint(&format!("{key}.source"), "`source` is not a folder")
-            );
-            let source = source.canonicalize()?;
-            sources.insert(contestant.name.clone(), git_state(&source, &is_input)?);
-            source_identity = identify_source(round, &source, &is_input)?;
+        let mut whole = servers.digest_of(&key, contestant)?;
+        for companion in round.companions_of(contestant) {
+            whole = digest::of(whole + &servers.digest_of(&key, companion)?);
         }
-        let mut paths = program_files(round, contestant);
-        if let Some(predictions) = &contestant.predictions {
-            paths.push(round.path(predictions));
-        }
-        let mut programs = Vec::new();
-        for path in paths {
-            let digest = file_digests
-                .entry(path)
-                .or_insert_with_key(|path| digest::of_file(path).ok());
-            programs.push(digest.clone());
-        }
-        let whole = digest::of_value(&(contestant.stable_digest(&[]), programs, source_identity));
         contestant_sha256.insert(contestant.name.clone(), whole);
     }
     // The demo's manifest is in the binary, and has nothing to do with the folder that it is run in.
@@ -63,11 +46,58 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
     };
     Ok(Provenance {
         git,
-        sources,
+        sources: servers.sources,
         contestant_sha256,
         config_sha256: plan.resolved()?.digest(),
         prompt_sha256: plan.prompt_digest(),
     })
+}
+
+struct Servers<'a> {
+    round: &'a Round,
+    is_input: &'a dyn Fn(&Path) -> bool,
+    /// Of those seen so far that have a `source`.
+    sources: BTreeMap<String, Option<GitState>>,
+    /// Several contestants may run one large program.
+    file_digests: HashMap<PathBuf, Option<String>>,
+}
+
+impl Servers<'_> {
+    /// Of a contestant's settings, programs, predictions and source.
+    fn digest_of(&mut self, key: &str, contestant: &Contestant) -> Result<String> {
+        let round = self.round;
+        let mut source_identity = None;
+        if let Some(source) = &contestant.source {
+            let source = round.path(source);
+            require!(
+                source.is_dir(),
+                round
+                    .source
+                    .complaint(&format!("{key}.source"), "`source` is not a folder")
+            );
+            let source = source.canonicalize()?;
+            self.sources
+                .insert(contestant.name.clone(), git_state(&source, self.is_input)?);
+            source_identity = identify_source(round, &source, self.is_input)?;
+        }
+        let mut paths = program_files(round, contestant);
+        if let Some(predictions) = &contestant.predictions {
+            paths.push(round.path(predictions));
+        }
+        let mut programs = Vec::new();
+        for path in paths {
+            let digest = self
+                .file_digests
+                .entry(path)
+                .or_insert_with_key(|path| digest::of_file(path).ok());
+            programs.push(digest.clone());
+        }
+        Ok(digest::of_value(&(
+            contestant.stable_digest(&[]),
+            programs,
+            source_identity,
+        )))
+    }
 }
 
 /// The committed tree of a server's `source` folder, and a digest of the changes to it.

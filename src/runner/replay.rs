@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::row::PreparedRow;
 use super::{Arena, job};
-use crate::contestant::{Launch, Server};
+use crate::contestant::{Launch, Toolbox};
 use crate::evaluator::Evaluator;
 use crate::record::{Replay, ToolStep};
 use crate::support::{files, text};
@@ -17,7 +17,7 @@ pub(super) async fn send_again(
     evaluator: &dyn Evaluator,
 ) -> Result<Replay> {
     let folder = job::new_folder(arena, row, first.contestant).await?;
-    let (mut server, started) = Server::start(Launch {
+    let (mut toolbox, started) = Toolbox::start(Launch {
         folder: &folder,
         ..first
     })
@@ -33,13 +33,13 @@ pub(super) async fn send_again(
         let mut arguments = call.arguments.clone();
         text::map_strings(&mut arguments, &|text| text.replace(&*old_path, &new_path));
         let arguments = arguments.as_object().cloned().unwrap_or_default();
-        let reply = server.call(&call.tool, arguments).await;
+        let reply = toolbox.call(&call.tool, arguments).await;
         let reply = evaluator.cut(&reply.text).replace(&new_path, &old_path);
         replay.calls += 1;
         replay.different_text += u64::from(reply != call.reply);
         replay.different_paths += u64::from(paths_in(&reply) != paths_in(&call.reply));
     }
-    server.stop().await;
+    toolbox.stop().await;
     folder.remove().await;
     Ok(replay)
 }

@@ -3,11 +3,14 @@
 use serde_json::{Value, json};
 
 use super::Checker;
-use crate::config::{Contestant, Manifest, placeholders};
+use crate::config::presets::Presets;
+use crate::config::{Contestant, Round, placeholders};
+use crate::record::ScoringVersion;
 use crate::support::text;
 
 impl Checker<'_> {
-    pub(super) fn contestants(&mut self, manifest: &Manifest) {
+    pub(super) fn contestants(&mut self, round: &Round) {
+        let manifest = &round.manifest;
         let mut names = Vec::new();
         for (table, contestant) in manifest.keyed_contestants() {
             let name = contestant.name.as_str();
@@ -18,6 +21,7 @@ impl Checker<'_> {
             }
             names.push(name);
             self.contestant(&table, contestant);
+            self.companions(round, &table, contestant);
             self.placeholders(&table, contestant);
         }
     }
@@ -40,6 +44,55 @@ impl Checker<'_> {
         self.server(table, contestant);
         self.setup(table, contestant);
         self.retrieve(table, contestant);
+    }
+
+    fn companions(&mut self, round: &Round, table: &str, contestant: &Contestant) {
+        if contestant.with.is_empty() {
+            return;
+        }
+        let key = format!("{table}.with");
+        self.require(self.abilities.uses_model, &key, "`with` offers more tools to a model, and this round has none; set [evaluator], or remove it");
+        self.require(
+            round.scoring() > ScoringVersion::V1,
+            &key,
+            "`with` needs scoring version 2; remove `scoring`",
+        );
+        let has_tools = |contestant: &Contestant| {
+            contestant.predictions.is_none() && !contestant.offers_no_tools()
+        };
+        self.require(
+            has_tools(contestant),
+            &key,
+            "only a contestant with a server of its own takes `with`",
+        );
+
+        let others = round
+            .manifest
+            .all_contestants()
+            .map(|other| other.name.as_str());
+        let mut known: Vec<&str> = others.chain(Presets::Servers.names()).collect();
+        known.retain(|name| *name != contestant.name);
+        known.sort_unstable();
+        known.dedup();
+        for (at, name) in contestant.with.iter().enumerate() {
+            let fault = match round.companions.get(name) {
+                None => format!(
+                    "`{name}` is no contestant or preset; {}",
+                    text::suggest(name, &known)
+                ),
+                Some(other) if other.name == contestant.name => {
+                    format!("`{name}` is this contestant itself; name another")
+                }
+                Some(other) if !has_tools(other) => {
+                    format!("`{name}` has no tools to offer; name a server")
+                }
+                Some(_) if contestant.with[..at].contains(name) => {
+                    format!("`{name}` is named twice")
+                }
+                Some(_) => continue,
+            };
+            self.fault(&key, &fault);
+        }
     }
 
     fn server(&mut self, table: &str, contestant: &Contestant) {

@@ -49,7 +49,7 @@ pub fn check(round: &Round, abilities_of: AbilitiesOf) -> Result<()> {
         checker.model("evaluator", model);
     }
     checker.judges(manifest, abilities_of);
-    checker.contestants(manifest);
+    checker.contestants(round);
     require!(checker.faults.is_empty(), checker.faults.join("\n"));
     Ok(())
 }

@@ -52,16 +52,24 @@ fn server_failures(grid: Grid<'_>, at: usize) -> Vec<Gate> {
         if cell.outcome == Outcome::ServerFailed {
             *failures.entry(contestant).or_default() += 1;
         }
+        for companion in cell.failed_companions.keys() {
+            *failures.entry(companion).or_default() += 1;
+        }
     }
     let cells = grid.rows.len() * grid.attempts;
     let mut gates = Vec::new();
     for (name, failed) in failures {
         if is_over_a_tenth(failed, cells) {
+            let whose = if name == contestant {
+                ""
+            } else {
+                &format!(" beside {contestant}")
+            };
             gates.push(Gate {
                 gate: GateKind::ServerFailures,
                 contestant: name.clone(),
                 reason: format!(
-                    "{name}'s server failed in {failed} of {cells} cells, which is over 10%"
+                    "{name}'s server failed in {failed} of {cells} cells{whose}, which is over 10%"
                 ),
             });
         }
