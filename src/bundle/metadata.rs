@@ -45,6 +45,7 @@ pub enum Mode {
     EvaluateMatrix,
     #[value(alias = "stability_probe")]
     StabilityProbe,
+    Screen,
     /// Only for cost estimates and journals: a judged bundle keeps its parent's mode.
     Judge,
 }

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::record::{Cell, Origin};
+use crate::record::{Cell, Origin, Screening};
 use crate::score::mean;
 use crate::support::files;
 use crate::verdict::{Findings, Grid};
@@ -117,6 +117,20 @@ impl Bundle {
                 .iter()
                 .filter_map(|row| row.random_proximity),
         )
+    }
+
+    /// The ways in which `screen` chose its rows, each with how many it chose.
+    pub fn screenings(&self) -> BTreeMap<&Screening, usize> {
+        let mut screenings = BTreeMap::new();
+        for screening in self
+            .metadata()
+            .rows
+            .iter()
+            .filter_map(|row| row.screened.as_ref())
+        {
+            *screenings.entry(screening).or_default() += 1;
+        }
+        screenings
     }
 
     pub fn rows_from(&self, origin: Origin) -> usize {

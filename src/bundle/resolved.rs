@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Mode;
 use crate::config::{DecisionRules, EvaluatorKind, Manifest};
+use crate::evaluator;
 use crate::record::{Cell, Metric, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
@@ -48,6 +49,7 @@ pub struct Entrant {
     pub name: String,
     pub flavour_of: Option<String>,
     pub predictions: Option<IgnoredAny>,
+    tools: Option<Vec<IgnoredAny>>,
 }
 
 impl TryFrom<Value> for Resolved {
@@ -172,10 +174,25 @@ impl Settings {
             rules: &self.decision,
             objective: &self.objective,
             cost_basis: CostBasis::at(self.evaluator.price),
+            controls: self.controls(),
             seed: self.seed,
             may_decide: mode.may_decide(),
             is_probe: mode == Mode::StabilityProbe,
         }
+    }
+
+    /// The positions of the contestants that are the model with no tools.
+    pub fn controls(&self) -> Vec<usize> {
+        let mut controls = Vec::new();
+        if !evaluator::abilities(self.evaluator.kind).uses_model {
+            return controls;
+        }
+        for (at, entrant) in self.entrants().enumerate() {
+            if entrant.predictions.is_none() && entrant.tools.as_ref().is_some_and(Vec::is_empty) {
+                controls.push(at);
+            }
+        }
+        controls
     }
 
     /// Prices and scores the cells of one row.

@@ -27,6 +27,8 @@ pub fn report(bundle: &Bundle, wording: &Wording) -> Value {
 
 fn add_to_report(report: &mut Value, bundle: &Bundle) {
     report["scoring_version"] = json!(bundle.metadata().scoring_version);
+    report["memory"] = json!(bundle.findings.memory);
+    report["screened"] = json!(bundle.screenings().into_keys().collect::<Vec<_>>());
     add_verdict(report, bundle);
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::bundle::Mode;
+use crate::record::Keep;
 use crate::report::Format;
 use crate::runner::Options;
 
@@ -89,6 +90,11 @@ pub enum Command {
     /// Run one row again and again, to see what varies
     #[command(alias = "stability_probe")]
     StabilityProbe(Run),
+    /// Keep the rows that the round's model can't answer from memory
+    #[command(
+        after_help = "Example:\n  locarena approve-cost round.toml --mode screen\n  locarena screen round.toml --output fresh.jsonl"
+    )]
+    Screen(Screen),
     /// Estimate a run's tokens, cost and time, without calling a model
     #[command(
         visible_alias = "preflight",
@@ -212,8 +218,25 @@ pub struct Cost {
     /// The command to be run
     #[arg(long, default_value = "evaluate-n")]
     pub mode: Mode,
+    /// With `--mode screen`: which rows it is to keep
+    #[arg(long, default_value = "unremembered", ignore_case = true)]
+    pub keep: Keep,
     #[command(flatten)]
     pub run: Run,
+}
+
+#[derive(Args)]
+pub struct Screen {
+    /// A manifest, or the name of one in `rounds/`
+    pub round: PathBuf,
+    /// Where the rows go, as JSONL
+    #[arg(long, short, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Which rows to keep
+    #[arg(long, default_value = "unremembered", ignore_case = true)]
+    pub keep: Keep,
+    #[command(flatten)]
+    pub options: Options,
 }
 
 #[derive(Args)]

@@ -113,7 +113,7 @@ fn missing_predictions(round: &Round, rows: &[Row]) -> Result<String> {
     Ok(warnings)
 }
 
-fn is_file_of_rows(round: &Round, path: &Path) -> bool {
+pub fn is_file_of_rows(round: &Round, path: &Path) -> bool {
     let Ok(path) = path.canonicalize() else {
         return false;
     };

@@ -148,6 +148,7 @@ async fn run(command: Command) -> Result<Output> {
         Command::EvaluateN(run) => rounds::run(run, Mode::EvaluateN).await,
         Command::EvaluateMatrix(run) => rounds::run(run, Mode::EvaluateMatrix).await,
         Command::StabilityProbe(run) => rounds::run(run, Mode::StabilityProbe).await,
+        Command::Screen(arguments) => rounds::screen(arguments).await,
         Command::EstimateCost(cost) => rounds::estimate(cost, false).await,
         Command::ApproveCost(cost) => rounds::estimate(cost, true).await,
         Command::Merge { shards, out, gates } => rounds::merge(&shards, out, gates),

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::args::{Cost, Gates, Run};
-use super::{Output, reports};
+use super::args::{Cost, Gates, Run, Screen};
+use super::{Output, inspect, reports};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
+use crate::record::Keep;
 use crate::report;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
-use crate::support::text::word;
+use crate::support::error::require;
+use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision};
 use crate::{dataset, evaluator};
 
@@ -52,6 +54,51 @@ pub async fn run(run: Run, mode: Mode) -> Result<Output> {
     Ok(conclude(runner::run(plan).await?, run.gates))
 }
 
+pub async fn screen(arguments: Screen) -> Result<Output> {
+    let Screen {
+        round,
+        output,
+        keep,
+        mut options,
+    } = arguments;
+    let round = runner::load_round(&round)?;
+    require!(
+        !inspect::is_file_of_rows(&round, &output),
+        "--output is the round's own file of rows; give another"
+    );
+    require!(!output.is_dir(), "--output is a folder; give a file's name");
+    options.screen.keep = keep;
+    options.screen.output = Some(output.clone());
+    let finished = runner::run(plan(round, Mode::Screen, options).await?).await?;
+    let Finished::Sealed { bundle, .. } = &finished else {
+        return Ok(conclude(finished, Gates::default()));
+    };
+
+    let kept = runner::screen::missed_rows(bundle).len();
+    let rows = count(bundle.metadata().rows.len(), "row");
+    let who = match keep {
+        Keep::Unremembered => "the model with no tools".to_string(),
+        Keep::Hard => bundle.contestants[0].clone(),
+    };
+    let output = output.display().to_string();
+    let advice = if kept == 0 {
+        "There is nothing to run on. Try newer rows, or `locarena mine`.".to_string()
+    } else {
+        format!(
+            "To run on them, set `path = {}` as the only key under [dataset].",
+            json!(output)
+        )
+    };
+    let summary = format!(
+        "Kept {kept} of {rows} in {output}: those where the first file that {who} named was wrong.\n{advice}\n\n"
+    );
+    let report = conclude(finished, Gates::default());
+    let mut json = report.json;
+    json["kept"] = kept.into();
+    json["output"] = output.into();
+    Ok(Output::new(json, summary + &report.text))
+}
+
 pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
     let finished = merge::merge(shards, &out.unwrap_or_default())?;
     Ok(conclude(finished, gates))
@@ -74,7 +121,9 @@ pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<
 
 pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
     let round = runner::load_round(&cost.run.round)?;
-    let plan = plan(round, cost.mode, cost.run.options).await?;
+    let mut options = cost.run.options;
+    options.screen.keep = cost.keep;
+    let plan = plan(round, cost.mode, options).await?;
     let estimate = approval::estimate(&plan)?;
     let mut json = json!(estimate);
     let mut text = estimate.report();

@@ -227,6 +227,7 @@ fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<
         patch: Some(patch),
         gold_spans: None,
         category: None,
+        screened: None,
         created_at: None,
         origin: Some(Origin::Mined),
     })

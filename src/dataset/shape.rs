@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
+use crate::record::{Origin, Row, Screening};
+use serde_json::Value;
+
 use super::patch;
 use super::table::{Record, Table};
-use crate::record::{Origin, Row};
 use crate::support::dates::{self, DayOrder};
 use crate::support::paths;
 use crate::support::text::{head, pattern};
@@ -22,6 +24,7 @@ pub const COLUMNS: &[&str] = &[
     "category",
     "created_at",
     "origin",
+    "screened",
     "synthetic",
     "instance_id",
     "base_commit",
@@ -138,11 +141,24 @@ fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
         category: record.text("category"),
         created_at: faults.check(created_at(record, shape, order)),
         origin: origin(record),
+        screened: faults.check(screening(record)),
     };
     if !faults.0.is_empty() {
         return Err(faults.0);
     }
     Ok(row)
+}
+
+fn screening(record: &Record) -> Result<Option<Screening>, String> {
+    let Some(given) = record.structure("screened").filter(Value::is_object) else {
+        return Ok(None);
+    };
+    let fault = "`screened` is not as `locarena screen` wrote it; screen the rows again";
+    let mut screening: Screening = serde_json::from_value(given).map_err(|_| fault)?;
+    // These go into the bundle.
+    screening.by = head(&screening.by, 100).to_string();
+    screening.model = screening.model.map(|model| head(&model, 100).to_string());
+    Ok(Some(screening))
 }
 
 fn required(record: &Record, column: &str) -> Result<String, String> {

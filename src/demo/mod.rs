@@ -106,6 +106,7 @@ pub fn rows() -> Result<Vec<Row>> {
                 patch: Some(project.fix_for(bug)?),
                 gold_spans: None,
                 category: None,
+                screened: None,
                 created_at: None,
                 origin: Some(Origin::Synthetic),
             });

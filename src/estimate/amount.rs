@@ -148,18 +148,22 @@ impl Forecast {
             .all_contestants()
             .filter(|contestant| contestant.predictions.is_none())
         {
-            let billed = history.for_contestant(&contestant.name).map(|all| {
-                let total = Amount::of(
-                    model,
-                    all.requests,
-                    all.input_tokens,
-                    all.output_tokens,
-                    all.seconds,
-                );
-                Amount::NOTHING.plus(total, 1.0 / all.cells)
-            });
+            let has_tools = !contestant.offers_no_tools();
+            let billed = history
+                .for_contestant(&contestant.name, has_tools)
+                .map(|all| {
+                    let total = Amount::of(
+                        model,
+                        all.requests,
+                        all.input_tokens,
+                        all.output_tokens,
+                        all.seconds,
+                    );
+                    Amount::NOTHING.plus(total, 1.0 / all.cells)
+                });
             for row in workload.rows {
-                let typical = billed.unwrap_or_else(|| typical_cell(model, &workload.prompt, row));
+                let typical =
+                    billed.unwrap_or_else(|| typical_cell(model, &workload.prompt, row, has_tools));
                 let most = if typical.usd > at_the_limits.usd {
                     typical
                 } else {
@@ -172,11 +176,15 @@ impl Forecast {
     }
 }
 
-fn typical_cell(model: &Evaluator, prompt: &str, row: &Row) -> Amount {
+fn typical_cell(model: &Evaluator, prompt: &str, row: &Row, has_tools: bool) -> Amount {
     let prompt_bytes = json!([prompt, model.examples]).to_string().len();
     let report_bytes = row.issue.len().min(model.max_report_chars);
     let opening = SCHEMA_TOKENS + text::tokens_in(prompt_bytes + report_bytes) as f64;
-    let steps = f64::from(model.max_steps.min(TYPICAL_STEPS));
+    let steps = if has_tools {
+        f64::from(model.max_steps.min(TYPICAL_STEPS))
+    } else {
+        1.0
+    };
     let reply = TYPICAL_OUTPUT_TOKENS.min(model.max_output_tokens as f64);
     let growth = reply + TYPICAL_TOOL_TOKENS.min(model.max_tool_output_chars as f64 / 4.0);
     let input = steps * opening + growth * steps * (steps - 1.0) / 2.0;

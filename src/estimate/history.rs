@@ -74,6 +74,12 @@ impl History {
     }
 
     fn add(&mut self, bundle: &Bundle, model: &Evaluator) {
+        let controls: Vec<&String> = bundle
+            .settings()
+            .controls()
+            .into_iter()
+            .map(|at| &bundle.contestants[at])
+            .collect();
         let is_tighter = model.max_cell_tokens < bundle.settings().evaluator.max_cell_tokens;
         for cell in &bundle.record.cells {
             // A server that never started says nothing of what one that does will cost.
@@ -84,7 +90,10 @@ impl History {
             if is_tighter {
                 share = share.min(model.max_cell_tokens as f64 / cell.usage.tokens() as f64);
             }
-            self.all.add(cell, share);
+            // With no tools a cell is one short request, which says nothing of a server's.
+            if !controls.contains(&&cell.contestant) {
+                self.all.add(cell, share);
+            }
             self.by_contestant
                 .entry(cell.contestant.clone())
                 .or_default()
@@ -92,14 +101,10 @@ impl History {
         }
     }
 
-    pub fn has_cells(&self) -> bool {
-        self.all.cells > 0.0
-    }
-
-    /// This contestant's own cells, or else everyone's.
-    pub fn for_contestant(&self, name: &str) -> Option<Billed> {
+    /// This contestant's own cells, or else those of every other server.
+    pub fn for_contestant(&self, name: &str, has_tools: bool) -> Option<Billed> {
         let own = self.by_contestant.get(name).copied();
-        self.has_cells().then(|| own.unwrap_or(self.all))
+        own.or((has_tools && self.all.cells > 0.0).then_some(self.all))
     }
 }
 

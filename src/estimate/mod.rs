@@ -10,7 +10,7 @@ use serde::Serialize;
 use amount::{Amount, Forecast};
 use history::History;
 
-use crate::config::{Evaluator, Round};
+use crate::config::{Contestant, Evaluator, Round};
 use crate::record::Row;
 use crate::support::table::Table;
 use crate::support::text;
@@ -63,7 +63,12 @@ impl Estimate {
         let history = History::of(workload);
         let forecast = Forecast::of(workload, &history);
         let (status, reason) = judge_by_the_cap(workload, &forecast);
-        let basis = if history.has_cells() {
+        let is_known = |contestant: &Contestant| {
+            history
+                .for_contestant(&contestant.name, !contestant.offers_no_tools())
+                .is_some()
+        };
+        let basis = if workload.round.manifest.all_contestants().any(is_known) {
             Basis::History
         } else if forecast.expected.requests > 0.0 {
             Basis::TokenStatistics

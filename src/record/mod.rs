@@ -14,7 +14,10 @@ mod version;
 pub use cause::{Cause, Outcome};
 pub use cell::{Answer, Cell, Miss, Placed, Replay, Timings, ToolUse};
 pub use metric::{Metric, Scale};
-pub use row::{Coverage, DatasetRecord, Origin, Row, RowRecord, Source, Unevaluable, seeded_rank};
+pub use row::{
+    Coverage, DatasetRecord, Keep, Origin, Row, RowRecord, Screening, Source, Unevaluable,
+    seeded_rank,
+};
 pub use span::Span;
 pub use step::{ModelEnding, ModelStep, Step, ToolStep};
 pub use usage::{Price, Usage};

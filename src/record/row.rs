@@ -25,6 +25,41 @@ pub struct Row {
     pub created_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screened: Option<Screening>,
+}
+
+/// How `screen` came to keep a row.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Screening {
+    pub keep: Keep,
+    /// The contestant that missed it, and the model that drove that contestant.
+    pub by: String,
+    pub model: Option<String>,
+    /// Another attempt would miss it in the same way: there was no model, or its temperature was 0.
+    pub repeatable: bool,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    /// Rows that the model misses with no tools
+    #[default]
+    Unremembered,
+    /// Rows that the incumbent misses
+    Hard,
 }
 
 /// Marks a row that is not a real person's bug report.
@@ -72,6 +107,8 @@ pub struct RowRecord {
     pub commit: String,
     pub tree: String,
     pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screened: Option<Screening>,
     pub created_at: Option<String>,
     /// Of most of its gold files.
     pub language: String,

@@ -37,6 +37,32 @@ pub fn section(bundle: &Bundle) -> Option<Section> {
     Some(Section::new("Findings", note, Table::new(header, rows)))
 }
 
+/// The same findings on the rows that the model could not answer from memory.
+pub fn without_remembered_rows(bundle: &Bundle) -> Option<Section> {
+    let memory = bundle.findings.memory.as_ref()?;
+    if memory.remembered == 0 {
+        return None;
+    }
+    let mut header = header(bundle);
+    header[0] = "without remembered rows";
+    header.push("rows");
+    let rows = memory.rest.iter().map(|(challenger, rest)| {
+        let mut row = vec![challenger.clone()];
+        row.extend(cells(bundle, &rest.accuracy, rest.cost.as_ref()));
+        row.push(rest.rows.to_string());
+        row
+    });
+    let note = format!(
+        "Only the rows where the first file of {} was wrong. This never moves the decision.",
+        memory.control
+    );
+    Some(Section::new(
+        "Findings on the other rows",
+        note,
+        Table::new(header, rows),
+    ))
+}
+
 fn header(bundle: &Bundle) -> Vec<&'static str> {
     let mut header = vec!["challenger", "accuracy", "difference"];
     if bundle.metadata().model.is_some() {

@@ -12,10 +12,28 @@ pub fn of(bundle: &Bundle) -> Option<String> {
     comparisons.first()?.accuracy.as_ref()?;
     let mut sentences = vec![advice(bundle)];
     let mut doubts = Vec::new();
+    let memory = bundle.findings.memory.as_ref();
     for comparison in comparisons {
+        // A control is there to check the rows, and the last sentence tells what it showed.
+        let is_control = memory.is_some_and(|memory| memory.control == comparison.challenger);
+        let is_news = comparison.decision == Decision::PromoteChallenger
+            || !comparison.failed_gates.is_empty();
+        if is_control && comparisons.len() > 1 && !is_news {
+            continue;
+        }
         let accuracy = comparison.accuracy.as_ref()?;
         sentences.push(result(comparison, accuracy));
         doubts.extend(doubt(comparison, accuracy));
+    }
+    if let Some(memory) = memory
+        && memory.remembered > 0
+    {
+        let rows = count(bundle.metadata().rows.len(), "row");
+        let the = if doubts.is_empty() { "The" } else { "the" };
+        doubts.push(format!(
+            "{the} model named a right file first on {} of the {rows} with no tools at all",
+            memory.remembered
+        ));
     }
     if !doubts.is_empty() {
         sentences.push(doubts.join("; "));

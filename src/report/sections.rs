@@ -27,6 +27,9 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
             comparisons(bundle).brief(findings.comparisons.len() > 1),
         ],
     };
+    if let Some(section) = findings::without_remembered_rows(bundle) {
+        sections.insert(1, section.brief(true));
+    }
     if let Some(section) = stability(bundle) {
         sections.push(section.brief(true));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::bundle::{Approval, Bundle, Freshness, Metadata};
-use crate::record::{Metric, Origin, Outcome};
+use crate::record::{Keep, Metric, Origin, Outcome, RowRecord, ScoringVersion};
 use crate::support::table::{dollars, percent};
 use crate::support::text::count;
 use crate::verdict::{Comparison, Standing};
@@ -19,7 +19,9 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
     if metadata.mode.may_decide() {
         warnings.extend(too_few_rows(bundle));
         warnings.extend(dominant_repository(bundle));
+        warnings.extend(about_memory(bundle));
     }
+    warnings.extend(about_screening(bundle));
     warnings.extend(unevaluable_rows(metadata));
     warnings.extend(undated_rows(metadata));
     warnings.extend(poorly_parsed(metadata));
@@ -58,6 +60,54 @@ fn about_origins(bundle: &Bundle) -> Vec<String> {
         );
     }
     warnings.into_iter().map(String::from).collect()
+}
+
+fn about_memory(bundle: &Bundle) -> Option<String> {
+    let metadata = bundle.metadata();
+    let model = metadata.model.as_ref()?;
+    if metadata.scoring_version == ScoringVersion::V1 {
+        return None;
+    }
+    if let Some(memory) = &bundle.findings.memory {
+        if memory.share < 0.5 {
+            return None;
+        }
+        return Some(format!(
+            "the model answered {} of the rows from memory, or from the report alone, \
+             and no tool can help on those; `locarena screen` keeps the others.",
+            percent(Some(memory.share))
+        ));
+    }
+    let may_be_known = |row: &RowRecord| {
+        let screening = row.screened.as_ref();
+        let is_screened = screening.is_some_and(|screening| {
+            screening.model.as_ref() == Some(&model.name) && screening.keep == Keep::Unremembered
+        });
+        row.origin.is_none() && !is_screened
+    };
+    let warning = "memory wasn't checked: if these rows are public, the model may know their answers; \
+                   add a contestant with `use = \"no-tools\"`, or run `locarena screen` first.";
+    metadata
+        .rows
+        .iter()
+        .any(may_be_known)
+        .then(|| warning.into())
+}
+
+fn about_screening(bundle: &Bundle) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (screening, rows) in bundle.screenings() {
+        let model = screening.model.as_deref().unwrap_or("one search call");
+        let who = match screening.keep {
+            Keep::Unremembered => format!("{model} missed them with no tools"),
+            Keep::Hard => format!("{model} missed them with {}", screening.by),
+        };
+        warnings.push(format!(
+            "`screen` chose {rows} of these rows because {who}, so the result speaks for such rows only. \
+             Every attempt here is a fresh one."
+        ));
+    }
+    warnings
 }
 
 fn too_few_rows(bundle: &Bundle) -> Option<String> {

@@ -10,6 +10,7 @@ use super::identity::STORED_VERSION;
 use crate::bundle::{Approval, Mode};
 use crate::config::{Contestant, Evaluator, StableSettings};
 use crate::estimate::{Estimate, Status, Workload};
+use crate::record::Keep;
 use crate::support::error::{Exit, refuse};
 use crate::support::{digest, files, note, secrets, text};
 
@@ -183,6 +184,9 @@ pub fn command_for(plan: &Plan) -> String {
     let mut words = vec!["locarena".into(), "approve-cost".into(), manifest];
     if plan.mode != Mode::EvaluateN {
         words.extend(["--mode".into(), text::word(&plan.mode)]);
+    }
+    if plan.mode == Mode::Screen && options.screen.keep != Keep::default() {
+        words.extend(["--keep".into(), text::word(&options.screen.keep)]);
     }
     if let Some(attempts) = options.attempts {
         words.extend(["-n".into(), attempts.to_string()]);

@@ -88,7 +88,7 @@ pub(super) async fn make(
     let task = Task {
         repo: &row.record.repo,
         report: &row.report,
-        seed: round.manifest.seed.wrapping_add(u64::from(key.attempt) - 1),
+        seed: arena.plan.seed_of(key.attempt),
         retrieve: launch.contestant.retrieve.as_ref(),
         finder: &row.finder,
         workspace: &workspace,

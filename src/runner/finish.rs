@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::journal::State;
+use super::screen::{self, Screen};
 use super::{Arena, Finished, Plan, merge, run};
 use crate::bundle::transcripts::Transcripts;
 use crate::bundle::{
@@ -22,11 +23,13 @@ pub(super) fn finish(arena: &Arena) -> Result<Finished> {
         merge::save_shard(folder, &record)?;
         return Ok(Finished::Shard(folder.clone()));
     }
-    publish(
-        bundle_of(record)?,
-        &arena.plan.out,
-        std::slice::from_ref(folder),
-    )
+    let bundle = bundle_of(record)?;
+    // Before the run is sealed, so that a failure to write them costs nothing to repeat.
+    let Screen { keep, output } = &arena.plan.options.screen;
+    if let Some(output) = output {
+        screen::write_rows(&arena.plan, *keep, &bundle, output)?;
+    }
+    publish(bundle, &arena.plan.out, std::slice::from_ref(folder))
 }
 
 fn record(arena: &Arena) -> Result<Record> {

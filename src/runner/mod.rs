@@ -22,6 +22,7 @@ mod replay;
 pub mod row;
 mod run;
 mod schedule;
+pub mod screen;
 mod sequential;
 mod shard;
 mod stop;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::screen::{self, Screen};
 use super::shard::Shard;
 use crate::bundle::{Mode, Resolved};
 use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
@@ -35,6 +36,8 @@ pub struct Options {
     /// Where `evidence/` and `bundles/` go [default: the current folder]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    #[arg(skip)]
+    pub screen: Screen,
 }
 
 /// A round as a command asks for it. It says which rows to load, and with those it becomes a [`Plan`].
@@ -64,6 +67,9 @@ impl Request {
     pub fn new(mut round: Round, mode: Mode, options: Options) -> Result<Request> {
         if !options.only.is_empty() {
             round.keep_only(&options.only)?;
+        }
+        if mode == Mode::Screen {
+            options.screen.narrow(&mut round)?;
         }
         let manifest = &mut round.manifest;
         let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
@@ -118,6 +124,9 @@ fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
             "a probe compares attempts, so it needs -n 2 or more"
         );
         return Ok(attempts);
+    }
+    if mode == Mode::Screen {
+        return Ok(options.attempts.unwrap_or(1));
     }
     Ok(options.attempts.unwrap_or(in_manifest))
 }
@@ -245,6 +254,20 @@ impl Plan {
             }
         }
         order
+    }
+
+    /// The seed that the model is given.
+    pub fn seed_of(&self, attempt: u32) -> u64 {
+        let seed = self
+            .round
+            .manifest
+            .seed
+            .wrapping_add(u64::from(attempt) - 1);
+        if self.mode == Mode::Screen {
+            seed ^ screen::SEED_BIT
+        } else {
+            seed
+        }
     }
 
     /// What the evaluator tells its model, if it has one.

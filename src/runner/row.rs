@@ -104,6 +104,7 @@ impl PreparedRow {
             commit: snapshot.commit,
             tree: snapshot.tree,
             origin: row.origin,
+            screened: row.screened,
             created_at: row.created_at,
             graph: coverage,
             issue_hop,

@@ -4,6 +4,7 @@
 
 mod comparison;
 mod groups;
+mod memory;
 mod ranking;
 mod rows;
 mod stability;
@@ -18,6 +19,7 @@ pub use comparison::{
     Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision,
 };
 pub use groups::{Group, Groups};
+pub use memory::{Memory, is_found};
 pub use ranking::Rank;
 pub use rows::RowResult;
 pub use stability::Stability;
@@ -85,6 +87,8 @@ pub struct Terms<'a> {
     pub rules: &'a DecisionRules,
     pub objective: &'a BTreeMap<Metric, f64>,
     pub cost_basis: CostBasis,
+    /// The contestants that are the model with no tools.
+    pub controls: Vec<usize>,
     pub seed: u64,
     pub may_decide: bool,
     pub is_probe: bool,
@@ -98,6 +102,7 @@ pub struct Findings {
     pub rankings: BTreeMap<Metric, Vec<Rank>>,
     pub groups: Groups,
     pub rows: Vec<RowResult>,
+    pub memory: Option<Memory>,
     pub stability: Option<BTreeMap<String, Stability>>,
 }
 
@@ -119,6 +124,10 @@ impl Findings {
             comparisons: (1..standings.len()).map(compare).collect(),
             rankings: ranking::rankings(&standings, score::metrics(terms.version)),
             groups: Groups::of(grid),
+            memory: match terms.version {
+                ScoringVersion::V1 => None,
+                ScoringVersion::V2 => Memory::of(grid, terms),
+            },
             rows: (0..grid.rows.len())
                 .map(|row| RowResult::of(grid, row, terms))
                 .collect(),

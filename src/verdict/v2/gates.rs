@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::paired::PairedRows;
-use crate::record::Outcome;
+use crate::record::{Keep, Outcome};
 use crate::verdict::comparison::{Gate, GateKind};
 use crate::verdict::{Grid, TIE, Terms};
 
@@ -30,6 +30,12 @@ pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>)
             format!("{challenger} took {ratio:.2} times the {what}, and max_cost_ratio is {most}"),
         );
     }
+    if let Some(chooser) = unfair_chooser(grid, challenger) {
+        let reason = format!(
+            "the rows were kept because {chooser} missed them, and with no model, or at a temperature of 0, it misses them every time"
+        );
+        fail(GateKind::RowSelection, reason);
+    }
     if paired.differences.is_empty() {
         fail(
             GateKind::NoObjective,
@@ -37,6 +43,16 @@ pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>)
         );
     }
     gates
+}
+
+/// A fresh attempt undoes the bad luck that got a row kept. It can't where every attempt is the same, and then
+/// any server that merely differs would win.
+fn unfair_chooser<'a>(grid: Grid<'a>, challenger: &str) -> Option<&'a str> {
+    let mut screenings = grid.rows.iter().filter_map(|row| row.screened.as_ref());
+    let unfair = screenings.find(|screening| {
+        screening.keep == Keep::Hard && screening.repeatable && screening.by != challenger
+    });
+    Some(&unfair?.by)
 }
 
 /// Past a tenth, a result says more about what went wrong than about search.

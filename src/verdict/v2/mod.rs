@@ -93,6 +93,27 @@ pub fn compare(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Comparison {
     }
 }
 
+/// The two findings on some of the rows.
+pub fn findings_on(
+    grid: Grid<'_>,
+    rows: &[usize],
+    at: usize,
+    terms: &Terms<'_>,
+) -> (Accuracy, Option<Cost>) {
+    let mut paired = PairedRows::new(terms.rules, grid.contestants.len() - 1);
+    for row in rows {
+        paired.add(
+            grid.attempts_of(*row, 0),
+            grid.attempts_of(*row, at),
+            terms.cost_basis,
+        );
+    }
+    (
+        accuracy_of(&paired, terms),
+        cost_of(&paired, terms.cost_basis),
+    )
+}
+
 fn accuracy_of(paired: &PairedRows, terms: &Terms<'_>) -> Accuracy {
     let test = paired.accuracy();
     Accuracy {
