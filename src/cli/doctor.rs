@@ -7,13 +7,15 @@ use anyhow::{Context, Result, ensure};
 use super::Output;
 use super::checks::{Checks, Status};
 use super::trial::{self, Search};
+use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
 use crate::contestant::Tool;
-use crate::dataset::{self, predictions};
+use crate::dataset::{self, Rows, predictions};
+use crate::estimate;
 use crate::evaluator::Offered;
 use crate::provider;
 use crate::record::Row;
-use crate::runner;
+use crate::runner::{self, Options, Plan, Request};
 use crate::snapshot::Repositories;
 use crate::support::files;
 use crate::support::table::grouped;
@@ -30,8 +32,9 @@ pub async fn doctor(path: &Path) -> Result<Output> {
     let mut rows = Vec::new();
     match dataset::load(&round).await {
         Ok(loaded) => {
-            rows = loaded.rows;
+            rows = loaded.rows.clone();
             checks.add("rows", with_gold(&rows));
+            check_plan(round.clone(), loaded, &mut checks);
         }
         Err(error) => checks.add("rows", Err(error)),
     }
@@ -74,6 +77,22 @@ fn severity(is_fatal: bool) -> Status {
         Status::Failed
     } else {
         Status::Warning
+    }
+}
+
+fn check_plan(round: Round, rows: Rows, checks: &mut Checks) {
+    let request = Request::new(round, Mode::EvaluateN, Options::default());
+    let plan = match request.and_then(|request| Plan::new(request, rows)) {
+        Ok(plan) => plan,
+        Err(error) => return checks.add("plan", Err(error)),
+    };
+    if let Some(sensitivity) = estimate::sensitivity(&plan.workload()) {
+        let status = if sensitivity.is_weak() {
+            Status::Warning
+        } else {
+            Status::Passed
+        };
+        checks.note("what the rows can show", status, sensitivity.describe());
     }
 }
 

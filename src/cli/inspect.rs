@@ -73,6 +73,9 @@ pub fn validate(path: &Path) -> Result<Output> {
     let round = runner::load_round(path)?;
     Repositories::of(&round)?;
     let rows = dataset::load_offline(&round)?.map(|loaded| loaded.rows);
+    if let Some(rows) = &rows {
+        runner::objective::check(&round, rows)?;
+    }
     let Description { mut json, mut text } = match &rows {
         Some(rows) => describe(rows),
         None => describe_unchecked(),

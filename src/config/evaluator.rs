@@ -24,6 +24,7 @@ pub struct Abilities {
     pub uses_model: bool,
     /// Each contestant must declare its one search call.
     pub needs_retrieve: bool,
+    /// Its answers can name symbols and lines, and not only files.
     pub names_symbols: bool,
 }
 

@@ -24,6 +24,14 @@ pub struct History {
     pub runs: Vec<String>,
     all: Billed,
     by_contestant: BTreeMap<String, Billed>,
+    /// Each challenger's differences from its incumbent, row by row, in earlier runs of this evaluator.
+    pub pairs: Vec<Pair>,
+}
+
+pub struct Pair {
+    pub run: String,
+    pub names: [String; 2],
+    pub differences: Vec<f64>,
 }
 
 impl Billed {
@@ -47,15 +55,13 @@ impl Billed {
 }
 
 impl History {
-    /// The fresh live runs of the round's model, each once however the folders nest.
+    /// The fresh runs of the round's model, or of none if it has none. Each counts once however the folders nest.
     pub fn of(workload: &Workload<'_>) -> History {
         let mut history = History::default();
-        let Some(model) = workload.round.model() else {
-            return history;
-        };
         if workload.is_judging {
             return history;
         }
+        let model = workload.round.model();
         let mut seen = HashSet::new();
         for folder in sources(workload).iter().flat_map(|root| bundle::find(root)) {
             let Ok(bundle) = bundle::validate(&folder) else {
@@ -65,12 +71,33 @@ impl History {
                 ));
                 continue;
             };
-            if is_live_run_of(model, &bundle) && seen.insert(bundle.metadata().run_id.clone()) {
-                history.runs.push(files::name_of(&folder));
+            if !is_fresh_run_of(model, &bundle) || !seen.insert(bundle.metadata().run_id.clone()) {
+                continue;
+            }
+            let run = files::name_of(&folder);
+            history.add_pairs(&bundle, &run);
+            if let Some(model) = model {
+                history.runs.push(run);
                 history.add(&bundle, model);
             }
         }
         history
+    }
+
+    fn add_pairs(&mut self, bundle: &Bundle, run: &str) {
+        if !bundle.metadata().mode.may_decide() {
+            return;
+        }
+        let grid = bundle.grid();
+        for (at, challenger) in bundle.contestants.iter().enumerate().skip(1) {
+            self.pairs.push(Pair {
+                run: run.to_string(),
+                names: [bundle.contestants[0].clone(), challenger.clone()],
+                differences: (0..grid.rows.len())
+                    .filter_map(|row| grid.difference(row, at))
+                    .collect(),
+            });
+        }
     }
 
     fn add(&mut self, bundle: &Bundle, model: &Evaluator) {
@@ -128,12 +155,12 @@ fn sources(workload: &Workload<'_>) -> Vec<PathBuf> {
     sources
 }
 
-fn is_live_run_of(model: &Evaluator, bundle: &Bundle) -> bool {
+fn is_fresh_run_of(model: Option<&Evaluator>, bundle: &Bundle) -> bool {
     let metadata = bundle.metadata();
-    let Some(used) = &metadata.model else {
-        return false;
-    };
-    metadata.freshness == Freshness::FreshLiveRun
-        && used.name == model.model
-        && used.stand_in == model.stand_in
+    let wanted = model.map(|model| (&model.model, model.stand_in));
+    let used = metadata
+        .model
+        .as_ref()
+        .map(|used| (&used.name, used.stand_in));
+    metadata.freshness != Freshness::Imported && used == wanted
 }

@@ -2,6 +2,7 @@
 
 mod amount;
 mod history;
+mod sensitivity;
 
 use std::path::PathBuf;
 
@@ -9,10 +10,11 @@ use serde::Serialize;
 
 use amount::{Amount, Forecast};
 use history::History;
+pub use sensitivity::Sensitivity;
 
 use crate::config::{Contestant, Evaluator, Round};
 use crate::record::Row;
-use crate::support::table::Table;
+use crate::support::table::{Table, wrap};
 use crate::support::text;
 
 /// What is to be run.
@@ -21,6 +23,7 @@ pub struct Workload<'a> {
     pub rows: &'a [Row],
     pub cells: usize,
     pub is_judging: bool,
+    pub may_decide: bool,
     /// The models that will be asked.
     pub models: Vec<&'a Evaluator>,
     pub prompt: String,
@@ -56,6 +59,11 @@ pub struct Estimate {
     pub worst_case: Amount,
     basis: Basis,
     historical_runs: Vec<String>,
+    pub sensitivity: Option<Sensitivity>,
+}
+
+pub fn sensitivity(workload: &Workload<'_>) -> Option<Sensitivity> {
+    Sensitivity::of(workload, &History::of(workload))
 }
 
 impl Estimate {
@@ -84,6 +92,7 @@ impl Estimate {
             expected: forecast.expected,
             worst_case: forecast.worst_case,
             basis,
+            sensitivity: Sensitivity::of(workload, &history),
             historical_runs: history.runs,
         }
     }
@@ -121,9 +130,16 @@ impl Estimate {
                  a small first run gives a better one"
             }
         };
+        let shown = match &self.sensitivity {
+            Some(sensitivity) if sensitivity.is_weak() => {
+                wrap(&format!("Warning: {}.", sensitivity.describe()))
+            }
+            Some(sensitivity) => wrap(&format!("{}.", sensitivity.describe())),
+            None => String::new(),
+        };
         let Estimate { reason, digest, .. } = self;
         format!(
-            "{status}: {reason}.\n\n{table}\n{cells} under {cap}. Basis: {basis}.\nDigest: {digest}\n"
+            "{status}: {reason}.\n{shown}\n{table}\n{cells} under {cap}. Basis: {basis}.\nDigest: {digest}\n"
         )
     }
 }

@@ -9,7 +9,7 @@ use super::Plan;
 use super::identity::STORED_VERSION;
 use crate::bundle::{Approval, Mode};
 use crate::config::{Contestant, Evaluator, StableSettings};
-use crate::estimate::{Estimate, Status, Workload};
+use crate::estimate::{Estimate, Status};
 use crate::record::Keep;
 use crate::support::error::{Exit, refuse};
 use crate::support::{digest, files, note, secrets, text};
@@ -53,16 +53,7 @@ fn model_terms(model: &Evaluator) -> Value {
 /// Estimates the plan, and leaves the figures in its `evidence/` folder.
 pub fn estimate(plan: &Plan) -> Result<Estimate> {
     let cost_plan = cost_plan(plan, plan.mode);
-    let workload = Workload {
-        round: &plan.round,
-        rows: &plan.rows,
-        cells: plan.cells(),
-        is_judging: plan.mode == Mode::Judge,
-        models: plan.models(),
-        prompt: plan.prompt().unwrap_or_default(),
-        bundles: plan.out.join("bundles"),
-    };
-    let estimate = Estimate::of(&workload, digest::of_value(&cost_plan));
+    let estimate = Estimate::of(&plan.workload(), digest::of_value(&cost_plan));
     let folder = plan.evidence();
     files::write_json(&folder.join("cost-plan.json"), &cost_plan)?;
     files::write_json(&folder.join("cost-estimate.json"), &estimate)?;

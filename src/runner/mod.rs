@@ -15,6 +15,7 @@ mod job;
 mod journal;
 pub mod judge;
 pub mod merge;
+pub mod objective;
 mod plan;
 mod progress;
 mod provenance;

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::objective;
 use super::screen::{self, Screen};
 use super::shard::Shard;
 use crate::bundle::{Mode, Resolved};
 use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
 use crate::dataset::{self, Rows};
+use crate::estimate::Workload;
 use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
 use crate::support::digest;
 use crate::support::error::{refuse, require};
@@ -155,6 +157,9 @@ impl Plan {
                 "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
             );
         }
+        if mode.may_decide() {
+            objective::check(&round, &rows)?;
+        }
         record.digest = dataset::digest_of(&rows);
         record.rows_selected = rows.len();
         rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
@@ -225,6 +230,19 @@ impl Plan {
             return Vec::new();
         }
         Vec::from_iter(self.round.model())
+    }
+
+    pub fn workload(&self) -> Workload<'_> {
+        Workload {
+            round: &self.round,
+            rows: &self.rows,
+            cells: self.cells(),
+            is_judging: self.mode == Mode::Judge,
+            may_decide: self.mode.may_decide(),
+            models: self.models(),
+            prompt: self.prompt().unwrap_or_default(),
+            bundles: self.out.join("bundles"),
+        }
     }
 
     pub fn check_keys(&self) -> Result<()> {

@@ -183,9 +183,15 @@ impl Checker<'_> {
             .collect();
         for (metric, weight) in &manifest.objective {
             let key = format!("objective.{metric}");
-            if !Metric::named(metric).is_some_and(Metric::is_weighable) {
+            if Metric::named(metric) == Some(Metric::LineRecall) {
+                self.fault(
+                    &key,
+                    "naming whole files would earn all of `line_recall`; use `line_f1`",
+                );
+            } else if !Metric::named(metric).is_some_and(Metric::is_weighable) {
                 let suggestion = text::suggest(metric, &weighable);
-                let message = format!("`{metric}` is no metric in [0, 1]; {suggestion}");
+                let message =
+                    format!("`{metric}` is no metric that an objective can weigh; {suggestion}");
                 self.fault(&key, &message);
             }
             self.within(&key, *weight, 0.0, 1e6);
