@@ -2,6 +2,7 @@
 
 mod bm25;
 mod graph;
+mod grep;
 mod terms;
 mod text;
 mod workspace;

@@ -2,22 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use anyhow::Result;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::bm25::{self, Bag, Field};
+use super::grep::GrepArguments;
 use super::workspace::{CachedIndex, ReadArguments, Workspace};
 use super::{Server, limit_or_default, served_tool, terms, within_budget};
 use crate::graph;
-use crate::support::{files, paths, text};
+use crate::support::{files, paths};
 
 const MAX_REPLY_CHARS: usize = 8000;
-const MAX_MATCHES_PER_FILE: usize = 10;
-const MAX_MATCH_CHARS: usize = 200;
 
 pub struct TextSearch {
     workspace: Workspace,
@@ -40,15 +37,6 @@ struct SearchArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct GrepArguments {
-    /// A regular expression. It ignores case unless it has a capital letter.
-    pattern: String,
-    /// Search only this folder or file.
-    #[serde(default)]
-    path: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
 struct ListArguments {
     /// A folder. Default: the root.
     #[serde(default)]
@@ -64,7 +52,7 @@ pub fn server(workspace: Workspace) -> Server<TextSearch> {
         ),
         served_tool(
             "grep",
-            "Find the lines that match a regular expression.",
+            "Find the lines that match a regular expression, grouped by file. Source files come before tests and docs.",
             grep,
         ),
         served_tool("list", "List a folder.", list),
@@ -106,42 +94,7 @@ fn search(state: &mut TextSearch, arguments: SearchArguments) -> Result<String> 
 }
 
 fn grep(state: &mut TextSearch, arguments: GrepArguments) -> Result<String> {
-    let root = &state.workspace.root;
-    let below = state.workspace.inside(&arguments.path)?;
-    let matcher = RegexMatcherBuilder::new()
-        .case_smart(true)
-        .line_terminator(Some(b'\n'))
-        .build(&arguments.pattern)
-        .context("`pattern` is no regular expression; put \\ before brackets")?;
-    let mut listed = graph::list_files(root);
-    listed.retain(|path| Path::new(path).starts_with(&below));
-    // A cut reply should lose tests and docs first.
-    listed.sort_by_cached_key(|path| (!paths::is_source(path), paths::is_test(path)));
-    let matches: Vec<String> = listed
-        .par_iter()
-        .flat_map_iter(|path| grep_file(&matcher, root, path))
-        .collect();
-    Ok(reply_or(matches, "No line matches."))
-}
-
-fn grep_file(matcher: &RegexMatcher, root: &Path, path: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    let sink = sinks::Lossy(|number, line| {
-        let has_room = lines.len() < MAX_MATCHES_PER_FILE;
-        let shown = if has_room {
-            text::head(line.trim(), MAX_MATCH_CHARS)
-        } else {
-            "[cut: more here]"
-        };
-        lines.push(format!("{path}:{number}: {shown}"));
-        Ok(has_room)
-    });
-    let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
-        .build();
-    // A file that can't be read has no matches.
-    let _ = searcher.search_path(matcher, root.join(path), sink);
-    lines
+    super::grep::grep(&state.workspace, &arguments)
 }
 
 fn list(state: &mut TextSearch, arguments: ListArguments) -> Result<String> {

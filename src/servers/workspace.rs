@@ -13,8 +13,10 @@ use crate::support::error::OrRefuse;
 use crate::support::{paths, text};
 
 const MAX_LINES_READ: usize = 200;
-const MAX_LINE_CHARS: usize = 300;
-const MAX_REPLY_CHARS: usize = 11_000;
+/// No person writes a longer line. One of generated code could fill a reply by itself.
+const MAX_LINE_CHARS: usize = 1000;
+/// With one more line, that is still within what the arena shows a model by default.
+const MAX_REPLY_CHARS: usize = 10_500;
 /// An agent edits files between calls. Looking for edits at every call of a quick series would be wasted.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
 
@@ -79,9 +81,18 @@ impl Workspace {
                 reply.push_str(&format!("[cut: go on with start_line {number}]\n"));
                 break;
             }
-            reply.push_str(&format!("{number} {}\n", text::head(line, MAX_LINE_CHARS)));
+            reply.push_str(&format!("{number} {}\n", shown_line(line)));
         }
         Ok(reply)
+    }
+}
+
+/// A line as it is or, if it is generated, its start and how much is left out.
+pub fn shown_line(line: &str) -> String {
+    let start = text::head(line, MAX_LINE_CHARS);
+    match line[start.len()..].chars().count() {
+        0 => line.to_string(),
+        more => format!("{start} [this line has {more} more characters]"),
     }
 }
 
