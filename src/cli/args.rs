@@ -43,7 +43,7 @@ pub enum Command {
     },
     /// Write a manifest for your server
     #[command(
-        after_help = "Examples:\n  locarena init --repo ../app -- node server.js {repo}\n  locarena init --from .cursor/mcp.json --server code-search"
+        after_help = "Examples:\n  locarena init --repo ../app -- node server.js {repo}\n  locarena init --from .cursor/mcp.json --server code-search\n  locarena init --evaluator cerebras -- my-server {repo}"
     )]
     Init(Init),
     /// Make rows from a local repository's bug-fix commits
@@ -264,6 +264,12 @@ pub struct Init {
     /// The repository that `mine` will make rows.jsonl from [default: the current one, if any]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
+    /// A model's preset, such as `cerebras`. The round is then grep against your server with grep
+    #[arg(long, value_name = "PRESET")]
+    pub evaluator: Option<String>,
+    /// That provider's model [default: the preset's]
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
     #[arg(long, short, default_value = "round.toml", value_name = "FILE")]
     pub output: PathBuf,
     /// Replace the file if it exists

@@ -9,24 +9,36 @@ use super::args::Init;
 use super::import::{Imported, USUAL_PLACES};
 use super::{Output, guess, mine, rounds, trial};
 use crate::config::Contestant;
-use crate::support::error::require;
+use crate::config::presets::Presets;
+use crate::support::error::{refuse, require};
 use crate::support::text::{count, first_line, one_line};
 use crate::support::{files, secrets};
 
-const HEAD: &str = r#"# A locarena round. `locarena doctor` checks it, and `locarena run` runs it.
+const HEAD: &str = "# A locarena round. `locarena doctor` checks it, and `locarena run` runs it.
 attempts = 1
 concurrency = 4
 
-[evaluator]
-# One search call and no model, which is free. For a model in a tool loop, replace the next
-# line with `use = "cerebras"` (`locarena list presets` has more), and set a cap under [budget].
-kind = "retrieval"
-
 [budget]
 max_usd = 5.0
+";
+
+const WITHOUT_MODEL: &str = r#"
+[evaluator]
+# One search call and no model, which is free. For a model in a tool loop, run `init` again with
+# `--force --evaluator cerebras` (`locarena list presets` has more).
+kind = "retrieval"
 
 [incumbent]
 use = "text" # plain BM25, built in; "graph" is a higher bar
+"#;
+
+const GREP: &str = r#"
+[incumbent]
+use = "grep" # what an agent has anyway; each challenger gets it too, through `with`
+
+# To learn which rows the model answers from memory, add this control:
+# [[contestants]]
+# use = "no-tools"
 "#;
 
 const NO_REPOSITORY: &str =
@@ -48,6 +60,38 @@ incumbent = { name = "-", tools = [] }
 evaluator.use = "llamacpp"
 [challenger]
 "#;
+
+/// The `[evaluator]` table for the model that the flags name, if they name one.
+fn model_table(arguments: &Init) -> Result<Option<String>> {
+    let (preset, model) = match (&arguments.evaluator, &arguments.model) {
+        (None, None) => return Ok(None),
+        (Some(preset), model) => (preset, model.as_ref()),
+        (None, Some(name)) if Presets::Evaluators.get(name).is_ok() => (name, None),
+        (None, Some(_)) => refuse!(
+            "--model needs --evaluator, which names its provider: {}",
+            Presets::Evaluators.names().join(", ")
+        ),
+    };
+    let has_default = Presets::Evaluators.get(preset)?.contains_key("model");
+    require!(
+        has_default || model.is_some(),
+        "the preset `{preset}` has no model of its own; name one with --model"
+    );
+    let mut table = format!(
+        "\n[evaluator]\nuse = {}\n",
+        toml::Value::from(preset.as_str())
+    );
+    if let Some(model) = model {
+        table += &format!("model = {}\n", toml::Value::from(model.as_str()));
+    }
+    let round = rounds::inline(&format!(
+        "dataset.embedded = true\n{table}{GREP}{NO_SERVER}"
+    ))?;
+    if round.manifest.evaluator.price.is_none() {
+        table += "# Its price is not listed. Fill this in, in USD per million tokens:\n# price = { input = 1.0, output = 5.0 }\n";
+    }
+    Ok(Some(table))
+}
 
 fn remove_unset_keys(value: &mut Value) {
     let unset = [Value::Null, json!([]), json!({}), json!(false), json!("")];
@@ -128,6 +172,7 @@ fn remark_on_retrieve(contestant: &Contestant) -> String {
 /// The manifest so far, and what there is to tell of the servers in it.
 #[derive(Default)]
 struct Draft {
+    has_model: bool,
     manifest: String,
     text: String,
     servers: Vec<Value>,
@@ -136,8 +181,9 @@ struct Draft {
 
 impl Draft {
     async fn add_server(&mut self, mut server: Imported, output: &Path) -> Result<()> {
-        if server.contestant.name == "text" {
-            server.contestant.name = "text-imported".into();
+        let incumbent = if self.has_model { "grep" } else { "text" };
+        if server.contestant.name == incumbent {
+            server.contestant.name += "-imported";
         }
         let tools = explore(&mut server).await;
         let name = &server.contestant.name;
@@ -155,7 +201,11 @@ impl Draft {
                 ));
             }
         }
-        server.remarks.push(remark_on_retrieve(&server.contestant));
+        if self.has_model {
+            server.contestant.with = vec![incumbent.into()];
+        } else {
+            server.remarks.push(remark_on_retrieve(&server.contestant));
+        }
 
         if self.servers.is_empty() {
             self.manifest += "\n[challenger]\n";
@@ -192,6 +242,9 @@ fn next_steps(arguments: &Init, has_repository: bool) -> String {
         text += &format!("  locarena mine {repository} --output {rows}\n");
     }
     text += &format!("  locarena doctor {manifest}\n");
+    if arguments.evaluator.is_some() || arguments.model.is_some() {
+        text += &format!("  locarena approve-cost {manifest}\n");
+    }
     text += &format!("  locarena run {manifest}\n");
     text
 }
@@ -209,8 +262,13 @@ pub async fn init(arguments: Init) -> Result<Output> {
         None => git2::Repository::open(".").ok(),
     };
 
+    let model = model_table(&arguments)?;
     let mut draft = Draft {
-        manifest: HEAD.to_string(),
+        has_model: model.is_some(),
+        manifest: match model {
+            Some(model) => format!("{HEAD}{model}{GREP}"),
+            None => format!("{HEAD}{WITHOUT_MODEL}"),
+        },
         ..Draft::default()
     };
     for server in servers(&arguments)? {
@@ -218,6 +276,9 @@ pub async fn init(arguments: Init) -> Result<Output> {
     }
     if draft.servers.is_empty() {
         draft.manifest += NO_SERVER;
+        if draft.has_model {
+            draft.manifest += "with = [\"grep\"]\n";
+        }
     }
 
     let folder = files::parent(output);
