@@ -1,13 +1,15 @@
 //! Does the challenger cost less? The test is on the ratio of the totals, row by row.
 //!
 //! The ratio is below r when the mean of r times the incumbent's cost, less the challenger's, is above zero.
-//! That test needs a worst case, and a cost has none that is of any use. So it takes the dearest row seen.
+//! That test needs a worst case, and a cost has none that is of any use. So it goes by the dearest row seen.
 
 use super::method::{Method, last_where};
 use crate::verdict::comparison::CostFinding;
 
 /// Costs within this share of each other are the same, and a promotion must save at least as much.
 pub const TENTH: f64 = 0.1;
+/// The worst case is this many times the dearest row, since a heavy tail holds dearer rows than a round meets.
+const HEADROOM: f64 = 1.5;
 /// An interval's ends are sought within this factor of the ratio.
 const WIDEST: f64 = 1e6;
 
@@ -47,10 +49,11 @@ impl CostTest<'_> {
             return false;
         }
         let dearest = self.rows.iter().map(&less).fold(0.0, f64::max);
+        let worst_case = HEADROOM * dearest;
         let gains: Vec<f64> = self
             .rows
             .iter()
-            .map(|row| (more(row) - less(row)) / dearest)
+            .map(|row| (more(row) - less(row)) / worst_case)
             .collect();
         self.method.p_value(&gains) <= self.level
     }
