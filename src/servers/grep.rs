@@ -73,10 +73,7 @@ pub fn grep(workspace: &Workspace, arguments: &GrepArguments) -> Result<String> 
         .map(|path| (path.as_str(), search(path, 0, 0).count));
     let matching: Vec<(&str, usize)> = counted.filter(|(_, count)| *count > 0).collect();
     if matching.is_empty() {
-        return Ok(format!(
-            "No line matches, in {}.",
-            count(listed.len(), "file")
-        ));
+        return Ok("No line matches.".to_string());
     }
 
     let most_shown = if arguments.files_only {

@@ -91,6 +91,43 @@ fn project() -> World {
 }
 
 #[test]
+fn grep_groups_by_file_with_context_globs_and_what_is_left() {
+    let world = World::new();
+    world.write("repo/src/deep/many.py", "needle\n".repeat(12));
+    world.write("repo/src/one.rs", "before\n    needle\nafter\nfar\n");
+    world.write("repo/tests/test_one.py", "needle\n");
+    let mut text = Session::open(&world, "text");
+    let mut grep = |mut arguments: Value| {
+        arguments["pattern"] = "needle".into();
+        text.call("grep", arguments)
+    };
+    assert_eq!(
+        grep(json!({"glob": "*.{rs,go}", "context": 1})),
+        "1 line in 1 file:\nsrc/one.rs\n1-before\n2:    needle\n3-after\n"
+    );
+    assert_eq!(
+        grep(json!({"files_only": true, "exclude": ["*.rs"]})),
+        "13 lines in 2 files:\nsrc/deep/many.py (12)\ntests/test_one.py (1)\n"
+    );
+    assert!(
+        grep(json!({"glob": "!tests/"})).contains("10:needle\n[2 more in this file]\nsrc/one.rs")
+    );
+    assert!(grep(json!({"path": "src", "glob": "deep/*.py"})).ends_with("12:needle\n"));
+
+    for number in 0..40 {
+        world.write(
+            &format!("repo/wide/{number:02}.py"),
+            format!("needle {}\n", "x".repeat(500)),
+        );
+    }
+    let first = grep(json!({"path": "wide"}));
+    assert!(first.ends_with(
+        "x\n[cut: 25 lines in 25 files more; go on with offset 15, or narrow the search]\n"
+    ));
+    assert!(grep(json!({"path": "wide", "offset": 15})).contains(":\nwide/15.py\n"));
+}
+
+#[test]
 fn both_servers_stay_inside_their_root() {
     let world = project();
     world.write("secret.py", "OUTSIDE");
@@ -140,7 +177,7 @@ fn text_searches_greps_lists_and_reads() {
     );
     assert_eq!(
         text.call("grep", json!({"pattern": "class form", "path": "src"})),
-        "src/forms.py:3: class Form:\n"
+        "1 line in 1 file:\nsrc/forms.py\n3:class Form:\n"
     );
     let bad_pattern = text.call("grep", json!({"pattern": "("}));
     assert!(bad_pattern.starts_with("ERROR"), "{bad_pattern}");
