@@ -58,7 +58,7 @@ fn a_bundle_holds_no_report_code_or_place_and_is_never_overwritten() {
 #[test]
 fn validation_recomputes_what_resealing_would_hide() {
     let world = World::new();
-    world.rows(&["a:src/b.py src/a.py"; 7]);
+    world.rows(&["a:src/b.py src/a.py"; 20]);
     world.plain_round("").play();
     let bundle = "bundles/round-001";
     let evidence = world.read("bundles/round-001/evidence.jsonl");
@@ -76,7 +76,7 @@ fn validation_recomputes_what_resealing_would_hide() {
             "\"contestant\":\"b\"",
             "repeated or unknown",
         ),
-        ("evidence.jsonl", first_line, "", "13 cells"),
+        ("evidence.jsonl", first_line, "", "39 cells"),
         (
             "evidence.jsonl",
             "[\"src/b.py\",\"src/a.py\"]",
@@ -121,13 +121,13 @@ fn validation_recomputes_what_resealing_would_hide() {
         ),
         (
             "metadata.json",
-            "\"rows_selected\": 7",
-            "\"rows_selected\": 9",
-            "7 of its 9 rows",
+            "\"rows_selected\": 20",
+            "\"rows_selected\": 22",
+            "20 of its 22 rows",
         ),
         (
             "metadata.json",
-            "\"format_version\": 1",
+            "\"format_version\": 2",
             "\"format_version\": 99",
             "a newer locarena",
         ),

@@ -126,7 +126,10 @@ fn a_manifests_fault_shows_its_line_and_a_remedy() {
         ),
         ("attempts = 0", "round.toml:1: `attempts` must be from 1"),
         ("evaluator.use = \"cerebrus\"", "did you mean `cerebras`?"),
-        ("objective.gold_hop = 1", "is no metric in [0, 1]"),
+        (
+            "objective.gold_hop = 1",
+            "is no metric that an objective can weigh",
+        ),
         ("id = \"../x\"", "`id` names folders"),
         (
             "repos.mirrors = { \"a/b\" = \"nowhere\" }",

@@ -2,9 +2,12 @@
 
 mod builtin;
 mod bundles;
+mod companions;
 mod contestants;
+mod findings;
 mod inputs;
 mod layers;
+mod memory;
 mod models;
 mod money;
 mod onboarding;

@@ -64,7 +64,7 @@ fn each_miss_has_its_reason() {
     let report = world.plain_round(&model.free("max_steps = 3")).play();
     assert_eq!(
         report["contestants"]["a"]["misses"],
-        json!({"never_shown": 1, "passed_over": 1, "cut_short": 1, "unknown": 0})
+        json!({"never_shown": 1, "passed_over": 1, "cut_short": 1, "not_asked": 0, "unknown": 0})
     );
     let paths: Vec<Value> = world
         .cells(&report, "a")

@@ -196,7 +196,7 @@ fn outside_answers_enter_a_round_and_null_metrics_leave_it_for_all() {
     let cells = world.cells(&report, "a");
     let cell = |row: &str| cells.iter().find(|cell| cell["row"] == row).unwrap();
     let objective = cell("row-0")["metrics"]["objective"].as_f64().unwrap();
-    assert!((objective - 0.7 * 0.5 / 0.9).abs() < 1e-12, "{objective}");
+    assert!((objective - 0.8 * 0.5).abs() < 1e-12, "{objective}");
     let ruby_cell = cell("ruby");
     assert_eq!(ruby_cell["gold_files"], json!(["lib/x.rb"]));
     assert_eq!(ruby_cell["metrics"]["proximity"], Value::Null);
