@@ -11,8 +11,9 @@ use crate::graph::mentions::Directory;
 use crate::graph::{self, Graph};
 use crate::record::{Row, RowRecord, Span};
 use crate::score::{Gold, changed_lines, changed_symbols};
-use crate::snapshot::{Folder, Repositories, Snapshot, Unavailable};
+use crate::snapshot::{Folder, Repositories, Snapshot};
 use crate::support::error::Exit;
+use crate::support::row_fault::Unavailable;
 use crate::support::{blocking, files, paths, text};
 
 const MAX_LISTED: usize = 100;

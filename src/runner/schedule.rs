@@ -12,8 +12,8 @@ use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
 use crate::bundle::Mode;
 use crate::record::{Row, Unevaluable};
-use crate::snapshot::Unavailable;
 use crate::support::note;
+use crate::support::row_fault::Unavailable;
 
 impl Arena {
     pub(super) async fn play(self: Arc<Self>) -> Result<()> {

@@ -11,7 +11,8 @@ use git2::{Oid, Repository};
 use rayon::prelude::*;
 
 use super::shelf::Slot;
-use super::{Folder, Snapshot, Unavailable};
+use super::{Folder, Snapshot};
+use crate::support::row_fault::Unavailable;
 use crate::support::{files, paths};
 
 const MAX_FILES: usize = 1_000_000;

@@ -8,7 +8,6 @@ mod remote;
 mod shelf;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -20,6 +19,7 @@ use crate::demo;
 use crate::hub::Hub;
 use crate::record::Row;
 use crate::support::error::bad_input;
+use crate::support::row_fault::Unavailable;
 use crate::support::{self, blocking, files, paths};
 use remote::CachedClone;
 
@@ -49,33 +49,6 @@ pub struct Snapshot {
     /// Links that lead outside or nowhere, and names that git itself would refuse.
     pub left_out: Vec<String>,
 }
-
-/// A lasting reason why a row can't be run. Only `reason` goes into the bundle.
-#[derive(Debug)]
-pub struct Unavailable {
-    pub reason: String,
-    detail: String,
-}
-
-impl Unavailable {
-    pub fn new(reason: impl Into<String>, detail: impl ToString) -> Self {
-        Unavailable {
-            reason: reason.into(),
-            detail: detail.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Unavailable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match support::text::first_line(&self.detail) {
-            "" => f.write_str(&self.reason),
-            detail => write!(f, "{} ({detail})", self.reason),
-        }
-    }
-}
-
-impl std::error::Error for Unavailable {}
 
 /// Where a round's repositories are found.
 #[derive(Clone, Default)]

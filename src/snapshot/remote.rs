@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::Unavailable;
 use crate::support::error::Exit;
+use crate::support::row_fault::Unavailable;
 use crate::support::{digest, files, secrets, text};
 
 pub struct CachedClone {

@@ -5,6 +5,7 @@ pub mod digest;
 pub mod error;
 pub mod files;
 pub mod paths;
+pub mod row_fault;
 pub mod secrets;
 pub mod stop;
 pub mod table;
