@@ -122,15 +122,19 @@ impl<'a> Launcher<'a> {
         let mut process = self.spawn(command, Streams::Logged)?;
         let ended = tokio::time::timeout(timeout, process.wait()).await;
         let status = process.status();
+        let was_signalled = process.was_signalled();
         process.stop().await;
 
         let program = &command[0];
         match ended {
             Ok(Ok(status)) if status.success() => Ok(()),
-            Ok(_) => Err(StartFailure::new(
-                Cause::PrepareFailed,
-                format!("the prepare command `{program}` failed ({status})"),
-            )),
+            Ok(_) => {
+                let detail = format!("the prepare command `{program}` failed ({status})");
+                Err(StartFailure {
+                    was_signalled,
+                    ..StartFailure::new(Cause::PrepareFailed, detail)
+                })
+            }
             Err(_) => Err(StartFailure::new(
                 Cause::PrepareTimeout,
                 format!("the prepare command `{program}` is not done; raise `setup_timeout_s`"),

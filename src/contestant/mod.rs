@@ -38,6 +38,8 @@ pub use work_area::{CellFolder, WorkArea};
 pub struct StartFailure {
     pub cause: Cause,
     pub detail: String,
+    /// A `prepare` command was ended by a signal that we did not send.
+    was_signalled: bool,
 }
 
 impl StartFailure {
@@ -45,6 +47,7 @@ impl StartFailure {
         StartFailure {
             cause,
             detail: text::cut(&secrets::scrub(&detail.to_string()), 2000),
+            was_signalled: false,
         }
     }
 }
@@ -85,6 +88,7 @@ pub struct Server {
     log: Log,
     bind: Arguments,
     timeout: Duration,
+    prepare_was_signalled: bool,
     pub variables: Variables,
     pub tools: Vec<Tool>,
     pub instructions: Option<String>,
@@ -108,6 +112,9 @@ impl Server {
             return (server, Ok(()));
         }
         let started = server.bring_up(launch).await;
+        if let Err(failure) = &started {
+            server.prepare_was_signalled = failure.was_signalled;
+        }
         (server, started)
     }
 
@@ -215,10 +222,15 @@ impl Server {
             }
             self.instructions = info.instructions.as_deref().map(secrets::scrub);
         }
-        let listed = client.list_all_tools().await.map_err(|error| {
-            let detail = format!("can't list its tools: {error}");
-            StartFailure::new(Cause::ToolListFailed, detail)
-        })?;
+        let listed = match client.list_all_tools().await {
+            Ok(listed) => listed,
+            Err(error) => {
+                // If it is dying, its status tells why.
+                process::survives(&mut self.process, process::LAST_WORDS).await;
+                let detail = format!("can't list its tools: {error}");
+                return Err(StartFailure::new(Cause::ToolListFailed, detail));
+            }
+        };
         self.tools = allowed_tools(&listed, contestant)?;
         Ok(())
     }
@@ -255,7 +267,11 @@ impl Server {
             Ok(result) => ToolReply::of(result),
             // SDKs disagree on whether a bad call is a result or a protocol error, so both count alike.
             Err(ServiceError::McpError(error)) => ToolReply::error(error.message),
-            Err(ServiceError::TransportClosed) => ToolReply::died(),
+            Err(ServiceError::TransportClosed) => {
+                // The pipe closes a moment before the status, which tells why, can be read.
+                process::survives(&mut self.process, process::GRACE).await;
+                ToolReply::died()
+            }
             Err(ServiceError::ResponseTooLarge { .. }) => {
                 ToolReply::error("the reply was over the limit of 16 MiB")
             }
@@ -267,6 +283,10 @@ impl Server {
                 }
             }
         }
+    }
+
+    fn was_signalled(&mut self) -> bool {
+        self.prepare_was_signalled || self.process.as_mut().is_some_and(Process::was_signalled)
     }
 
     /// Ends the server and all that it started, and gives the end of its stderr.

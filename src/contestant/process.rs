@@ -1,5 +1,6 @@
 //! A contestant's process, its log and its end.
 
+use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -133,6 +134,11 @@ impl Process {
         }
     }
 
+    /// Whether someone else ended it. Our own signals are sent only by what consumes the process.
+    pub fn was_signalled(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(Some(status)) if is_signal_to_end(status))
+    }
+
     pub async fn stop(mut self) {
         let ended_by_itself = timeout(GRACE, self.wait()).await.is_ok();
         if !ended_by_itself {
@@ -149,6 +155,16 @@ impl Drop for Process {
         signal_group(self.group, Signal::KILL);
         self.work_area.reaper.group_ended(self.group);
     }
+}
+
+/// A crash has signals of its own, such as SIGSEGV and SIGABRT, which are not among these.
+fn is_signal_to_end(status: ExitStatus) -> bool {
+    // A sandbox, a shell and a launcher all report their child's signal as 128 plus its number.
+    let reported = status.code().map(|code| code - 128);
+    let number = status.signal().or(reported);
+    [Signal::TERM, Signal::KILL, Signal::HUP, Signal::INT]
+        .iter()
+        .any(|signal| Some(signal.as_raw()) == number)
 }
 
 /// None if the process ends first. Its pipes alone wouldn't tell, since a grandchild can hold them open.
@@ -180,5 +196,21 @@ pub fn signal_group(leader: i32, signal: Signal) {
         && let Some(leader) = Pid::from_raw(leader)
     {
         let _ = rustix::process::kill_process_group(leader, signal);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signal_to_end_is_told_from_a_crash() {
+        let killed_by = ExitStatus::from_raw;
+        let exited_with = |code: i32| ExitStatus::from_raw(code << 8);
+        assert!(is_signal_to_end(killed_by(15)));
+        assert!(is_signal_to_end(exited_with(128 + 9)));
+        assert!(!is_signal_to_end(killed_by(11)));
+        assert!(!is_signal_to_end(exited_with(128 + 6)));
+        assert!(!is_signal_to_end(exited_with(15)));
     }
 }

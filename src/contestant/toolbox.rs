@@ -114,6 +114,13 @@ impl Toolbox {
         self.own.call(tool, arguments).await
     }
 
+    /// Whether a server or a `prepare` command was ended by a SIGTERM, SIGKILL, SIGHUP or SIGINT that we did not
+    /// send, as from a scheduler or for lack of memory.
+    pub fn was_signalled(&mut self) -> bool {
+        let mut companions = self.companions.iter_mut();
+        self.own.was_signalled() || companions.any(|companion| companion.server.was_signalled())
+    }
+
     /// Ends every server, and gives the end of their stderr.
     pub async fn stop(self) -> String {
         let mut stderr = self.own.stop().await;
