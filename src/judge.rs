@@ -2,14 +2,16 @@
 //!
 //! A judge sees the real fix, which is why it is no evaluator.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use crate::config::Evaluator;
 use crate::evaluator::Transcript;
 use crate::provider::chat::{self, Message};
-use crate::provider::{Model, Request};
-use crate::record::{Cell, Row, Usage};
+use crate::provider::{Model, Request, lenient};
+use crate::record::{Cell, ModelEnding, Row, ScoringVersion, Usage};
 use crate::support::text;
 
 const PROMPT: &str = "You judge answers to a bug localization task. You see a bug report, the real fix, and several answers, each a ranked list of \
@@ -95,18 +97,31 @@ pub async fn ask(
     let messages = question(&model.settings, row, answers);
     let tools = [submit_tool(&labels)];
     let mut spent = Vec::new();
+    let mut remedy = String::new();
     // Unusable replies from before a resume are played back, and don't use up the tries.
     let tries = transcript.saved_steps() + TRIES;
     for retry in 0..tries as u64 {
         let request = Request {
             messages: &messages,
+            originals: &BTreeMap::new(),
             tools: &tools,
+            fewer_tools: None,
+            earlier_input_tokens: None,
             seed: seed.wrapping_add(retry),
             max_output_tokens: model.settings.max_output_tokens,
         };
-        let reply = transcript.ask(model.complete(request)).await?;
+        let reply = transcript.ask(model.complete(request)).await;
+        let reply = reply.with_context(|| format!("while judging row `{}`", row.id))?;
         spent.push(reply.usage);
-        let message = Message::read(&reply.message, &mut Vec::new());
+        let message = Message::read(&reply, ScoringVersion::LATEST, &mut Vec::new());
+        remedy = match reply.ending {
+            ModelEnding::Filtered => format!(
+                "have its provider lift the filter that refuses it ({})",
+                message.content
+            ),
+            ModelEnding::ContextOverflow => "lower its `max_report_chars`".into(),
+            _ => "raise its `max_output_tokens`".into(),
+        };
         if let Some((scores, reason)) = message.submitted(|given| read_judgment(given, &labels)) {
             return Ok(Opinion {
                 scores,
@@ -117,17 +132,20 @@ pub async fn ask(
     }
     bail!(
         "the judge {} gave no usable scores for row `{}` in {TRIES} tries; \
-         raise its `max_output_tokens`, or pick another model",
+         {remedy}, or pick another model",
         model.settings.label(),
         row.id
     )
 }
 
 fn read_judgment(given: &Value, labels: &[String]) -> Option<(Vec<f64>, String)> {
+    let written = lenient::unwrapped(&given["scores"]);
     let score = |label: &String| {
-        given["scores"][label]
+        let score = &written[label];
+        let score = score
             .as_f64()
-            .filter(|score| (0.0..=10.0).contains(score))
+            .or_else(|| score.as_str()?.trim().parse().ok())?;
+        (0.0..=10.0).contains(&score).then_some(score)
     };
     let scores = labels.iter().map(score).collect::<Option<_>>()?;
     let reason = given["reason"].as_str().unwrap_or_default();

@@ -94,6 +94,9 @@ pub struct ModelRecord {
     pub stand_in: bool,
     /// What the provider's replies called it.
     pub served_as: BTreeSet<String>,
+    /// What a reader must know of how the provider served it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub warnings: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

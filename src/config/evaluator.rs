@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Arguments;
+use super::faults::Fault;
 use crate::record::Price;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +84,9 @@ pub struct Evaluator {
     pub omit_fields: Vec<String>,
     /// Further request fields, such as `reasoning_effort`.
     pub extra_body: Arguments,
+    /// What this provider's failed replies mean. These are tried before the built-in table.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
 }
 
 impl Default for Evaluator {
@@ -118,6 +122,7 @@ impl Default for Evaluator {
             ],
             omit_fields: Vec::new(),
             extra_body: Arguments::new(),
+            faults: Vec::new(),
         }
     }
 }

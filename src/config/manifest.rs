@@ -182,7 +182,7 @@ impl Default for Limits {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
-    /// A hard cap on what one run spends.
+    /// A cap on what one run spends. Only a provider that bills beyond `price` or the output cap can pass it.
     pub max_usd: Option<f64>,
     /// Folders with earlier bundles to base cost estimates on.
     pub historical_sources: Vec<PathBuf>,

@@ -6,6 +6,7 @@
 mod check;
 mod contestant;
 mod evaluator;
+pub mod faults;
 mod manifest;
 pub mod placeholders;
 pub mod presets;

@@ -1,5 +1,7 @@
 //! The `llm` evaluator: a model in a tool loop.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -12,6 +14,7 @@ use crate::contestant::Toolbox;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request};
 use crate::record::{Answer, Cause, ModelEnding, ScoringVersion, Step};
+use crate::support::row_fault::Unavailable;
 use crate::support::text;
 
 pub const KIND: Kind = Kind {
@@ -26,6 +29,7 @@ pub const KIND: Kind = Kind {
 
 const LAST_STEP: &str = "This is your last step. Call `submit` now with your best answer.";
 const NUDGE: &str = "Call a tool, or call `submit` with your answer.";
+const FILTERED: &str = "the provider's content filter refused it";
 const MAX_INSTRUCTION_CHARS: usize = 20_000;
 /// Without a bound, one reply could make the next request any size.
 const MAX_CALLS_PER_STEP: usize = 16;
@@ -102,6 +106,8 @@ impl ToolLoop {
         let offered = Offered::of(&toolbox.tools(), self.scoring);
         let mut call_ids = Vec::new();
         let mut messages = self.opening(task, &toolbox.instructions(), &mut call_ids);
+        let mut originals = BTreeMap::new();
+        let mut earlier_input_tokens = None;
         let mut spent = 0u64;
         let mut next_input = offered.tokens() + tokens_of(&messages);
         for step in 1..=settings.max_steps {
@@ -115,30 +121,39 @@ impl ToolLoop {
             }
             let is_last_step = step == settings.max_steps;
             let is_out_of_tokens = left <= next_input + next_input / 4;
-            let mut tools = offered.specs.as_slice();
+            let mut fewer_tools = None;
             if is_last_step || is_out_of_tokens {
-                messages.push(chat::user(LAST_STEP));
-                tools = offered.submit_only();
+                fewer_tools = self.announce_last_step(&mut messages, &offered);
             }
 
             let request = Request {
                 messages: &messages,
-                tools,
+                originals: &originals,
+                tools: &offered.specs,
+                fewer_tools,
                 seed: task.seed,
                 max_output_tokens: settings.max_output_tokens.min(left.max(1)),
+                earlier_input_tokens,
             };
             let reply = transcript.ask(self.model.complete(request)).await?;
+            let message = Message::read(&reply, self.scoring, &mut call_ids);
             if reply.ending == ModelEnding::ContextOverflow {
                 return Ok(Err(Cause::ContextLimit));
             }
-            let message = Message::read(&reply.message, &mut call_ids);
-            if let Some(answer) = message.submitted(submit::answer) {
+            if reply.ending == ModelEnding::Filtered {
+                return Err(Unavailable::new(FILTERED, message.content).into());
+            }
+            if let Some(answer) = message.submitted(|given| submit::answer(given, self.scoring)) {
                 return Ok(Ok(answer));
             }
-            if is_last_step {
-                break;
-            }
-            if is_out_of_tokens {
+            if is_last_step || is_out_of_tokens {
+                // With fewer tokens left than the output cap, it is the cell's limit that cuts a reply.
+                if reply.ending == ModelEnding::CutOff && left >= settings.max_output_tokens {
+                    return Ok(Err(Cause::OutputLimit));
+                }
+                if is_last_step {
+                    break;
+                }
                 return Ok(Err(Cause::TokenLimit));
             }
 
@@ -149,7 +164,12 @@ impl ToolLoop {
             }
             for (at, call) in message.calls.iter().enumerate() {
                 let tool = offered.own_name(&call.name).unwrap_or(&call.name);
-                let arguments = checked_arguments(call, at, &offered);
+                let mut arguments = checked_arguments(call, at, &offered);
+                if self.scoring >= ScoringVersion::V2
+                    && let Ok(arguments) = &mut arguments
+                {
+                    offered.decode_strings(&call.name, arguments);
+                }
                 let made = transcript
                     .call(toolbox, tool, arguments, |reply| self.cut(reply))
                     .await?;
@@ -164,8 +184,28 @@ impl ToolLoop {
                 .usage
                 .input_tokens
                 .saturating_add(tokens_of(&messages[already_sent..]));
+            earlier_input_tokens = Some(reply.usage.input_tokens);
+            originals.insert(already_sent, reply.message);
         }
         Ok(Err(Cause::StepLimit))
+    }
+
+    /// Tells the model to answer now. Gives the tools that are left to it, if they are fewer.
+    fn announce_last_step<'o>(
+        &self,
+        messages: &mut Vec<Value>,
+        offered: &'o Offered,
+    ) -> Option<&'o [Value]> {
+        if self.scoring == ScoringVersion::V1 {
+            messages.push(chat::user(LAST_STEP));
+            return Some(offered.submit_only());
+        }
+        // Mistral refuses a user's message after a tool's, and Claude's thinking is bound to the tools.
+        if let Some(Value::String(content)) = messages.last_mut()?.get_mut("content") {
+            *content += "\n\n";
+            *content += LAST_STEP;
+        }
+        None
     }
 
     /// The prompt, the worked examples and the report.
@@ -217,12 +257,7 @@ fn example_call(
     let id = format!("example_{}", call_ids.len());
     call_ids.push(id.clone());
     let call = Call::new(id, tool, arguments);
-    let reply = call.reply(result);
-    let message = Message {
-        content: String::new(),
-        calls: vec![call],
-    };
-    [message.for_history(&Value::Null, &[]), reply]
+    [call.as_message(), call.reply(result)]
 }
 
 /// The arguments of a step's call number `at`, or why it can't be made.

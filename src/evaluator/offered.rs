@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::submit;
+use crate::config::Arguments;
 use crate::contestant::Tool;
 use crate::provider::chat::{SUBMIT, function};
+use crate::provider::lenient;
 use crate::record::ScoringVersion;
 use crate::support::text;
 
@@ -85,6 +87,23 @@ impl Offered {
             .map(|(_, own)| &**own)
     }
 
+    /// Decodes each argument that came as a string, where the tool takes another type and no string.
+    pub fn decode_strings(&self, called: &str, arguments: &mut Arguments) {
+        let mut functions = self.specs.iter().map(|spec| &spec["function"]);
+        let Some(function) = functions.find(|function| function["name"] == called) else {
+            return;
+        };
+        for (name, given) in arguments {
+            let schema = &function["parameters"]["properties"][name];
+            if let Some(decoded) = given.as_str().and_then(lenient::value)
+                && !takes(schema, given)
+                && takes(schema, &decoded)
+            {
+                *given = decoded;
+            }
+        }
+    }
+
     pub fn unknown_tool(&self, called: &str) -> String {
         let names: Vec<&str> = self
             .names
@@ -122,6 +141,25 @@ impl Offered {
     }
 }
 
+/// Whether `schema` names the type of `value`.
+fn takes(schema: &Value, value: &Value) -> bool {
+    let is_its_type = |kind: &Value| match kind.as_str() {
+        Some("string") => value.is_string(),
+        Some("array") => value.is_array(),
+        Some("object") => value.is_object(),
+        Some("integer") => value.is_i64(),
+        Some("number") => value.is_number(),
+        Some("boolean") => value.is_boolean(),
+        Some("null") => value.is_null(),
+        _ => false,
+    };
+    let listed = |key: &str| schema[key].as_array().into_iter().flatten();
+    let mut choices = listed("anyOf").chain(listed("oneOf"));
+    is_its_type(&schema["type"])
+        || listed("type").any(is_its_type)
+        || choices.any(|choice| takes(choice, value))
+}
+
 fn fault_in(schema: &Value) -> Option<String> {
     for key in ["oneOf", "anyOf", "allOf", "enum", "not"] {
         if schema.get(key).is_some() {
@@ -148,4 +186,29 @@ fn fault_in(schema: &Value) -> Option<String> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_is_decoded_only_where_the_tool_takes_none() {
+        let properties = json!({
+            "query": {"type": "string"},
+            "limit": {"type": "integer"},
+            "paths": {"anyOf": [{"type": "array"}, {"type": "null"}]},
+        });
+        let offered = Offered {
+            specs: vec![function("search", "", json!({"properties": properties}))],
+            names: Vec::new(),
+        };
+        let given = json!({"query": "7", "limit": "7", "paths": "[\"a\"]"});
+        let mut arguments = given.as_object().cloned().unwrap();
+        offered.decode_strings("search", &mut arguments);
+        assert_eq!(
+            json!(arguments),
+            json!({"query": "7", "limit": 7, "paths": ["a"]})
+        );
+    }
 }

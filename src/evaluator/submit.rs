@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::provider::chat::{SUBMIT, function};
+use crate::provider::lenient;
 use crate::record::{Answer, ScoringVersion, Span};
+use crate::support::text::pattern;
 
 pub fn tool(scoring: ScoringVersion) -> Value {
     let list = |description| json!({"type": "array", "items": {"type": "string"}, "description": description});
@@ -21,7 +23,77 @@ pub fn tool(scoring: ScoringVersion) -> Value {
     )
 }
 
+pub fn answer(given: &Value, scoring: ScoringVersion) -> Option<Answer> {
+    let strings = match scoring {
+        ScoringVersion::V1 => version_1_strings,
+        ScoringVersion::V2 => strings,
+    };
+    // An entry that names no lines is passed over.
+    let spans = entries(&given["spans"]).unwrap_or_default();
+    Some(Answer {
+        files: strings(given.get("files")?)?,
+        symbols: Some(strings(&given["symbols"]).unwrap_or_default()),
+        spans: Some(spans.iter().filter_map(Span::read).collect()),
+    })
+}
+
+/// A list's entries, whether it is a list, lists in a list, JSON in a string, or written out.
+fn entries(list: &Value) -> Option<Vec<Value>> {
+    match lenient::unwrapped(list) {
+        Value::Array(items) => {
+            let mut all = Vec::new();
+            for item in items.iter().map(lenient::unwrapped) {
+                if item.is_array() {
+                    all.extend(entries(&item)?);
+                } else {
+                    all.push(item);
+                }
+            }
+            Some(all)
+        }
+        Value::String(text) => Some(written_out(&text)),
+        _ => None,
+    }
+}
+
+/// Entries on lines of their own or between commas, with any bullets, numbers or quotes.
+fn written_out(text: &str) -> Vec<Value> {
+    let mut text = text.trim();
+    // A path such as `[id]/page.tsx` has brackets of its own, but never at both ends.
+    if let Some(inner) = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'))
+    {
+        text = inner;
+    }
+    let bullet = pattern!(r"^(?:[-*•]|[0-9]+[.)])\s+");
+    text.split(['\n', ','])
+        .map(|entry| {
+            bullet
+                .replace(entry.trim(), "")
+                .trim_matches(['"', '\''])
+                .to_string()
+        })
+        .filter(|entry| !entry.is_empty())
+        .map(Value::from)
+        .collect()
+}
+
 fn strings(list: &Value) -> Option<Vec<String>> {
+    entries(list)?.iter().map(string).collect()
+}
+
+/// An entry may be an object that names a path.
+fn string(entry: &Value) -> Option<String> {
+    if let Some(text) = entry.as_str() {
+        return Some(text.to_string());
+    }
+    let field = |names: &[&str]| names.iter().find_map(|name| entry[name].as_str());
+    let path = field(&["path", "file", "file_path", "filename"])?;
+    Some(path.to_string())
+}
+
+fn version_1_strings(list: &Value) -> Option<Vec<String>> {
     match list {
         Value::Array(items) => items
             .iter()
@@ -34,22 +106,23 @@ fn strings(list: &Value) -> Option<Vec<String>> {
     }
 }
 
-pub fn answer(given: &Value) -> Option<Answer> {
-    Some(Answer {
-        files: strings(given.get("files")?)?,
-        symbols: Some(strings(&given["symbols"]).unwrap_or_default()),
-        spans: Some(spans(&given["spans"])),
-    })
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// An entry that names no lines is passed over.
-fn spans(given: &Value) -> Vec<Span> {
-    match given {
-        Value::Array(items) => items.iter().filter_map(Span::read).collect(),
-        other => strings(other)
-            .iter()
-            .flatten()
-            .filter_map(|text| Span::parse(text))
-            .collect(),
+    #[test]
+    fn a_list_is_read_however_it_is_written() {
+        for files in [
+            json!(r#"["[id]/a.py", "b.py"]"#),
+            json!("['[id]/a.py', 'b.py']"),
+            json!("[[id]/a.py, b.py]"),
+            json!("[id]/a.py, b.py"),
+            json!("1. [id]/a.py\n2. b.py\n"),
+            json!([r#"["[id]/a.py", "b.py"]"#]),
+            json!([["[id]/a.py"], {"file": "b.py"}]),
+        ] {
+            let answer = answer(&json!({"files": files}), ScoringVersion::V2);
+            assert_eq!(answer.unwrap().files, ["[id]/a.py", "b.py"], "{files}");
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::{lenient, reasoning, templates};
 use crate::config::Arguments;
+use crate::record::{ModelEnding, ModelStep, ScoringVersion};
 use crate::support::text::{self, pattern};
 
 /// The tool that a model answers through.
@@ -18,10 +20,19 @@ pub struct Call {
 
 pub struct Message {
     pub content: String,
+    /// The content without its reasoning.
+    conclusion: String,
     pub calls: Vec<Call>,
+    /// How a message is read bears on the score, so each version keeps its own way.
+    scoring: ScoringVersion,
 }
 
-fn arguments_of(given: &Value) -> Result<Arguments, String> {
+fn arguments_of(given: &Value, scoring: ScoringVersion) -> Result<Arguments, String> {
+    if scoring >= ScoringVersion::V2
+        && let Some(arguments) = mended_arguments(given)
+    {
+        return Ok(arguments);
+    }
     match given {
         Value::Object(fields) => Ok(fields.clone()),
         Value::Null => Ok(Arguments::new()),
@@ -32,40 +43,78 @@ fn arguments_of(given: &Value) -> Result<Arguments, String> {
     }
 }
 
-/// gpt-oss, on some hosts, leaves a call in the text, with or without its control tokens.
-fn call_in_text(content: &str) -> Option<Value> {
-    let call =
-        |name: &str, arguments: &Value| json!({"function": {"name": name, "arguments": arguments}});
-    let header = pattern!(r"(?:\bto=functions\.|commentary to=)(?:functions\.)?([\w-]+)");
-    if let Some(found) = header.captures(content) {
-        let rest = &content[found.get_match().end()..];
-        return text::embedded_json(rest, |arguments| Some(call(&found[1], arguments)));
+/// Arguments that are encoded twice, written loosely, or alone in a list.
+fn mended_arguments(given: &Value) -> Option<Arguments> {
+    match lenient::unwrapped(given) {
+        Value::Object(fields) => Some(fields),
+        Value::Array(items) if items.len() == 1 => items[0].as_object().cloned(),
+        _ => None,
     }
-    text::embedded_json(content, |value| {
-        let arguments = value.get("arguments").or(value.get("parameters"))?;
-        Some(call(value.get("name")?.as_str()?, arguments))
-    })
+}
+
+fn content_of(message: &Value) -> String {
+    match &message["content"] {
+        Value::Array(parts) => parts
+            .iter()
+            .filter(|part| part["type"] != "thinking" && part["type"] != "reasoning")
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
+        other => other.as_str().unwrap_or_default().to_string(),
+    }
+}
+
+fn conclusion_of(content: &str, reply: &ModelStep) -> String {
+    let is_filled = |field: &&str| {
+        reply.message[field]
+            .as_str()
+            .is_some_and(|text| !text.is_empty())
+    };
+    let has_reasoning_apart = ["reasoning", "reasoning_content"].iter().any(is_filled);
+    reasoning::without(
+        content,
+        reply.ending == ModelEnding::CutOff && !has_reasoning_apart,
+    )
+}
+
+fn calls_outside_the_list(
+    message: &Value,
+    conclusion: &str,
+    scoring: ScoringVersion,
+) -> Vec<Value> {
+    if scoring == ScoringVersion::V1 {
+        return Vec::from_iter(templates::version_1_call_in(conclusion));
+    }
+    if message["function_call"].is_object() {
+        return vec![json!({"function": message["function_call"]})];
+    }
+    templates::calls_in(conclusion)
 }
 
 impl Message {
     /// `taken` are the call ids of the conversation so far: providers refuse one that is empty or comes twice.
-    pub fn read(message: &Value, taken: &mut Vec<String>) -> Message {
-        let content = match &message["content"] {
-            Value::Array(parts) => parts
-                .iter()
-                .filter_map(|part| part["text"].as_str())
-                .collect(),
-            other => other.as_str().unwrap_or_default().to_string(),
+    pub fn read(reply: &ModelStep, scoring: ScoringVersion, taken: &mut Vec<String>) -> Message {
+        let message = &reply.message;
+        let content = content_of(message);
+        let conclusion = match scoring {
+            ScoringVersion::V1 => content.clone(),
+            ScoringVersion::V2 => conclusion_of(&content, reply),
         };
         let mut listed = message["tool_calls"]
             .as_array()
             .cloned()
             .unwrap_or_default();
         if listed.is_empty() {
-            listed.extend(call_in_text(&content));
+            listed = calls_outside_the_list(message, &conclusion, scoring);
         }
-        let calls = listed.iter().map(|call| Call::read(call, taken)).collect();
-        Message { content, calls }
+        Message {
+            content,
+            conclusion,
+            calls: listed
+                .iter()
+                .map(|call| Call::read(call, scoring, taken))
+                .collect(),
+            scoring,
+        }
     }
 
     /// The message as it goes back into the conversation.
@@ -90,14 +139,26 @@ impl Message {
 
     /// What `accept` makes of a `submit` call or, failing any call, of JSON in the text.
     pub fn submitted<T>(&self, accept: impl Fn(&Value) -> Option<T>) -> Option<T> {
-        if self.calls.is_empty() {
-            return text::embedded_json(&self.content, accept);
-        }
-        self.calls
+        let mut submissions = self
+            .calls
             .iter()
             .filter(|call| call.name == SUBMIT)
             .filter_map(|call| call.arguments.clone().ok())
-            .find_map(|arguments| accept(&Value::Object(arguments)))
+            .map(Value::Object);
+        match self.scoring {
+            ScoringVersion::V1 if self.calls.is_empty() => {
+                text::embedded_json(&self.content, accept)
+            }
+            ScoringVersion::V1 => submissions.find_map(|given| accept(&given)),
+            // Of several, the earlier ones are drafts.
+            ScoringVersion::V2 if self.calls.is_empty() => {
+                let mut objects = lenient::objects(&self.conclusion).into_iter().rev();
+                objects.find_map(|(given, _)| lenient::find(&given, &accept))
+            }
+            ScoringVersion::V2 => submissions
+                .rev()
+                .find_map(|given| lenient::find(&given, &accept)),
+        }
     }
 }
 
@@ -111,7 +172,7 @@ impl Call {
         }
     }
 
-    fn read(call: &Value, taken: &mut Vec<String>) -> Call {
+    fn read(call: &Value, scoring: ScoringVersion, taken: &mut Vec<String>) -> Call {
         let mut id = call["id"].as_str().unwrap_or_default().to_string();
         if id.is_empty() || taken.contains(&id) {
             id = format!("arena_call_{}", taken.len());
@@ -123,7 +184,7 @@ impl Call {
         Call {
             id,
             name: name.trim_start_matches("functions.").to_string(),
-            arguments: arguments_of(&call["function"]["arguments"]),
+            arguments: arguments_of(&call["function"]["arguments"], scoring),
             extra_content: call.get("extra_content").cloned(),
         }
     }
@@ -141,6 +202,11 @@ impl Call {
             call["extra_content"] = extra.clone();
         }
         call
+    }
+
+    /// A message of the model that makes only this call.
+    pub fn as_message(&self) -> Value {
+        json!({"role": "assistant", "content": null, "tool_calls": [self.for_history()]})
     }
 
     pub fn reply(&self, content: &str) -> Value {
@@ -164,3 +230,6 @@ pub fn function(name: &str, description: &str, parameters: Value) -> Value {
 pub fn system(content: &str) -> Value {
     json!({"role": "system", "content": content})
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,10 +1,19 @@
 //! A hosted or local model: its wire format, what its replies mean, and the cap and pace of its requests.
 
+mod billing;
 pub mod chat;
+mod counts;
+mod failure;
+pub mod lenient;
 mod meter;
 mod model;
 mod pacer;
+mod reasoning;
 mod reply;
+mod request;
+mod templates;
 
+pub use billing::Billing;
 pub use meter::{Charge, Meter};
-pub use model::{Model, Request, api_key};
+pub use model::{Model, api_key};
+pub use request::Request;

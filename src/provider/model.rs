@@ -1,20 +1,23 @@
 //! A chat model behind an OpenAI-compatible endpoint: paced, metered and retried.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::Serialize;
-use serde_json::Value;
 
-use super::meter::Meter;
+use super::billing::Limits;
+use super::counts;
+use super::meter::{Meter, Reservation};
 use super::pacer::Pacer;
-use super::reply::{self, Reply};
-use crate::config::{Arguments, Evaluator};
-use crate::record::ModelStep;
+use super::reply::{self, Reply, Sent, Trouble};
+use super::request::Request;
+use crate::config::Evaluator;
+use crate::config::faults::Adaptation;
+use crate::record::{ModelStep, Price};
 use crate::support::error::Exit;
+use crate::support::row_fault::MayBeTheRow;
 use crate::support::stop::StopSignal;
-use crate::support::{self, millis_since, secrets, text};
+use crate::support::{self, locked, millis_since, secrets, text};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -29,14 +32,8 @@ pub struct Model {
     meter: Arc<Meter>,
     pacer: Pacer,
     stop: StopSignal,
-}
-
-#[derive(Clone, Copy)]
-pub struct Request<'a> {
-    pub messages: &'a [Value],
-    pub tools: &'a [Value],
-    pub seed: u64,
-    pub max_output_tokens: u64,
+    /// What the provider's refusals have asked for so far.
+    adaptations: Mutex<Vec<&'static Adaptation>>,
 }
 
 pub fn api_key(settings: &Evaluator) -> Result<Option<String>> {
@@ -58,59 +55,79 @@ impl Model {
             meter,
             pacer: Pacer::new(settings.requests_per_minute, settings.tokens_per_minute),
             stop,
+            adaptations: Mutex::default(),
         })
     }
 
     /// An error ends the run as incomplete: a provider's failure is no contestant's loss.
     pub async fn complete(&self, request: Request<'_>) -> Result<ModelStep> {
-        let body = self.body(request)?;
-        let most_input = body.len() as u64 + TEMPLATE_TOKENS;
-        let most_usd = self.settings.price.map_or(0.0, |price| {
-            price.usd(most_input as f64, request.max_output_tokens as f64)
-        });
-        let paced_tokens = body.len() as u64 / 3 + request.max_output_tokens;
         let mut failures = 0;
         loop {
-            self.stop
-                .unless_stopped(self.pacer.wait(paced_tokens))
-                .await?;
+            let adaptations = locked(&self.adaptations).clone();
+            let body = request.body(&self.settings, &adaptations)?;
+            let sent = Sent {
+                settings: &self.settings,
+                bytes: body.len(),
+                adaptations: &adaptations,
+            };
             let reservation = self
-                .stop
-                .unless_stopped(self.meter.reserve(most_usd))
-                .await??;
+                .wait_for_turn(sent.bytes, request.max_output_tokens)
+                .await?;
             let start = Instant::now();
-            match self.send(body.clone()).await {
+            match self.send(body, sent).await {
                 Reply::Step(mut step) => {
                     step.reserved_usd = reservation.usd;
                     step.millis = millis_since(start);
                     step.usage = step.usage.at(self.settings.price);
-                    reservation.settle(step.usage.cost_usd.unwrap_or(0.0));
+                    step.warnings = warnings(&step, request, sent);
+                    reservation.settle(step.usage)?;
                     return Ok(step);
                 }
-                Reply::Refused(cause) => {
+                Reply::Adapt(adaptation) => {
                     reservation.refund()?;
-                    return Err(self.incomplete(&cause));
+                    self.adapt(adaptation);
                 }
-                Reply::TryAgain {
-                    cause,
-                    after,
-                    maybe_billed,
-                } => {
-                    if maybe_billed {
-                        drop(reservation);
-                    } else {
-                        reservation.refund()?;
-                    }
+                Reply::Refused(trouble) => {
+                    release(reservation, &trouble)?;
+                    return Err(self.error(trouble));
+                }
+                Reply::TryAgain { mut trouble, after } => {
+                    release(reservation, &trouble)?;
                     failures += 1;
                     if failures > self.settings.max_retries {
                         let times = text::count(failures as usize, "time");
-                        return Err(
-                            self.incomplete(&format!("{cause}. It failed {times} in a row"))
-                        );
+                        trouble.cause += &format!(". It failed {times} in a row");
+                        return Err(self.error(trouble));
                     }
                     self.wait_to_retry(failures, after).await?;
                 }
             }
+        }
+    }
+
+    /// Waits until both the pace and the cap allow a request.
+    async fn wait_for_turn(&self, bytes: usize, output_tokens: u64) -> Result<Reservation<'_>> {
+        let bytes = bytes as u64;
+        let paced = self.pacer.wait(bytes / 3 + output_tokens);
+        self.stop.unless_stopped(paced).await?;
+        let limits = Limits {
+            input_tokens: bytes + TEMPLATE_TOKENS,
+            output_tokens,
+            // A cap without a price is refused before the run.
+            price: self.settings.price.unwrap_or(Price::FREE),
+        };
+        let reserved = self.meter.reserve(self.settings.label(), limits);
+        self.stop.unless_stopped(reserved).await?
+    }
+
+    fn adapt(&self, adaptation: &'static Adaptation) {
+        let mut adaptations = locked(&self.adaptations);
+        // Several cells can be refused for one reason at once.
+        if !adaptations
+            .iter()
+            .any(|known| std::ptr::eq(*known, adaptation))
+        {
+            adaptations.push(adaptation);
         }
     }
 
@@ -126,55 +143,34 @@ impl Model {
         self.stop.unless_stopped(tokio::time::sleep(wait)).await
     }
 
-    fn incomplete(&self, cause: &str) -> anyhow::Error {
+    fn error(&self, trouble: Trouble) -> anyhow::Error {
         let Evaluator {
             model, base_url, ..
         } = &self.settings;
-        Exit::Incomplete.because(format!("the model {model} at {base_url}: {cause}"))
+        let message = format!("the model {model} at {base_url}: {}", trouble.cause);
+        if trouble.may_be_the_row {
+            return MayBeTheRow(message).into();
+        }
+        Exit::Incomplete.because(message)
     }
 
-    fn body(&self, request: Request<'_>) -> Result<Vec<u8>> {
-        #[derive(Serialize)]
-        struct Body<'a> {
-            model: &'a str,
-            messages: &'a [Value],
-            tools: &'a [Value],
-            #[serde(flatten)]
-            options: Arguments,
-        }
-        let settings = &self.settings;
-        let mut options = Arguments::new();
-        options.insert("seed".into(), request.seed.into());
-        if let Some(temperature) = settings.temperature {
-            options.insert("temperature".into(), temperature.into());
-        }
-        options.extend(settings.extra_body.clone());
-        options.retain(|field, _| !settings.omit_fields.contains(field));
-        options.insert(
-            settings.output_cap_field.clone(),
-            request.max_output_tokens.into(),
-        );
-        let body = Body {
-            model: &settings.model,
-            messages: request.messages,
-            tools: request.tools,
-            options,
+    async fn send(&self, body: Vec<u8>, sent: Sent<'_>) -> Reply {
+        let error = match self.exchange(body, sent).await {
+            Ok(reply) => return reply,
+            Err(error) => error,
         };
-        Ok(serde_json::to_vec(&body)?)
+        let trouble = Trouble {
+            maybe_billed: !error.is_connect(),
+            may_be_the_row: false,
+            cause: format!("no reply ({:#})", anyhow::Error::from(error.without_url())),
+        };
+        Reply::TryAgain {
+            trouble,
+            after: None,
+        }
     }
 
-    async fn send(&self, body: Vec<u8>) -> Reply {
-        self.exchange(body)
-            .await
-            .unwrap_or_else(|error| Reply::TryAgain {
-                maybe_billed: !error.is_connect(),
-                cause: format!("no reply ({:#})", anyhow::Error::from(error.without_url())),
-                after: None,
-            })
-    }
-
-    async fn exchange(&self, body: Vec<u8>) -> reqwest::Result<Reply> {
-        let request_bytes = body.len();
+    async fn exchange(&self, body: Vec<u8>, sent: Sent<'_>) -> reqwest::Result<Reply> {
         let url = format!("{}/chat/completions", self.settings.base_url);
         let mut request = self
             .http
@@ -186,18 +182,43 @@ impl Model {
         }
         let mut response = request.send().await?;
         let mut bytes = Vec::new();
-        while bytes.len() <= MAX_REPLY_BYTES
-            && let Some(chunk) = response.chunk().await?
-        {
+        while let Some(chunk) = response.chunk().await? {
             bytes.extend(chunk);
+            if bytes.len() > MAX_REPLY_BYTES {
+                return Ok(Reply::Refused(Trouble {
+                    cause: format!(
+                        "the reply is too large, at over {} MiB; check that the server obeys `{}`",
+                        MAX_REPLY_BYTES >> 20,
+                        self.settings.output_cap_field
+                    ),
+                    maybe_billed: true,
+                    may_be_the_row: true,
+                }));
+            }
         }
         let text = secrets::scrub(&String::from_utf8_lossy(&bytes));
         Ok(reply::read(
             response.status().as_u16(),
             response.headers(),
             &text,
-            request_bytes,
-            &self.settings,
+            sent,
         ))
     }
+}
+
+/// Gives back what was reserved for a request that failed, unless it may have been billed.
+fn release(reservation: Reservation<'_>, trouble: &Trouble) -> Result<()> {
+    if trouble.maybe_billed {
+        return Ok(());
+    }
+    reservation.refund()
+}
+
+fn warnings(step: &ModelStep, request: Request<'_>, sent: Sent<'_>) -> Vec<String> {
+    let adapted = sent
+        .adaptations
+        .iter()
+        .filter_map(|each| each.warning.clone());
+    let cut = counts::cut_prompt_warning(step.usage, request.earlier_input_tokens, sent.bytes);
+    adapted.chain(cut).collect()
 }

@@ -26,6 +26,8 @@ pub enum Cause {
     NoPrediction,
     /// There was neither a model nor a server to ask.
     NoTools,
+    /// The model's last reply was cut off at `max_output_tokens`.
+    OutputLimit,
     PrepareFailed,
     PrepareTimeout,
     ServerDied,
@@ -45,6 +47,7 @@ impl Cause {
             Cause::ContextLimit
             | Cause::NoPrediction
             | Cause::NoTools
+            | Cause::OutputLimit
             | Cause::StepLimit
             | Cause::TokenLimit => Outcome::NoAnswer,
             Cause::AllCallsFailed

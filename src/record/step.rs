@@ -22,6 +22,9 @@ pub struct ModelStep {
     pub usage: Usage,
     pub reserved_usd: f64,
     pub millis: u64,
+    /// What a reader of the scores must know of how the provider served it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -50,6 +53,10 @@ pub enum ModelEnding {
     ContextOverflow,
     /// The model wrote a call that the provider couldn't read. That is a wasted step, and no outage.
     UnreadableCall,
+    /// The message stops at the output cap.
+    CutOff,
+    /// A filter refused the conversation. The message holds the provider's words.
+    Filtered,
 }
 
 impl Step {

@@ -9,16 +9,21 @@ pub struct Usage {
     pub output_tokens: u64,
     /// None where the price is unknown, or the answers are imported.
     pub cost_usd: Option<f64>,
+    /// What the provider says that it billed, if it says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported_usd: Option<f64>,
     pub requests: u64,
     /// Requests whose reply gave no usage, and whose tokens are estimated from their size.
     pub estimated_requests: u64,
 }
 
 impl Usage {
-    /// The same tokens, with their cost at `price`. An unknown price is never taken for zero.
+    /// The same tokens, with their cost at `price`, or the provider's figure if that is higher. A lower one
+    /// would credit a contestant with a cache that its rival warmed. An unknown price is never taken for zero.
     pub fn at(self, price: Option<Price>) -> Usage {
-        let cost_usd =
+        let priced =
             price.map(|price| price.usd(self.input_tokens as f64, self.output_tokens as f64));
+        let cost_usd = priced.map(|usd| usd.max(self.reported_usd.unwrap_or(0.0)));
         Usage { cost_usd, ..self }
     }
 
@@ -41,6 +46,10 @@ impl std::iter::Sum for Usage {
                     .cost_usd
                     .zip(part.cost_usd)
                     .map(|(all, part)| all + part),
+                reported_usd: [all.reported_usd, part.reported_usd]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|all, part| all + part),
                 requests: all.requests.saturating_add(part.requests),
                 estimated_requests: all
                     .estimated_requests

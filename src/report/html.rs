@@ -9,7 +9,7 @@ use super::{sections, summary, warnings};
 use crate::bundle::Bundle;
 use crate::bundle::transcripts::{StoredTranscript, Transcripts};
 use crate::provider::chat::Message;
-use crate::record::{Cell, Metric, ModelStep, Step};
+use crate::record::{Cell, Metric, ModelStep, ScoringVersion, Step};
 use crate::score;
 use crate::support::text::{cut, word};
 use crate::verdict::Standing;
@@ -37,7 +37,7 @@ pub fn render(template: &str, context: impl Serialize) -> Result<String> {
 
 /// What the model wrote, then a line for each of its calls.
 fn model_text(reply: &ModelStep) -> String {
-    let message = Message::read(&reply.message, &mut Vec::new());
+    let message = Message::read(reply, ScoringVersion::LATEST, &mut Vec::new());
     let mut lines = Vec::new();
     if !message.content.is_empty() {
         lines.push(message.content);

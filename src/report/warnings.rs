@@ -33,6 +33,9 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
         warnings.extend(unused_server(metadata, standing));
     }
     warnings.extend(failed_companions(bundle));
+    if let Some(model) = &metadata.model {
+        warnings.extend(model.warnings.iter().cloned());
+    }
     warnings.extend(about_spending(metadata));
     warnings
 }

@@ -56,6 +56,7 @@ fn record(arena: &Arena) -> Result<Record> {
         name: model.model.clone(),
         stand_in: model.stand_in,
         served_as: state.served_as,
+        warnings: state.model_warnings,
     });
     let metadata = Metadata {
         format_version: FORMAT_VERSION,

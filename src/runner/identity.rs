@@ -23,6 +23,7 @@ const FREE_MODEL_KEYS: &[&str] = &[
     "api_key_env",
     "price",
     "max_retries",
+    "faults",
     "request_timeout_s",
     "requests_per_minute",
     "tokens_per_minute",

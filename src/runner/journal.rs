@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::bundle::ServerRecord;
-use crate::provider::Charge;
+use crate::provider::{Billing, Charge};
 use crate::record::{Cell, ModelEnding, RowRecord, Step, Unevaluable, Usage};
 use crate::support::{note, text};
 
@@ -58,6 +58,9 @@ pub struct State {
     pub steps: HashMap<CellKey, Vec<Step>>,
     pub servers: BTreeMap<String, ServerRecord>,
     pub served_as: BTreeSet<String>,
+    pub model_warnings: BTreeSet<String>,
+    /// By model.
+    pub billing: BTreeMap<String, Billing>,
     /// Of every reply, whether or not its cell was finished.
     pub usage_by_row: BTreeMap<String, Usage>,
     pub spent_usd: f64,
@@ -94,6 +97,9 @@ impl State {
                 self.unanswered_usd += usd;
             }
             Event::Charge(Charge::Refunded(usd)) => self.close_request(usd),
+            Event::Charge(Charge::Learnt { model, billing }) => {
+                self.billing.insert(model, billing);
+            }
             Event::Step {
                 cell,
                 step: Step::Model(step),
@@ -102,6 +108,7 @@ impl State {
                 self.close_request(step.reserved_usd);
                 self.spent_usd += step.usage.cost_usd.unwrap_or(0.0);
                 self.served_as.extend(step.served_as);
+                self.model_warnings.extend(step.warnings);
                 let earlier = self.usage_by_row.remove(&cell.row);
                 self.usage_by_row
                     .insert(cell.row, earlier.into_iter().chain([step.usage]).sum());

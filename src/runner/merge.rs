@@ -185,6 +185,7 @@ fn add(all: &mut Record, part: Record) {
         && let Some(own_model) = own.model
     {
         model.served_as.extend(own_model.served_as);
+        model.warnings.extend(own_model.warnings);
     }
     whole.servers.extend(own.servers);
     whole.unevaluable.extend(own.unevaluable);

@@ -183,9 +183,12 @@ impl Run {
         let state = self.state();
         let spent = state.spent_usd + state.unanswered_usd;
         let run = self.clone();
-        Arc::new(Meter::new(plan.own_cap(), spent, move |charge| {
-            run.emit(Event::Charge(charge))
-        }))
+        Arc::new(Meter::new(
+            plan.own_cap(),
+            spent,
+            &state.billing,
+            move |charge| run.emit(Event::Charge(charge)),
+        ))
     }
 
     /// Says how to go on, where going on is what helps.

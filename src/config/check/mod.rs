@@ -247,6 +247,13 @@ impl Checker<'_> {
             self.within(&key("price.output"), price.output, 0.0, 1e9);
         }
         self.model_limits(table, evaluator);
+        for (index, fault) in evaluator.faults.iter().enumerate() {
+            self.require(
+                !fault.when.is_empty(),
+                &key(&format!("faults.{index}")),
+                "`when` needs a `status`, `code`, `text` or `field`",
+            );
+        }
         for field in FIXED_REQUEST_FIELDS {
             let is_omitted = evaluator.omit_fields.iter().any(|omitted| omitted == field);
             if is_omitted || evaluator.extra_body.contains_key(field) {
