@@ -10,7 +10,7 @@ use super::{Output, inspect, reports};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
-use crate::record::Keep;
+use crate::record::{Cause, Keep};
 use crate::report;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
 use crate::support::error::require;
@@ -155,6 +155,18 @@ fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
     {
         return Some(format!(
             "the smoke test failed, since {}'s server did; `locarena doctor` helps to find out why",
+            standing.name
+        ));
+    }
+    let unheard = findings.standings.iter().find(|standing| {
+        standing.usage.requests == 0 && standing.causes.contains_key(&Cause::ContextLimit)
+    });
+    if bundle.metadata().mode.is_smoke()
+        && let Some(standing) = unheard
+    {
+        return Some(format!(
+            "the smoke test failed, since no request for {} fits the model's context window; \
+             raise the window, offer fewer `tools`, or lower `max_output_tokens`",
             standing.name
         ));
     }

@@ -135,6 +135,7 @@ pub enum GateKind {
     ServerFailures,
     CostRatio,
     NoObjective,
+    NoReplies,
     RowSelection,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::paired::PairedRows;
-use crate::record::{Keep, Outcome};
+use crate::record::{Cause, Keep, Outcome};
 use crate::verdict::comparison::{Gate, GateKind};
 use crate::verdict::{Grid, TIE, Terms};
 
@@ -36,6 +36,12 @@ pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>)
         );
         fail(GateKind::RowSelection, reason);
     }
+    if let Some(name) = never_heard(grid, 0).or(never_heard(grid, at)) {
+        let reason = format!(
+            "no request for {name} fitted the model's context window, so nothing was measured"
+        );
+        fail(GateKind::NoReplies, reason);
+    }
     if paired.differences.is_empty() {
         fail(
             GateKind::NoObjective,
@@ -43,6 +49,15 @@ pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>)
         );
     }
     gates
+}
+
+/// The contestant's name, if the model refused the very first request of all its cells.
+fn never_heard(grid: Grid<'_>, at: usize) -> Option<&str> {
+    let mut cells = grid.by_row(at).flatten().peekable();
+    cells.peek()?;
+    let all_refused =
+        cells.all(|cell| cell.cause == Some(Cause::ContextLimit) && cell.usage.requests == 0);
+    all_refused.then_some(&grid.contestants[at])
 }
 
 /// A fresh attempt undoes the bad luck that got a row kept. It can't where every attempt is the same, and then
