@@ -11,6 +11,7 @@ mod memory;
 mod models;
 mod money;
 mod onboarding;
+mod providers;
 mod reports;
 mod resume;
 mod shards;

@@ -9,7 +9,7 @@ use crate::support::http::reply;
 use crate::support::model::{Model, call, completion};
 use crate::support::{World, fake, mean};
 
-fn first_cell(model: &Model, more: &str) -> Value {
+pub fn first_cell(model: &Model, more: &str) -> Value {
     let world = World::new();
     world.rows(&[""]);
     let report = world
@@ -296,4 +296,20 @@ fn no_secret_is_written_even_when_echoed() {
     );
     assert!(written.contains("[secret]"));
     assert!(!written.contains("-secret-"));
+}
+
+#[test]
+fn a_model_may_reason_and_then_call_in_its_own_syntax() {
+    let model = Model::saying(|turn| {
+        let draft = r#"Perhaps {"files": ["src/far.py"]}. No.</think>"#;
+        let call = match turn.step() {
+            0 => "<function=search><parameter=query>7</parameter></function>",
+            _ => "<function=submit><parameter=files>['src/a.py']</parameter></function>",
+        };
+        json!({"content": format!("{draft}<tool_call>{call}</tool_call>")})
+    });
+    let cell = first_cell(&model, "");
+    assert_eq!(cell["files"], json!(["src/a.py"]));
+    assert_eq!(cell["tool_calls"], 1);
+    assert_eq!(cell["tool_errors"], 0);
 }

@@ -1,9 +1,12 @@
 //! Estimates, approvals and the cap.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use crate::support::World;
-use crate::support::model::{INPUT_TOKENS, Model, OUTPUT_TOKENS};
+use crate::support::http::reply;
+use crate::support::model::{INPUT_TOKENS, Model, OUTPUT_TOKENS, completion};
+use crate::support::{Ran, World};
 
 #[test]
 fn nothing_is_spent_without_an_approval_of_this_very_plan() {
@@ -131,4 +134,57 @@ fn the_cap_holds_at_any_concurrency_and_raising_it_resumes() {
     let report = world.plain_round(&capped(20.0)).play();
     assert_eq!(model.count(), 128);
     assert_eq!(report["spend"]["total"]["requests"], 128);
+}
+
+/// A model whose replies from number `from` on are billed with this `usage`.
+fn billing(from: usize, usage: Value) -> Model {
+    Model::serving(move |turn| {
+        // Long enough for every cell that may send a request to have sent it.
+        std::thread::sleep(Duration::from_millis(50));
+        if turn.number < from {
+            return completion(turn.diligent(1));
+        }
+        let body = json!({"choices": [{"message": turn.diligent(1)}], "usage": usage});
+        reply(200, body.to_string(), &[])
+    })
+}
+
+/// Runs 32 cells at once.
+fn run_capped(world: &mut World, model: &Model, cap: f64) -> Ran {
+    world.env = vec![("LOCARENA_SKIP_COST_APPROVAL", "1".into())];
+    world.rows(&[""; 16]);
+    let top = format!(
+        "concurrency = 32\n{}budget.max_usd = {cap:?}",
+        model.at(2.5, "")
+    );
+    world.plain_round(&top).run("run round.toml --json")
+}
+
+#[test]
+fn reasoning_beyond_the_output_cap_is_learnt_and_remembered() {
+    let usd_each = (100.0 + 8.0 * 4096.0) * 2.5 / 1e6;
+    for honest_replies in [0, 20] {
+        let mut world = World::new();
+        let usage = json!({"prompt_tokens": 100, "completion_tokens": 8 * 4096});
+        let model = billing(honest_replies, usage);
+        let spent = || (model.count() - honest_replies) as f64 * usd_each;
+        for _ in 0..2 {
+            run_capped(&mut world, &model, 1.0).exits(3);
+            assert!((0.8..=1.0).contains(&spent()), "{}", spent());
+        }
+        run_capped(&mut world, &model, 6.0).exits(0);
+        assert_eq!(model.count(), 64);
+    }
+}
+
+#[test]
+fn the_providers_own_figure_counts_where_it_is_higher() {
+    let mut world = World::new();
+    let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "cost": 0.0625});
+    let model = billing(0, usage);
+    run_capped(&mut world, &model, 0.5).exits(3);
+    assert!((6..=8).contains(&model.count()), "{}", model.count());
+    let report = run_capped(&mut world, &model, 5.0).exits(0).json();
+    assert_eq!(report["spend"]["total"]["cost_usd"], 4.0);
+    assert_eq!(report["contestants"]["a"]["usage"]["cost_usd"], 2.0);
 }

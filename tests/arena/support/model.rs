@@ -117,6 +117,17 @@ fn refusal(request: &Value) -> Option<&'static str> {
 
 impl Model {
     pub fn serving(script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Model {
+        Model::unchecked(move |turn| {
+            if let Some(why) = refusal(&turn.request) {
+                let error = json!({"message": why, "code": "wrong_api_format"});
+                return http::reply(400, error.to_string(), &[]);
+            }
+            script(turn)
+        })
+    }
+
+    /// It refuses only what its script does.
+    pub fn unchecked(script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Model {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = requests.clone();
         let url = http::listen(move |incoming, body| {
@@ -131,10 +142,6 @@ impl Model {
                 number: seen.len() - 1,
             };
             drop(seen);
-            if let Some(why) = refusal(&turn.request) {
-                let error = json!({"message": why, "code": "wrong_api_format"});
-                return http::reply(400, error.to_string(), &[]);
-            }
             script(&turn)
         });
         Model { url, requests }
