@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -168,6 +169,10 @@ impl Fake {
         if self.is("huge") && self.calls == 1 {
             return text("x".repeat(20 << 20));
         }
+        if let Some(address) = self.settings.get("dial") {
+            let is_reached = std::net::TcpStream::connect(address).is_ok();
+            return text(if is_reached { "src/b.py" } else { "src/c.py" });
+        }
         if self.is("structured") {
             let mut result = text("1 match");
             result["structuredContent"] = json!({"path": answer});
@@ -285,10 +290,15 @@ fn main() {
     if fake.is("grandchild") {
         let mut grandchild = Command::new(std::env::current_exe().unwrap());
         if fake.is("escape") {
-            std::os::unix::process::CommandExt::process_group(&mut grandchild, 0);
+            grandchild.env_clear().current_dir("/");
+            let new_session = || Ok(rustix::process::setsid().map(drop)?);
+            // SAFETY: `setsid` is one system call, which may be made between `fork` and `exec`.
+            unsafe { grandchild.pre_exec(new_session) };
         }
+        // A test finds it by the log's path.
+        grandchild.args(fake.settings.get("log"));
         let mut grandchild = grandchild.arg("mute").spawn().unwrap();
-        fake.log(format!("{}\n{}", std::process::id(), grandchild.id()));
+        fake.log("started a helper");
         std::thread::spawn(move || grandchild.wait());
     }
     if fake.is("mute") {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{DatasetRecord, RowRecord, ScoringVersion, Unevaluable, Usage};
+use crate::record::{DatasetRecord, RowRecord, SandboxKind, ScoringVersion, Unevaluable, Usage};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Metadata {
@@ -21,6 +21,9 @@ pub struct Metadata {
     /// By contestant. One whose server never started has no entry.
     pub servers: BTreeMap<String, ServerRecord>,
     pub provenance: Provenance,
+    /// What confined every server of the run. Format 1 doesn't say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxKind>,
     pub cost_approval: Approval,
     pub spend: Spend,
     pub shards: Option<usize>,

@@ -191,6 +191,13 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Reap { folder: PathBuf },
+    #[command(hide = true)]
+    Supervise {
+        #[arg(long)]
+        bridge: Option<String>,
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! `cache`: what is kept between runs, all of which can be fetched or worked out again.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, json};
@@ -11,14 +11,52 @@ use crate::support::error::require;
 use crate::support::table::Table;
 use crate::support::{files, secrets};
 
-/// Only these are ever removed, since `LOCARENA_CACHE` may name a folder that holds other things.
-const PARTS: [(&str, &str); 5] = [
-    ("trees", "large snapshots"),
-    ("repos", "fetched commits"),
-    ("hub", "rows and archives"),
-    ("graph", "parsed files"),
-    ("downloads", "servers from uvx and npx"),
-];
+/// What the presets' launchers make under `{downloads}`.
+const LAUNCHER_FOLDERS: [&str; 2] = ["uv", "npm"];
+
+struct Part {
+    name: &'static str,
+    holds: String,
+    /// Only these are ever removed, since a variable may name a folder that holds other things.
+    folders: Vec<PathBuf>,
+}
+
+fn parts(root: &Path) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for (name, holds) in files::CACHE_PARTS {
+        parts.push(Part {
+            name,
+            holds: holds.into(),
+            folders: vec![root.join(name)],
+        });
+    }
+
+    let downloads = files::downloads_dir();
+    let holds = format!("servers from uvx and npx, in {}", downloads.display());
+    // Earlier releases kept them in the cache.
+    let mut folders = vec![root.join("downloads")];
+    if secrets::var("LOCARENA_DOWNLOADS").is_none() {
+        folders.push(downloads);
+    } else if !folders.contains(&downloads) {
+        folders.extend(LAUNCHER_FOLDERS.map(|name| downloads.join(name)));
+    }
+    parts.push(Part {
+        name: "downloads",
+        holds,
+        folders,
+    });
+    parts
+}
+
+fn clear(folder: &Path) -> Result<()> {
+    files::remove_tree(folder);
+    require!(
+        !folder.exists(),
+        "can't remove {}; check its permissions",
+        folder.display()
+    );
+    Ok(())
+}
 
 pub fn cache(action: CacheAction) -> Result<Output> {
     secrets::load_dotenv(Path::new("."))?;
@@ -26,26 +64,28 @@ pub fn cache(action: CacheAction) -> Result<Output> {
     let is_clearing = action == CacheAction::Clear;
     let mut bytes_by_part = Map::new();
     let mut rows = Vec::new();
-    for (part, holds) in PARTS {
-        let folder = root.join(part);
-        let bytes = size_of_tree(&folder);
-        if is_clearing {
-            files::remove_tree(&folder);
-            require!(
-                !folder.exists(),
-                "can't remove {}; check its permissions",
-                folder.display()
-            );
+    for part in parts(&root) {
+        let mut bytes = 0;
+        for folder in &part.folders {
+            bytes += size_of_tree(folder);
+            if is_clearing {
+                clear(folder)?;
+            }
         }
-        bytes_by_part.insert(part.into(), bytes.into());
+        bytes_by_part.insert(part.name.into(), bytes.into());
         let mebibytes = bytes as f64 / files::MIB as f64;
-        rows.push(vec![part.into(), format!("{mebibytes:.1}"), holds.into()]);
+        rows.push(vec![
+            part.name.into(),
+            format!("{mebibytes:.1}"),
+            part.holds,
+        ]);
     }
 
     let json = json!({
         "cleared": is_clearing,
         "bytes": bytes_by_part,
         "path": root.display().to_string(),
+        "downloads_path": files::downloads_dir().display().to_string(),
     });
     let heading = if is_clearing {
         "Cleared"

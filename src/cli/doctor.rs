@@ -9,12 +9,12 @@ use super::checks::{Checks, Status};
 use super::trial::{self, Search};
 use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
-use crate::contestant::Tool;
+use crate::contestant::{Sandbox, Tool};
 use crate::dataset::{self, Rows, predictions};
 use crate::estimate;
 use crate::evaluator::Offered;
 use crate::provider;
-use crate::record::Row;
+use crate::record::{Row, SandboxKind};
 use crate::runner::{self, Options, Plan, Request};
 use crate::snapshot::Repositories;
 use crate::support::files;
@@ -39,6 +39,7 @@ pub async fn doctor(path: &Path) -> Result<Output> {
         Err(error) => checks.add("rows", Err(error)),
     }
     check_repositories(&round, &rows, &mut checks);
+    check_sandbox(&round, &rows, &mut checks);
 
     for (key, contestant) in manifest.keyed_contestants() {
         if let Some(path) = &contestant.predictions {
@@ -143,6 +144,24 @@ fn check_repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
         );
     }
     check_git(to_fetch > 0, checks);
+}
+
+fn check_sandbox(round: &Round, rows: &[Row], checks: &mut Checks) {
+    let name = "sandbox";
+    let sandbox = match Sandbox::of(round, rows, Path::new(".")) {
+        Ok(sandbox) => sandbox,
+        Err(error) => return checks.add(name, Err(error)),
+    };
+    if sandbox.kind() == SandboxKind::Bubblewrap {
+        checks.note(name, Status::Passed, "servers run in bubblewrap");
+    } else if let Some(absence) = sandbox.absence {
+        checks.note(name, Status::Warning, absence);
+    } else {
+        checks.note(name, Status::Skipped, "the manifest turns it off");
+    }
+    for warning in sandbox.warnings {
+        checks.note(name, Status::Warning, warning);
+    }
 }
 
 fn check_git(is_needed: bool, checks: &mut Checks) {

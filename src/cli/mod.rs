@@ -177,6 +177,7 @@ async fn run(command: Command) -> Result<Output> {
         }
         Command::Schema => schema(),
         Command::Completions { shell } => completions(shell),
+        Command::Supervise { bridge, command } => match contestant::supervise(&command, bridge)? {},
         Command::Reap { folder } => contestant::reap(&folder).map(|()| Output::default()),
     }
 }

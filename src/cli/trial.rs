@@ -1,11 +1,13 @@
 //! Starts a contestant on the embedded row and makes one search, for `init` and `doctor`.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::Semaphore;
 
 use super::guess;
 use crate::config::{Contestant, Retrieve, Round};
-use crate::contestant::{self, IndexSharing, Launch, Server, Tool, Toolbox, WorkArea};
+use crate::contestant::{self, IndexSharing, Launch, Sandbox, Server, Tool, Toolbox, WorkArea};
 use crate::demo;
 use crate::evaluator::{Evaluator, Retrieval, Task, Transcript};
 use crate::runner::row::PreparedRow;
@@ -27,7 +29,7 @@ pub struct Search {
 /// An error says why the server didn't start, and what to do about it.
 pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
     contestant::check_launchable(round, key, contestant)?;
-    let work_area = WorkArea::open()?;
+    let work_area = WorkArea::open(Sandbox::of(round, &[], Path::new("."))?)?;
     let turns = Semaphore::new(1);
     let row = demo::rows()?
         .into_iter()

@@ -38,6 +38,8 @@ pub struct Contestant {
     pub env: BTreeMap<String, String>,
     /// Variables handed on from the environment or `.env`, where set.
     pub pass_env: Vec<String>,
+    /// `false` leaves its commands only a loopback of their own. It needs the sandbox. Default: `true`.
+    pub network: Option<bool>,
     /// Commands run before the server starts.
     pub prepare: Vec<Vec<String>>,
     /// Tool calls made before the model sees the server.
@@ -81,6 +83,10 @@ pub struct Retrieve {
 impl Contestant {
     pub fn offers_no_tools(&self) -> bool {
         self.tools.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.network == Some(false)
     }
 
     pub fn has_server(&self) -> bool {

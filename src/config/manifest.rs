@@ -33,6 +33,7 @@ pub struct Manifest {
     /// The panel for `judge`.
     pub judges: Vec<Evaluator>,
     pub limits: Limits,
+    pub sandbox: Sandbox,
     pub budget: Budget,
     /// The version of the metrics and the test: 1 or 2. Default: the latest, or that of a run that is resumed.
     #[schemars(with = "Option<u32>")]
@@ -58,6 +59,7 @@ impl Default for Manifest {
             evaluator: Evaluator::default(),
             judges: Vec::new(),
             limits: Limits::default(),
+            sandbox: Sandbox::default(),
             budget: Budget::default(),
             scoring: None,
             objective: default_objective(ScoringVersion::LATEST),
@@ -177,6 +179,24 @@ impl Default for Limits {
             max_preparing: None,
         }
     }
+}
+
+/// Keeps the fix out of the servers' reach.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub mode: SandboxMode,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxMode {
+    /// Use bubblewrap where it can run, and say so where it can't.
+    #[default]
+    Auto,
+    /// Refuse to run without it.
+    Require,
+    Off,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

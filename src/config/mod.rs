@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant, Retrieve};
 pub use evaluator::{Abilities, AbilitiesOf, Evaluator, EvaluatorKind};
-pub use manifest::{Dataset, DecisionRules, Manifest};
+pub use manifest::{Dataset, DecisionRules, Manifest, SandboxMode};
 use presets::Presets;
 pub use source::TomlSource;
 pub use stable::StableSettings;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::sandbox::{own_binary, refuse_clone_as_argument};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Round};
 use crate::support::error::bad_input;
@@ -13,8 +14,8 @@ use crate::support::{files, paths, secrets};
 
 /// The placeholders that are the same in every cell.
 pub fn fixed_variables(round: &Round) -> Variables {
-    let locarena = std::env::current_exe().unwrap_or_else(|_| "locarena".into());
-    let downloads = files::cache_dir().join("downloads");
+    let locarena = own_binary();
+    let downloads = files::downloads_dir();
     let mut variables = Variables::default();
     variables.set("locarena", locarena.to_string_lossy());
     variables.set("manifest_dir", round.folder.to_string_lossy());
@@ -88,7 +89,7 @@ fn file_beside_manifest(
 }
 
 /// The `prepare` commands and then the server's own, as far as they are known outside a cell.
-fn command_lines(round: &Round, contestant: &Contestant) -> Vec<Vec<String>> {
+pub fn command_lines(round: &Round, contestant: &Contestant) -> Vec<Vec<String>> {
     if contestant.offers_no_tools() {
         return Vec::new();
     }
@@ -142,6 +143,8 @@ fn check_one(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {
     for variable in contestant.headers_env.values() {
         secrets::required(variable, &format!("{name}'s `headers_env`"))?;
     }
+
+    refuse_clone_as_argument(round, key, contestant)?;
 
     // Only the first program must exist now, since it may build the others.
     let commands = command_lines(round, contestant);

@@ -2,20 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt::Display;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use tokio::net::UnixListener;
 use tokio::process::Command;
 
 use super::command::{command_line, fixed_variables};
 use super::process::{Log, Process, Streams};
+use super::sandbox::own_binary;
 use super::work_area::CellFolder;
 use super::{Launch, StartFailure, reaper};
 use crate::config::placeholders::Variables;
-use crate::record::Cause;
-use crate::support::{locked, secrets};
+use crate::record::{Cause, SandboxKind};
+use crate::support::{files, locked, secrets};
 
 /// What programs need to start and to find a package index. A proxy's password is hidden like any secret.
 const INHERITED: [&str; 20] = [
@@ -85,35 +90,85 @@ impl<'a> Launcher<'a> {
         for (name, value) in &contestant.env {
             environment.insert(name.clone(), self.variables.fill(value).into());
         }
-        let run_root = self.folder.work_area.root.clone();
-        environment.insert(reaper::MARK.into(), run_root.into());
+        let run = files::name_of(&self.folder.work_area.root);
+        environment.insert(reaper::MARK.into(), run.into());
         environment
     }
 
+    fn is_sandboxed(&self) -> bool {
+        self.folder.work_area.sandbox.kind() == SandboxKind::Bubblewrap
+    }
+
+    /// Whether its loopback is out of our reach, but for [`Launcher::spawn_behind_bridge`].
+    pub fn has_own_network(&self) -> bool {
+        self.is_sandboxed() && self.launch.contestant.is_offline()
+    }
+
     pub fn spawn(&self, command: &[String], streams: Streams) -> Result<Process, StartFailure> {
+        let stdin = match streams {
+            Streams::Protocol => Stdio::piped(),
+            Streams::Logged => Stdio::null(),
+        };
+        // A sandbox ends every helper by itself, and other systems let nobody adopt them.
+        let mut parent = Vec::new();
+        if cfg!(target_os = "linux") && !self.is_sandboxed() {
+            parent = supervisor(&[]);
+        }
+        self.spawn_under(parent, command, stdin, streams)
+    }
+
+    /// Starts an HTTP server, whose `address` in the sandbox is then reached through the socket that is returned.
+    pub fn spawn_behind_bridge(
+        &self,
+        command: &[String],
+        address: &str,
+    ) -> Result<(Process, PathBuf), StartFailure> {
+        // An abstract name, since the path of a cell may be too long for a socket.
+        let socket = PathBuf::from(format!("\0locarena-{:032x}", rand::random::<u128>()));
+        let listener = UnixListener::bind(&socket)
+            .and_then(UnixListener::into_std)
+            .map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
+        let stdin = OwnedFd::from(listener).into();
+        let parent = supervisor(&["--bridge", address]);
+        let process = self.spawn_under(parent, command, stdin, Streams::Logged)?;
+        Ok((process, socket))
+    }
+
+    fn spawn_under(
+        &self,
+        parent: Vec<OsString>,
+        command: &[String],
+        stdin: Stdio,
+        streams: Streams,
+    ) -> Result<Process, StartFailure> {
         let Launch {
             round, contestant, ..
         } = self.launch;
         let argv = command_line(round, contestant, command, &self.variables);
         let program = &argv[0];
-        let stdin = match streams {
-            Streams::Protocol => Stdio::piped(),
-            Streams::Logged => Stdio::null(),
+        let cant_run = |error: &dyn Display| {
+            let detail = format!("can't run `{program}`: {error}");
+            StartFailure::new(Cause::StartFailed, detail)
         };
-        let spawned = Command::new(program)
-            .args(&argv[1..])
+        let environment = self.environment();
+        // Behind another program, a missing one would look like a server that exits.
+        which::which_in(program, environment.get("PATH"), &self.folder.repo)
+            .map_err(|_| cant_run(&"there is no such program, or it is not executable"))?;
+
+        let mut words = self.folder.sandbox_prefix(contestant);
+        words.extend(parent);
+        words.extend(argv.iter().map(OsString::from));
+        let child = Command::new(&words[0])
+            .args(&words[1..])
             .current_dir(&self.folder.repo)
             .env_clear()
-            .envs(self.environment())
+            .envs(environment)
             .process_group(0)
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .spawn();
-        let child = spawned.map_err(|error| {
-            let detail = format!("can't run `{program}`: {error}");
-            StartFailure::new(Cause::StartFailed, detail)
-        })?;
+            .spawn()
+            .map_err(|error| cant_run(&error))?;
         Process::adopt(child, streams, &self.log, &self.folder.work_area)
     }
 
@@ -141,6 +196,14 @@ impl<'a> Launcher<'a> {
             )),
         }
     }
+}
+
+/// The words that put a command under `locarena supervise`.
+fn supervisor(options: &[&str]) -> Vec<OsString> {
+    let mut words = vec![own_binary().into(), "supervise".into()];
+    words.extend(options.iter().map(OsString::from));
+    words.push("--".into());
+    words
 }
 
 fn inherited_environment() -> BTreeMap<String, OsString> {

@@ -1,14 +1,18 @@
 //! Runs a declared contestant as a real MCP server. Nothing here knows any server by name.
 //!
 //! A [`WorkArea`] is the temporary folder of one run, and a [`CellFolder`] is one cell's part of it. [`Server::start`]
-//! runs `prepare`, starts the program there, shakes hands and makes the `setup` calls.
+//! runs `prepare`, starts the program there, shakes hands and makes the `setup` calls. Every command runs
+//! in the [`Sandbox`], where there is one.
 
 mod command;
 mod connect;
+mod http;
 mod launcher;
 mod process;
 mod reaper;
 mod reply;
+mod sandbox;
+mod supervisor;
 mod tool;
 mod toolbox;
 mod work_area;
@@ -29,6 +33,8 @@ use launcher::Launcher;
 use process::{Log, Process};
 pub use reaper::reap;
 pub use reply::ToolReply;
+pub use sandbox::Sandbox;
+pub use supervisor::supervise;
 pub use tool::Tool;
 pub use toolbox::Toolbox;
 pub use work_area::{CellFolder, WorkArea};

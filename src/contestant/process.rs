@@ -1,6 +1,8 @@
 //! A contestant's process, its log and its end.
 
+use std::collections::HashSet;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,13 +10,14 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::signal::unix::{self, SignalKind};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::StartFailure;
 use super::work_area::WorkArea;
 use crate::record::Cause;
-use crate::support::{locked, secrets};
+use crate::support::{files, locked, secrets};
 
 /// How long a server has to end by itself, and again after SIGTERM.
 pub const GRACE: Duration = Duration::from_millis(500);
@@ -75,7 +78,7 @@ pub enum Streams {
     Logged,
 }
 
-/// The leader of a process group. Dropping it kills the group.
+/// The leader of a process group. Dropping it kills the group, and all that it started.
 pub struct Process {
     child: Child,
     group: i32,
@@ -145,14 +148,22 @@ impl Process {
             signal_group(self.group, Signal::TERM);
             let _ = timeout(GRACE, self.wait()).await;
         }
-        signal_group(self.group, Signal::KILL);
+        self.kill();
         let _ = timeout(LAST_WORDS, futures::future::join_all(&mut self.drains)).await;
+    }
+
+    fn kill(&self) {
+        // Once it has been waited for, its number may be another's.
+        if self.child.id().is_some() {
+            kill_descendants(self.group);
+        }
+        signal_group(self.group, Signal::KILL);
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        signal_group(self.group, Signal::KILL);
+        self.kill();
         self.work_area.reaper.group_ended(self.group);
     }
 }
@@ -197,6 +208,51 @@ pub fn signal_group(leader: i32, signal: Signal) {
     {
         let _ = rustix::process::kill_process_group(leader, signal);
     }
+}
+
+/// Kills all that is below a process, in whatever group or session. Only Linux lists a process's children.
+pub fn kill_descendants(ancestor: i32) {
+    // Another namespace's `/proc` would give numbers that mean other processes here.
+    let own_entry = std::fs::read_link("/proc/self").unwrap_or_default();
+    if own_entry != Path::new(&std::process::id().to_string()) {
+        return;
+    }
+    let mut killed = HashSet::new();
+    // A process can start another between the look and the kill.
+    for _ in 0..100 {
+        let mut found = descendants(ancestor);
+        found.retain(|id| killed.insert(*id));
+        if found.is_empty() {
+            return;
+        }
+        for process in found.into_iter().filter_map(Pid::from_raw) {
+            let _ = rustix::process::kill_process(process, Signal::KILL);
+        }
+    }
+}
+
+fn descendants(ancestor: i32) -> Vec<i32> {
+    let mut found = Vec::new();
+    let mut pending = vec![ancestor];
+    while let Some(parent) = pending.pop() {
+        for thread in files::children(Path::new(&format!("/proc/{parent}/task"))) {
+            let listed = std::fs::read_to_string(thread.join("children")).unwrap_or_default();
+            for child in listed.split_whitespace().flat_map(str::parse::<i32>) {
+                found.push(child);
+                pending.push(child);
+            }
+        }
+    }
+    found
+}
+
+/// A scheduler signals all of a job's processes at once, and those that clear up must be the last to go.
+pub fn catch_signals_to_end() -> std::io::Result<[unix::Signal; 3]> {
+    Ok([
+        unix::signal(SignalKind::terminate())?,
+        unix::signal(SignalKind::interrupt())?,
+        unix::signal(SignalKind::hangup())?,
+    ])
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@
 
 use std::collections::HashSet;
 use std::io::{BufRead, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -13,9 +12,8 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::process::signal_group;
+use super::process::{catch_signals_to_end, kill_descendants, signal_group};
 use crate::support::error::require;
 use crate::support::{files, locked};
 
@@ -23,6 +21,11 @@ use crate::support::{files, locked};
 pub const MARK: &str = "LOCARENA_RUN";
 /// The reaper removes only a folder whose name starts with this.
 pub const FOLDER_PREFIX: &str = "locarena-run-";
+
+/// The name of the temporary folder that holds all of this user's runs, so that one mount hides them all.
+pub fn home_of_runs() -> String {
+    format!("locarena-{}", rustix::process::geteuid().as_raw())
+}
 
 /// The runner's handle on the reaper.
 pub struct Reaper(Mutex<Child>);
@@ -70,13 +73,9 @@ pub fn reap(root: &Path) -> Result<()> {
         files::name_of(root).starts_with(FOLDER_PREFIX),
         "`reap` is for locarena's own use"
     );
-    // A scheduler signals all of a job's processes at once, and the reaper must be the last to go.
-    let _caught = [
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::hangup())?,
-    ];
+    let _caught = catch_signals_to_end()?;
     for group in groups_left_by_the_runner() {
+        kill_descendants(group);
         signal_group(group, Signal::KILL);
     }
     // A marked process can start another between the look and the kill.
@@ -91,6 +90,10 @@ pub fn reap(root: &Path) -> Result<()> {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
     files::remove_tree(root);
+    // This fails, as it should, while another run has its folder there.
+    if files::parent(root).ends_with(home_of_runs()) {
+        let _ = std::fs::remove_dir(files::parent(root));
+    }
     Ok(())
 }
 
@@ -111,7 +114,7 @@ fn groups_left_by_the_runner() -> HashSet<i32> {
 }
 
 fn marked_processes(root: &Path) -> Vec<Pid> {
-    let mark = [MARK.as_bytes(), b"=", root.as_os_str().as_bytes()].concat();
+    let mark = format!("{MARK}={}", files::name_of(root)).into_bytes();
     let mut marked = Vec::new();
     for process in files::children(Path::new("/proc")) {
         let environment = std::fs::read(process.join("environ")).unwrap_or_default();

@@ -1,18 +1,26 @@
 //! A run's temporary folder, and each cell's part of it.
 
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
 
-use super::reaper::{FOLDER_PREFIX, Reaper};
+use super::reaper::{FOLDER_PREFIX, Reaper, home_of_runs};
+use super::sandbox::{CellPaths, Sandbox};
+use crate::config::Contestant;
 use crate::support::error::refuse;
 use crate::support::{blocking, files};
 
 pub struct WorkArea {
     pub root: PathBuf,
     pub(super) reaper: Reaper,
+    pub(super) sandbox: Sandbox,
+    /// The folders of this run and of all others.
+    all_areas: Vec<PathBuf>,
     paths_given: AtomicUsize,
 }
 
@@ -24,16 +32,17 @@ pub struct CellFolder {
 }
 
 impl WorkArea {
-    pub fn open() -> Result<Arc<WorkArea>> {
+    pub fn open(sandbox: Sandbox) -> Result<Arc<WorkArea>> {
         let parent = temporary_folder_outside_git()?;
-        let folder = tempfile::Builder::new()
-            .prefix(FOLDER_PREFIX)
-            .tempdir_in(&parent)
+        let folder = new_run_folder(&parent)
             .with_context(|| format!("can't write in {}; set TMPDIR", parent.display()))?;
         let reaper = Reaper::start(folder.path())?;
+        let all_areas = vec![folder.path().to_path_buf(), parent.join(home_of_runs())];
         Ok(Arc::new(WorkArea {
             root: folder.keep(),
             reaper,
+            sandbox,
+            all_areas,
             paths_given: AtomicUsize::new(0),
         }))
     }
@@ -56,11 +65,11 @@ impl WorkArea {
         name: &str,
         snapshot: Option<&Path>,
     ) -> Result<CellFolder> {
-        let folder = self.unused_path();
+        // The level between keeps other cells and snapshots from being its neighbours.
+        let folder = self.unused_path().join("c");
         let cell_folder = CellFolder {
             work_area: self.clone(),
             repo: folder.join(name),
-
             folder,
         };
         let snapshot = snapshot.map(Path::to_path_buf);
@@ -82,6 +91,28 @@ impl Drop for WorkArea {
     }
 }
 
+fn new_run_folder(temporary: &Path) -> std::io::Result<tempfile::TempDir> {
+    let home = temporary.join(home_of_runs());
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(FOLDER_PREFIX);
+    // A run that ends removes the home if it is empty, which may be just as this one begins.
+    for _ in 0..5 {
+        let _ = std::fs::DirBuilder::new().mode(0o700).create(&home);
+        let Ok(metadata) = home.symlink_metadata() else {
+            continue;
+        };
+        // Anyone can take a name in a shared folder.
+        if !metadata.is_dir() || metadata.uid() != rustix::process::geteuid().as_raw() {
+            break;
+        }
+        match builder.tempdir_in(&home) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            made => return made,
+        }
+    }
+    builder.tempdir_in(temporary)
+}
+
 /// Inside a work tree, a server that runs git would find that repository's history.
 fn temporary_folder_outside_git() -> Result<PathBuf> {
     for folder in [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()] {
@@ -99,6 +130,16 @@ impl CellFolder {
             0 => self.folder.join("scratch"),
             _ => self.folder.join(format!("scratch-{number}")),
         }
+    }
+
+    /// The words that confine a command of `contestant` to this cell; none without a sandbox.
+    pub(super) fn sandbox_prefix(&self, contestant: &Contestant) -> Vec<OsString> {
+        let paths = CellPaths {
+            work_areas: &self.work_area.all_areas,
+            folder: &self.folder,
+            repo: &self.repo,
+        };
+        self.work_area.sandbox.prefix(contestant, &paths)
     }
 
     fn saved_copy(&self) -> PathBuf {
@@ -131,7 +172,6 @@ impl CellFolder {
 
 impl Drop for CellFolder {
     fn drop(&mut self) {
-        files::remove_tree(&self.folder);
-        files::remove_tree(&self.saved_copy());
+        files::remove_tree(files::parent(&self.folder));
     }
 }

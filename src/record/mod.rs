@@ -6,6 +6,7 @@ mod cause;
 mod cell;
 mod metric;
 mod row;
+mod sandbox;
 mod span;
 mod step;
 mod usage;
@@ -18,6 +19,7 @@ pub use row::{
     Coverage, DatasetRecord, Keep, Origin, Row, RowRecord, Screening, Source, Unevaluable,
     seeded_rank,
 };
+pub use sandbox::SandboxKind;
 pub use span::Span;
 pub use step::{ModelEnding, ModelStep, Step, ToolStep};
 pub use usage::{Price, Usage};

@@ -70,6 +70,7 @@ fn record(arena: &Arena) -> Result<Record> {
         model,
         servers: state.servers,
         provenance: run.provenance.clone(),
+        sandbox: Some(run.identity.sandbox),
         cost_approval: run.identity.approval,
         spend,
         shards: plan.shard.map(|shard| shard.count),

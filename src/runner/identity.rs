@@ -11,7 +11,7 @@ use super::Plan;
 use super::shard::Shard;
 use crate::bundle::{Approval, Mode, Provenance};
 use crate::config::StableSettings;
-use crate::record::ScoringVersion;
+use crate::record::{SandboxKind, ScoringVersion};
 use crate::support::{digest, files};
 
 /// Of `run.json` with its journal, and of `approval.json`.
@@ -42,6 +42,9 @@ pub struct Identity {
     pub shard: Option<Shard>,
     pub fingerprint: Fingerprint,
     pub approval: Approval,
+    /// The weakest that any of its servers has had so far.
+    #[serde(default)]
+    pub sandbox: SandboxKind,
 }
 
 /// A digest for each thing whose change would change the answers.
@@ -69,6 +72,7 @@ impl Identity {
             shard: plan.shard,
             fingerprint,
             approval,
+            sandbox: SandboxKind::Bubblewrap,
         }
     }
 

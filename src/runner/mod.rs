@@ -42,11 +42,12 @@ use stop::{Stopper, until_interrupted};
 
 use crate::bundle::Bundle;
 use crate::config::Round;
-use crate::contestant::{self, WorkArea};
+use crate::contestant::{self, Sandbox, WorkArea};
 use crate::dataset::predictions;
 use crate::evaluator::{self, Evaluator, Setup};
 use crate::record::Answer;
 use crate::snapshot::Repositories;
+use crate::support::note;
 
 pub enum Finished {
     Sealed {
@@ -110,7 +111,14 @@ impl Arena {
         let approval = approval::require(&plan)?;
         plan.check_keys()?;
 
-        let run = Arc::new(Run::open(&plan, approval, "")?);
+        let sandbox = Sandbox::of(round, &plan.rows, &plan.out)?;
+        for notice in sandbox.notices() {
+            note(format!("warning: {notice}"));
+        }
+
+        let mut run = Run::open(&plan, approval, "")?;
+        run.record_sandbox(sandbox.kind())?;
+        let run = Arc::new(run);
         let stopper = Stopper::default();
 
         let setup = Setup {
@@ -126,7 +134,7 @@ impl Arena {
                 .transpose()?,
             turns: Semaphore::new(plan.max_preparing()),
             frontier: Frontier::new(&plan)?,
-            work_area: WorkArea::open()?,
+            work_area: WorkArea::open(sandbox)?,
             plan,
             run,
             repositories,

@@ -12,7 +12,7 @@ use super::progress::Progress;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, Provenance};
 use crate::provider::Meter;
-use crate::record::ScoringVersion;
+use crate::record::{SandboxKind, ScoringVersion};
 use crate::support::error::{Exit, refuse, require};
 use crate::support::{files, locked, note};
 
@@ -165,6 +165,17 @@ impl Run {
             state: Mutex::new(state),
             _lock: lock,
         })
+    }
+
+    /// A run is only as confined as the least confined of its sittings.
+    pub fn record_sandbox(&mut self, sandbox: SandboxKind) -> Result<()> {
+        if sandbox >= self.identity.sandbox {
+            return Ok(());
+        }
+        self.identity.sandbox = sandbox;
+        self.identity
+            .write(&self.folder)
+            .map_err(|error| Exit::Incomplete.unless_stated(error))
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

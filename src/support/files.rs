@@ -185,6 +185,26 @@ pub fn wait_for_lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
+/// The cache's folders, and what each holds. `LOCARENA_CACHE` may name a folder that holds other things too.
+pub const CACHE_PARTS: [(&str, &str); 4] = [
+    ("trees", "large snapshots"),
+    ("repos", "fetched commits"),
+    ("hub", "rows and archives"),
+    ("graph", "parsed files"),
+];
+
+/// Where launchers keep what they fetch. Servers are told of it, so it lies far from the cache, which holds fixes.
+pub fn downloads_dir() -> PathBuf {
+    let folder = match secrets::var("LOCARENA_DOWNLOADS") {
+        Some(chosen) => PathBuf::from(chosen),
+        None => {
+            let user_data = dirs::data_local_dir().unwrap_or_else(std::env::temp_dir);
+            user_data.join("locarena-servers/downloads")
+        }
+    };
+    std::path::absolute(&folder).unwrap_or(folder)
+}
+
 pub fn cache_dir() -> PathBuf {
     let folder = match secrets::var("LOCARENA_CACHE") {
         Some(chosen) => PathBuf::from(chosen),

@@ -14,6 +14,7 @@ mod onboarding;
 mod providers;
 mod reports;
 mod resume;
+mod sandbox;
 mod shards;
 mod sources;
 mod stored;

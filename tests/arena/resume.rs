@@ -159,22 +159,21 @@ fn a_changed_server_model_prompt_or_dataset_starts_anew_and_says_why() {
 #[cfg(target_os = "linux")]
 #[test]
 fn no_server_outlives_its_cell_or_its_runner() {
-    let is_alive = |pid: &str| {
-        std::fs::read_to_string(format!("/proc/{pid}/stat"))
-            .is_ok_and(|stat| !stat.contains(") Z "))
-    };
-    for (settings, signal, code) in [
-        ("", None, Some(0)),
-        ("escape mute", Some(Signal::INT), Some(130)),
-        ("escape mute", Some(Signal::KILL), None),
+    let off = "sandbox.mode = \"off\"";
+    for (top, settings, signal, code) in [
+        ("", "", None, Some(0)),
+        ("", "escape mute", Some(Signal::INT), Some(130)),
+        ("", "escape mute", Some(Signal::KILL), None),
+        (off, "escape mute", Some(Signal::INT), Some(130)),
+        (off, "escape mute", Some(Signal::KILL), None),
     ] {
         let world = World::new();
         world.write("log", "");
         let log = world.path("log");
         let server = fake(&format!("grandchild {settings} log={}", log.display()));
-        world.round("", &fake(""), &server);
+        world.round(top, &fake(""), &server);
         let mut runner = start(&world, "run round.toml");
-        eventually(|| world.read("log").lines().count() == 4);
+        eventually(|| world.read("log").lines().count() == 2);
         if let Some(signal) = signal {
             world
                 .run("run round.toml")
@@ -183,7 +182,7 @@ fn no_server_outlives_its_cell_or_its_runner() {
             kill_process(Pid::from_child(&runner), signal).unwrap();
         }
         assert_eq!(runner.wait().unwrap().code(), code);
-        eventually(|| !world.read("log").lines().any(is_alive));
+        eventually(|| !crate::support::is_any_process_given(log.to_str().unwrap()));
     }
 }
 

@@ -269,3 +269,13 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(2));
     }
 }
+
+/// Whether a live process has `text` in its command line. A sandboxed one's own idea of its number is of no use here.
+#[cfg(target_os = "linux")]
+pub fn is_any_process_given(text: &str) -> bool {
+    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
+    processes.any(|process| {
+        let line = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&line).contains(text)
+    })
+}

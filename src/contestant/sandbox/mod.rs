@@ -1,0 +1,207 @@
+//! Keeps the fix out of a server's reach, with bubblewrap.
+//!
+//! A command sees the whole machine, except for what `hidden` lists. `named` finds the paths that a contestant
+//! needs all the same, `mirror` decides what follows when one lies in a clone, and `view` turns all that into
+//! mounts. They are worked out once for a run, so a cell pays for one more `exec` and nothing else.
+
+mod hidden;
+mod mirror;
+mod named;
+mod view;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, bail};
+
+use crate::config::{Contestant, Round, SandboxMode};
+use crate::record::{Row, SandboxKind};
+use crate::support::error::refuse;
+use crate::support::{files, text};
+use mirror::Mirror;
+pub(super) use mirror::refuse_clone_as_argument;
+use named::Named;
+use view::View;
+
+/// The first process in the new namespace takes all the others with it, however they left their group.
+const CONFINEMENT: [&str; 10] = [
+    "--unshare-user",
+    "--unshare-pid",
+    "--cap-drop",
+    "ALL",
+    "--die-with-parent",
+    "--dev-bind",
+    "/",
+    "/",
+    "--proc",
+    "/proc",
+];
+
+const REMEDY: &str = "install bubblewrap (Linux only), and allow user namespaces";
+
+#[derive(Default)]
+pub struct Sandbox {
+    /// None if servers run without it.
+    bubblewrap: Option<PathBuf>,
+    /// By contestant.
+    views: HashMap<String, View>,
+    /// Why there is no sandbox, where one was wanted.
+    pub absence: Option<String>,
+    /// What the user should know about single contestants.
+    pub warnings: Vec<String>,
+}
+
+impl Sandbox {
+    /// For a run of `rows` that writes under `out`.
+    pub fn of(round: &Round, rows: &[Row], out: &Path) -> Result<Sandbox> {
+        let mut sandbox = Sandbox::default();
+        let mode = round.manifest.sandbox.mode;
+        if mode != SandboxMode::Off {
+            let needs_own_network = servers(round).any(Contestant::is_offline);
+            match working_bubblewrap(needs_own_network) {
+                Ok(program) => sandbox.bubblewrap = Some(program),
+                Err(error) if mode == SandboxMode::Require => {
+                    let message = format!(
+                        "the sandbox is required, but {error}; {REMEDY}, or set mode = \"auto\""
+                    );
+                    refuse!(round.source.complaint("sandbox.mode", &message));
+                }
+                Err(error) => {
+                    sandbox.absence = Some(format!(
+                        "servers run without a sandbox, so one that looks for the fix can find it: \
+                         {error}; {REMEDY}, or set mode = \"off\" under [sandbox]"
+                    ));
+                }
+            }
+        }
+        if sandbox.bubblewrap.is_some() {
+            // Only what exists can be hidden, and a run fills these while its first servers are at work.
+            let _ = files::create_dir(&files::cache_dir());
+            let _ = files::create_dir(&files::downloads_dir());
+        }
+
+        let mirrors = Mirror::all(round, rows);
+        let hidden = hidden::paths(round, out);
+        for contestant in servers(round) {
+            if !sandbox.views.contains_key(&contestant.name) {
+                sandbox.admit(round, contestant, &mirrors, &hidden);
+            }
+        }
+        Ok(sandbox)
+    }
+
+    fn admit(
+        &mut self,
+        round: &Round,
+        contestant: &Contestant,
+        mirrors: &[Mirror],
+        hidden: &[PathBuf],
+    ) {
+        let name = &contestant.name;
+        let named = Named::by(round, contestant);
+        let mut view = View::default();
+        view.show(&own_binary());
+        view.show(&files::downloads_dir());
+        view.keep_folder(&round.folder);
+        for path in &named.programs {
+            view.show(path);
+        }
+        for mirror in mirrors {
+            let warning = mirror.conceal(&named, &mut view);
+            self.warnings
+                .extend(warning.map(|warning| format!("{name} {warning}")));
+        }
+        for path in hidden {
+            view.hide(path);
+        }
+        self.views.insert(name.clone(), view);
+
+        if contestant.is_offline() && self.bubblewrap.is_none() {
+            self.warnings.push(format!(
+                "{name} can use the network, since `network = false` needs the sandbox; \
+                 set mode = \"require\" under [sandbox] to refuse such a run"
+            ));
+        }
+    }
+
+    pub fn kind(&self) -> SandboxKind {
+        match self.bubblewrap {
+            Some(_) => SandboxKind::Bubblewrap,
+            None => SandboxKind::None,
+        }
+    }
+
+    /// All that a run has to tell before it starts.
+    pub fn notices(&self) -> Vec<&String> {
+        if self.views.is_empty() {
+            return Vec::new();
+        }
+        self.absence.iter().chain(&self.warnings).collect()
+    }
+
+    /// The words to put before a command of `contestant`; none without a sandbox.
+    pub(super) fn prefix(&self, contestant: &Contestant, cell: &CellPaths<'_>) -> Vec<OsString> {
+        let Some(bubblewrap) = &self.bubblewrap else {
+            return Vec::new();
+        };
+        let known = self.views.get(&contestant.name);
+        let mut view = known.cloned().unwrap_or_default();
+        for folder in cell.work_areas {
+            view.hide(folder);
+        }
+        view.show(cell.folder);
+
+        let mut words: Vec<OsString> = vec![bubblewrap.into()];
+        words.extend(CONFINEMENT.map(OsString::from));
+        if contestant.is_offline() {
+            words.push("--unshare-net".into());
+        }
+        words.extend(view.mounts());
+        words.extend(["--chdir".into(), cell.repo.into(), "--".into()]);
+        words
+    }
+}
+
+pub(super) struct CellPaths<'a> {
+    /// The folders that hold every run's cells and snapshots.
+    pub work_areas: &'a [PathBuf],
+    pub folder: &'a Path,
+    pub repo: &'a Path,
+}
+
+pub(super) fn own_binary() -> PathBuf {
+    std::env::current_exe().unwrap_or_else(|_| "locarena".into())
+}
+
+/// The contestants and companions for which some command is run.
+fn servers(round: &Round) -> impl Iterator<Item = &Contestant> {
+    let entered = round.manifest.all_contestants();
+    entered
+        .flat_map(|contestant| std::iter::once(contestant).chain(round.companions_of(contestant)))
+        .filter(|contestant| contestant.has_server() && !contestant.offers_no_tools())
+}
+
+/// Only a trial tells, since a container or a security policy can refuse what the kernel offers.
+fn working_bubblewrap(needs_own_network: bool) -> Result<PathBuf> {
+    let Ok(program) = which::which("bwrap") else {
+        bail!("`bwrap` is not on PATH");
+    };
+    let mut trial = Command::new(&program);
+    trial.args(CONFINEMENT);
+    if needs_own_network {
+        trial.arg("--unshare-net");
+    }
+    trial.args(["--chdir", "/", "--"]);
+    trial.arg(own_binary()).arg("--version");
+    let output = match trial.stdin(Stdio::null()).output() {
+        Ok(output) => output,
+        Err(error) => bail!("`bwrap` can't be started ({error})"),
+    };
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        bail!("`bwrap` can't run here ({})", text::first_line(&stderr));
+    }
+    Ok(program)
+}
