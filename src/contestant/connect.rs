@@ -86,7 +86,7 @@ pub async fn connect(
         }
         if is_refusal {
             refusals.push(error.to_string());
-        } else if process::survives(process, process::GRACE).await {
+        } else if process::survives(process, process::DYING).await {
             return Err(start_failed(format!("the handshake failed: {error}")));
         } else {
             return Err(exited(process));

@@ -275,7 +275,7 @@ impl Server {
             Err(ServiceError::McpError(error)) => ToolReply::error(error.message),
             Err(ServiceError::TransportClosed) => {
                 // The pipe closes a moment before the status, which tells why, can be read.
-                process::survives(&mut self.process, process::GRACE).await;
+                process::survives(&mut self.process, process::DYING).await;
                 ToolReply::died()
             }
             Err(ServiceError::ResponseTooLarge { .. }) => {

@@ -21,6 +21,9 @@ use crate::support::{files, locked, secrets};
 
 /// How long a server has to end by itself, and again after SIGTERM.
 pub const GRACE: Duration = Duration::from_millis(500);
+/// How long after its pipes have closed a process's end may come to be known. In a sandbox on a busy machine,
+/// several processes must each get their turn first.
+pub const DYING: Duration = Duration::from_secs(3);
 /// How long a pipe is still read after its process has ended.
 pub const LAST_WORDS: Duration = Duration::from_millis(100);
 const MAX_LOG_BYTES: usize = 16 << 10;
