@@ -14,10 +14,19 @@ use serde_json::{Value, json};
 struct Fake {
     settings: HashMap<String, String>,
     calls: usize,
+    has_index: bool,
+}
+
+/// Fills in what no JSON library would write.
+fn written(message: &Value) -> String {
+    let deep = "[".repeat(129) + &"]".repeat(129);
+    let json = message.to_string();
+    json.replace("HALF-EMOJI", "\\ud83d")
+        .replace("\"DEEP\"", &deep)
 }
 
 fn send(message: &Value) {
-    println!("{message}");
+    println!("{}", written(message));
 }
 
 fn text(reply: impl Into<String>) -> Value {
@@ -85,6 +94,9 @@ impl Fake {
         } else {
             vec![taking("search", json!({"query": string}))]
         };
+        if self.is("late-tools") && !self.has_index {
+            tools.retain(|tool| tool["name"] == "index");
+        }
         if self.is("odd-schemas") {
             tools.extend([
                 json!({"name": "repo.stats", "inputSchema": {"$schema": "x", "type": "object"}}),
@@ -123,6 +135,10 @@ impl Fake {
     fn call(&mut self, params: &Value) -> Result<Value, &'static str> {
         let arguments = &params["arguments"];
         if params["name"] == "index" {
+            self.has_index = true;
+            if self.is("late-tools") {
+                send(&json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}));
+            }
             let id = format!("index of {}", arguments["path"]);
             return Ok(text(json!({"id": id}).to_string()));
         }
@@ -138,6 +154,11 @@ impl Fake {
                 println!("noise");
                 eprintln!("{}", "noise ".repeat(40));
             }
+        }
+        // Large ids, so that few pings are enough to show whether their answers pile up.
+        for number in 0..self.number("pings").unwrap_or(0) {
+            let id = format!("{number}{}", "x".repeat(50_000));
+            println!(r#"{{"jsonrpc": "2.0", "id": "{id}", "method": "ping"}}"#);
         }
         if self.is("roots") {
             return Ok(text(format!("{}/src/a.py", ask_for_root())));
@@ -172,6 +193,14 @@ impl Fake {
         if let Some(address) = self.settings.get("dial") {
             let is_reached = std::net::TcpStream::connect(address).is_ok();
             return text(if is_reached { "src/b.py" } else { "src/c.py" });
+        }
+        if self.is("half-emoji") {
+            return text(format!("{answer} HALF-EMOJI"));
+        }
+        if self.is("deep") {
+            let mut result = text(answer);
+            result["structuredContent"] = json!({"tree": "DEEP"});
+            return result;
         }
         if self.is("structured") {
             let mut result = text("1 match");
@@ -240,10 +269,17 @@ impl Fake {
         })
     }
 
-    /// Without sessions, in plain JSON, and only for those who know the key.
+    /// Without sessions, in plain JSON or as `events`, and only for those who know the key.
     fn serve_http(&mut self, port: usize) {
         let server = tiny_http::Server::http(format!("127.0.0.1:{port}")).unwrap();
         for mut request in server.incoming_requests() {
+            if let Some(target) = self.settings.get("redirect")
+                && request.url() == "/mcp"
+            {
+                let location: tiny_http::Header = format!("location: {target}").parse().unwrap();
+                let _ = request.respond(tiny_http::Response::empty(307).with_header(location));
+                continue;
+            }
             let allowed = request
                 .headers()
                 .iter()
@@ -258,8 +294,13 @@ impl Fake {
             } else {
                 202
             };
-            let body = reply.map(|reply| reply.to_string()).unwrap_or_default();
-            let content_type: tiny_http::Header = "content-type: application/json".parse().unwrap();
+            let mut body = reply.as_ref().map(written).unwrap_or_default();
+            let mut content_type = "content-type: application/json";
+            if self.is("events") && status == 200 {
+                body = format!("data: {body}\n\n");
+                content_type = "content-type: text/event-stream";
+            }
+            let content_type: tiny_http::Header = content_type.parse().unwrap();
             let response = tiny_http::Response::from_string(body)
                 .with_status_code(status)
                 .with_header(content_type);
@@ -274,7 +315,11 @@ fn main() {
         let (name, value) = argument.split_once('=').unwrap_or((&argument, ""));
         settings.insert(name.to_string(), value.to_string());
     }
-    let mut fake = Fake { settings, calls: 0 };
+    let mut fake = Fake {
+        settings,
+        calls: 0,
+        has_index: false,
+    };
     if fake.is("leak") {
         eprintln!("{:?}", std::env::vars().collect::<Vec<_>>());
     }

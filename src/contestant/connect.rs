@@ -15,6 +15,7 @@ use super::StartFailure;
 use super::http::Endpoint;
 use super::launcher::Launcher;
 use super::process::{self, Process, Streams};
+use super::transport::over_pipes;
 use crate::config::Contestant;
 use crate::record::Cause;
 
@@ -116,7 +117,7 @@ async fn over_stdio(
     process: &mut Option<Process>,
 ) -> Result<Greeting, StartFailure> {
     let spawned = launcher.spawn(&contestant.command_line(), Streams::Protocol)?;
-    let pipes = process.insert(spawned).pipes()?;
-    let handshake = handler.serve_with_lifecycle(pipes, mode);
+    let (stdout, stdin) = process.insert(spawned).pipes()?;
+    let handshake = handler.serve_with_lifecycle(over_pipes(stdout, stdin), mode);
     Ok(process::unless_it_dies(process, handshake).await)
 }

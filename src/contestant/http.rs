@@ -11,8 +11,10 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 
 use super::StartFailure;
 use super::connect::{exited, start_failed};
+use super::http_client::RepairingClient;
 use super::launcher::Launcher;
 use super::process::{self, Process, Streams};
+use super::transport::Bounded;
 use crate::config::Contestant;
 use crate::support::{self, secrets};
 
@@ -53,10 +55,11 @@ impl Endpoint {
         })
     }
 
-    pub fn transport(&self) -> StreamableHttpClientTransport<reqwest::Client> {
+    pub fn transport(&self) -> Bounded<StreamableHttpClientTransport<RepairingClient>> {
         let config = StreamableHttpClientTransportConfig::with_uri(self.url.as_str())
             .custom_headers(self.headers.clone());
-        StreamableHttpClientTransport::with_client(self.client.clone(), config)
+        let client = RepairingClient(self.client.clone());
+        Bounded::new(StreamableHttpClientTransport::with_client(client, config))
     }
 }
 

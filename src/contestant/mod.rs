@@ -7,20 +7,23 @@
 mod command;
 mod connect;
 mod http;
+mod http_client;
 mod launcher;
 mod process;
 mod reaper;
+mod repair;
 mod reply;
 mod sandbox;
 mod supervisor;
 mod tool;
 mod toolbox;
+mod transport;
 mod work_area;
 
 use std::time::{Duration, Instant};
 
 use rmcp::ServiceError;
-use rmcp::model::CallToolRequestParams;
+use rmcp::model::{CallToolRequestParams, Tool as ListedTool};
 use tokio::sync::Semaphore;
 
 use crate::config::placeholders::Variables;
@@ -133,9 +136,15 @@ impl Server {
         if !contestant.reuse_setup {
             self.keep_index(launch).await;
         }
-        self.greet_in_time(launch, &launcher).await?;
+        let mut listed = self.greet_in_time(launch, &launcher).await?;
         self.variables = launcher.variables;
         self.set_up(launch).await?;
+        if !contestant.setup.is_empty()
+            && let Some(current) = self.list_tools_again().await
+        {
+            listed = current;
+        }
+        self.tools = allowed_tools(&listed, contestant)?;
         if contestant.reuse_setup {
             self.keep_index(launch).await;
         }
@@ -186,6 +195,13 @@ impl Server {
         Ok(())
     }
 
+    /// A server may offer a tool only once it has an index. Its `tools/list_changed` can come after the reply to
+    /// the last `setup` call, so it is asked whether or not that has come.
+    async fn list_tools_again(&self) -> Option<Vec<ListedTool>> {
+        let listing = self.client.as_ref()?.list_all_tools();
+        tokio::time::timeout(self.timeout, listing).await.ok()?.ok()
+    }
+
     /// If the copy fails, the next attempt simply prepares again.
     async fn keep_index(&mut self, launch: Launch<'_>) {
         if launch.index == IndexSharing::Keep {
@@ -197,7 +213,7 @@ impl Server {
         &mut self,
         launch: Launch<'_>,
         launcher: &Launcher<'_>,
-    ) -> Result<(), StartFailure> {
+    ) -> Result<Vec<ListedTool>, StartFailure> {
         let seconds = launch.round.manifest.limits.start_timeout_s;
         let start = Instant::now();
         let greeting = self.greet(launcher, launch.contestant);
@@ -218,7 +234,7 @@ impl Server {
         &mut self,
         launcher: &Launcher<'_>,
         contestant: &Contestant,
-    ) -> Result<(), StartFailure> {
+    ) -> Result<Vec<ListedTool>, StartFailure> {
         let client = connect::connect(launcher, contestant, &mut self.process).await?;
         let client = self.client.insert(client);
         if let Some(info) = client.peer_info() {
@@ -228,17 +244,15 @@ impl Server {
             }
             self.instructions = info.instructions.as_deref().map(secrets::scrub);
         }
-        let listed = match client.list_all_tools().await {
-            Ok(listed) => listed,
+        match client.list_all_tools().await {
+            Ok(listed) => Ok(listed),
             Err(error) => {
                 // If it is dying, its status tells why.
                 process::survives(&mut self.process, process::LAST_WORDS).await;
                 let detail = format!("can't list its tools: {error}");
-                return Err(StartFailure::new(Cause::ToolListFailed, detail));
+                Err(StartFailure::new(Cause::ToolListFailed, detail))
             }
-        };
-        self.tools = allowed_tools(&listed, contestant)?;
-        Ok(())
+        }
     }
 
     /// Calls one of [`Server::tools`]. Any failure is a reply that the model gets to see.
@@ -278,9 +292,7 @@ impl Server {
                 process::survives(&mut self.process, process::DYING).await;
                 ToolReply::died()
             }
-            Err(ServiceError::ResponseTooLarge { .. }) => {
-                ToolReply::error("the reply was over the limit of 16 MiB")
-            }
+            Err(ServiceError::ResponseTooLarge { .. }) => ToolReply::error(repair::TOO_LARGE),
             Err(error) => {
                 if process::survives(&mut self.process, process::LAST_WORDS).await {
                     ToolReply::error(error)
@@ -315,10 +327,10 @@ fn short_label(label: &str) -> String {
 
 /// The listed tools that the contestant's `tools` allows, which is all of them if it is not set.
 fn allowed_tools(
-    listed: &[rmcp::model::Tool],
+    listed: &[ListedTool],
     contestant: &Contestant,
 ) -> Result<Vec<Tool>, StartFailure> {
-    let is_allowed = |tool: &&rmcp::model::Tool| match &contestant.tools {
+    let is_allowed = |tool: &&ListedTool| match &contestant.tools {
         Some(allowed) => allowed.iter().any(|name| *name == tool.name),
         None => true,
     };

@@ -19,4 +19,5 @@ mod shards;
 mod sources;
 mod stored;
 mod support;
+mod transport;
 mod verdicts;
