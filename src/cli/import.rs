@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::project::Project;
 use crate::config::Contestant;
 use crate::config::presets::Presets;
 use crate::support::error::{refuse, require};
@@ -23,25 +24,6 @@ pub struct Imported {
     pub withheld: BTreeMap<String, String>,
     /// What the user has to know or do.
     pub remarks: Vec<String>,
-}
-
-/// An editor's name for the project's folder is our `{repo}`, unless it leads to the server's own script.
-fn with_repo(text: &str) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let home = dirs::home_dir().unwrap_or_default();
-    let text = text.replace("${userHome}", &home.to_string_lossy());
-    let project = pattern!(r"\$\{(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR)\}");
-    let expanded = project
-        .replace_all(&text, regex::NoExpand(&here.to_string_lossy()))
-        .into_owned();
-    let path = Path::new(&expanded);
-    if path == here {
-        "{repo}".into()
-    } else if path.is_file() {
-        expanded
-    } else {
-        project.replace_all(&text, "{repo}").into()
-    }
 }
 
 /// The preset of the program that `command` runs, whose settings are the best that we know for it.
@@ -73,7 +55,7 @@ fn package_name(word: &str) -> String {
 }
 
 impl Imported {
-    pub fn from_command(command: &[String]) -> Imported {
+    pub fn from_command(command: &[String], project: &Project) -> Imported {
         let mut imported = Imported::default();
         let secret_values = secrets::in_command(command);
         for word in command {
@@ -81,7 +63,7 @@ impl Imported {
             for secret in &secret_values {
                 word = word.replace(secret, "REMOVED");
             }
-            imported.contestant.command.push(with_repo(&word));
+            imported.contestant.command.push(project.with_repo(&word));
         }
         if !secret_values.is_empty() {
             imported.remark("what looked like a secret in `command` now reads REMOVED; give it through `pass_env`");
@@ -95,9 +77,9 @@ impl Imported {
         imported
     }
 
-    pub fn from_file(path: &Path, only: &[String]) -> Result<Vec<Imported>> {
+    pub fn from_file(path: &Path, only: &[String], project: &Project) -> Result<Vec<Imported>> {
         let settings = read_settings(path)?;
-        let entries = server_entries(&settings)?;
+        let entries = server_entries(&settings, project)?;
         let names: Vec<&String> = entries.iter().map(|(name, _)| *name).collect();
         require!(
             !names.is_empty(),
@@ -121,7 +103,7 @@ impl Imported {
                 only.contains(name)
             };
             if is_wanted {
-                let server = Imported::from_entry(name, entry)
+                let server = Imported::from_entry(name, entry, project)
                     .with_context(|| path.display().to_string())?;
                 servers.push(server);
             }
@@ -129,8 +111,8 @@ impl Imported {
         Ok(servers)
     }
 
-    fn from_entry(name: &str, entry: &Value) -> Result<Imported> {
-        let mut imported = Imported::from_command(&command_of(entry));
+    fn from_entry(name: &str, entry: &Value, project: &Project) -> Result<Imported> {
+        let mut imported = Imported::from_command(&command_of(entry, project), project);
         imported.contestant.name = text::one_line(text::head(name, 100));
         if entry["envFile"].is_string() {
             imported.remark(
@@ -139,7 +121,7 @@ impl Imported {
         }
         if let Some(variables) = entry["env"].as_object() {
             for (variable, value) in variables {
-                imported.add_variable(variable, with_repo(&text_of(value)));
+                imported.add_variable(variable, project.with_repo(&text_of(value)));
             }
         }
         if let Some(headers) = entry["headers"].as_object() {
@@ -240,19 +222,25 @@ fn nesting_depth(json: &str) -> usize {
 }
 
 /// Each server's name and entry, wherever an editor keeps them.
-fn server_entries(settings: &Value) -> Result<Vec<(&String, &Value)>> {
+fn server_entries<'a>(
+    settings: &'a Value,
+    project: &Project,
+) -> Result<Vec<(&'a String, &'a Value)>> {
     let here = std::env::current_dir()?.display().to_string();
+    let clone = project.folder().display().to_string();
+    let projects = &settings["projects"];
+    let own = projects.get(here).unwrap_or(&projects[clone]);
     let sections = [
         &settings["mcpServers"],
         &settings["servers"],
         &settings["mcp"]["servers"],
-        &settings["projects"][here]["mcpServers"],
+        &own["mcpServers"],
     ];
     let servers = sections.into_iter().filter_map(Value::as_object);
     Ok(servers.flatten().collect())
 }
 
-fn command_of(entry: &Value) -> Vec<String> {
+fn command_of(entry: &Value, project: &Project) -> Vec<String> {
     let mut command = Vec::new();
     if let Some(program) = entry["command"].as_str() {
         let may_be_whole_line = entry["args"].is_null() && !Path::new(program).exists();
@@ -267,7 +255,9 @@ fn command_of(entry: &Value) -> Vec<String> {
     }
     // A server here starts in the snapshot, so what it found in its own folder needs a whole path.
     if let Some(cwd) = entry["cwd"].as_str() {
-        let folder = with_repo(cwd).replace("{repo}", ".");
+        let folder = project
+            .with_repo(cwd)
+            .replace("{repo}", &project.folder().to_string_lossy());
         for word in &mut command {
             if let Ok(path) = Path::new(&folder).join(&word).canonicalize()
                 && path.is_file()

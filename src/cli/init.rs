@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::args::Init;
 use super::import::{Imported, USUAL_PLACES};
+use super::project::Project;
 use super::{Output, guess, mine, rounds, trial};
 use crate::config::Contestant;
 use crate::config::presets::Presets;
@@ -139,9 +140,9 @@ async fn explore(server: &mut Imported) -> Result<Vec<String>> {
     Ok(trial.tools.into_iter().map(|tool| tool.name).collect())
 }
 
-fn servers(arguments: &Init) -> Result<Vec<Imported>> {
+fn servers(arguments: &Init, project: &Project) -> Result<Vec<Imported>> {
     if !arguments.command.is_empty() {
-        let mut server = Imported::from_command(&arguments.command);
+        let mut server = Imported::from_command(&arguments.command, project);
         server.contestant.name = server.contestant.preset.clone().unwrap_or("mine".into());
         return Ok(vec![server]);
     }
@@ -152,7 +153,7 @@ fn servers(arguments: &Init) -> Result<Vec<Imported>> {
             .find(|path| path.is_file())
     };
     match arguments.from.clone().or_else(usual_place) {
-        Some(path) => Imported::from_file(&path, &arguments.server),
+        Some(path) => Imported::from_file(&path, &arguments.server, project),
         None => Ok(Vec::new()),
     }
 }
@@ -271,7 +272,7 @@ pub async fn init(arguments: Init) -> Result<Output> {
         },
         ..Draft::default()
     };
-    for server in servers(&arguments)? {
+    for server in servers(&arguments, &Project::of(repository.as_ref()))? {
         draft.add_server(server, output).await?;
     }
     if draft.servers.is_empty() {

@@ -11,6 +11,7 @@ mod init;
 mod inspect;
 mod list;
 mod mine;
+mod project;
 mod reports;
 mod rounds;
 mod self_test;

@@ -196,3 +196,32 @@ fn mining_keeps_real_fixes_and_hides_their_files() {
         .exits(2)
         .says("other than mined rows");
 }
+
+#[test]
+fn init_turns_every_name_for_the_clone_into_the_rows_copy() {
+    let world = World::new();
+    std::os::unix::fs::symlink("repo", world.path("link")).unwrap();
+    std::fs::create_dir(world.path("repo-two")).unwrap();
+    let clone = world.path("repo").display().to_string();
+    let given_and_written = [
+        (json!(clone), json!("{repo}")),
+        (json!(format!("--root={clone}/")), json!("--root={repo}")),
+        (json!(format!("{clone}/src")), json!("{repo}/src")),
+        (json!(format!("file://{clone}")), json!("file://{repo}")),
+        (json!(format!("cd {clone}; ls")), json!("cd {repo}; ls")),
+        (json!(world.path("link")), json!("{repo}")),
+        (json!("${PWD}"), json!("{repo}")),
+        (json!("--in=$PWD"), json!("--in={repo}")),
+        (json!(world.path("repo-two")), json!(world.path("repo-two"))),
+        (json!("${PWD}/lib/x.rb"), json!(format!("{clone}/lib/x.rb"))),
+    ];
+    let (given, written): (Vec<Value>, Vec<Value>) = given_and_written.into_iter().unzip();
+    let server = json!({"command": fake_server(), "args": given, "env": {"ROOT": clone}});
+    world.write("mcp.json", json!({"mcpServers": {"s": server}}).to_string());
+    world.run("init --repo repo --from mcp.json").exits(0);
+
+    let manifest: Value = toml::from_str(&world.read("round.toml")).unwrap();
+    let challenger = &manifest["challenger"];
+    assert_eq!(challenger["command"].as_array().unwrap()[1..], written);
+    assert_eq!(challenger["env"]["ROOT"], "{repo}");
+}
