@@ -24,16 +24,7 @@ mod support;
 mod verdict;
 
 fn main() -> std::process::ExitCode {
-    // A parse makes millions of small allocations, which mimalloc serves faster. For the rest of the program
-    // it saves no time and takes half as much memory again.
-    use libmimalloc_sys::{mi_calloc, mi_free, mi_malloc, mi_realloc};
-    let allocator = tree_sitter::Allocator {
-        malloc: mi_malloc,
-        calloc: mi_calloc,
-        realloc: mi_realloc,
-        free: mi_free,
-    };
     // SAFETY: no other thread runs yet, and tree-sitter has allocated nothing.
-    unsafe { tree_sitter::set_allocator(Some(allocator)) };
+    unsafe { graph::install_allocator() };
     cli::main()
 }

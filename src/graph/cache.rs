@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use git2::Oid;
 
 use super::Grammar;
 use super::facts::Facts;
+use crate::support::error::is_shortage;
 use crate::support::{digest, files};
 
 /// Raise this whenever the same bytes would give other facts.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub struct FactsCache {
     folder: PathBuf,
@@ -38,19 +40,21 @@ impl FactsCache {
         postcard::from_bytes(body).ok()
     }
 
-    /// A cache that can't be written only costs time.
-    pub fn put(&self, blob: Oid, grammar: Grammar, facts: &Facts) {
-        let Ok(body) = postcard::to_stdvec(facts) else {
-            return;
-        };
+    /// A read-only cache only costs time. A machine that is out of disk or file handles is an error.
+    pub fn put(&self, blob: Oid, grammar: Grammar, facts: &Facts) -> Result<()> {
+        let body = postcard::to_stdvec(facts)?;
         let path = self.path(blob, grammar);
         let entry = [&digest::raw(&body)[..], &body].concat();
-        if std::fs::write(&path, &entry).is_ok() {
-            return;
-        }
         // The first entry of a folder has to create it.
-        if files::create_dir(files::parent(&path)).is_ok() {
-            let _ = std::fs::write(&path, &entry);
+        let written = std::fs::write(&path, &entry).or_else(|_| {
+            std::fs::create_dir_all(files::parent(&path))?;
+            std::fs::write(&path, &entry)
+        });
+        match written {
+            Err(error) if is_shortage(&error) => {
+                Err(error).with_context(|| format!("can't write {}", path.display()))
+            }
+            _ => Ok(()),
         }
     }
 }

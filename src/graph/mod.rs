@@ -14,6 +14,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
+use anyhow::{Context, Result};
 use git2::Oid;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -23,6 +24,7 @@ use crate::support::{files, paths};
 use cache::FactsCache;
 use facts::{Definition, Facts};
 pub use syntax::Grammar;
+pub use syntax::memory::install_allocator;
 
 /// Larger files are generated, and stay in the graph without symbols or edges of their own.
 pub const MAX_SOURCE_BYTES: u64 = 4 * files::MIB;
@@ -101,11 +103,23 @@ pub struct Graph {
     pub neighbours: Vec<Vec<FileId>>,
 }
 
-/// A source file's text. Bytes that aren't UTF-8 are replaced, which leaves the lines where they are.
-pub fn read_source(path: &Path) -> Option<String> {
-    let bytes = files::read_bytes(path, MAX_SOURCE_BYTES).ok()?;
+/// A source file's text, or none if it is too large. Bytes that aren't UTF-8 are replaced, which leaves the
+/// lines where they are.
+pub fn try_read_source(path: &Path) -> Result<Option<String>> {
+    let metadata = path
+        .metadata()
+        .with_context(|| format!("can't read {}", path.display()))?;
+    if !metadata.is_file() || metadata.len() > MAX_SOURCE_BYTES {
+        return Ok(None);
+    }
+    let bytes = files::read_bytes(path, MAX_SOURCE_BYTES)?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    Some(text.into_owned())
+    Ok(Some(text.into_owned()))
+}
+
+/// [`try_read_source`] for a folder that someone works in, where a file may be gone or private.
+pub fn read_source(path: &Path) -> Option<String> {
+    try_read_source(path).ok().flatten()
 }
 
 /// The regular files below `root`, sorted. In a git work tree, what git ignores is left out.
@@ -132,29 +146,29 @@ pub fn list_files(root: &Path) -> Vec<String> {
     listed
 }
 
-/// A file's facts, from the cache if it has them. None if the file can't be read.
-fn load_facts(
-    cache: &FactsCache,
-    root: &Path,
-    path: &str,
-    blob: Option<Oid>,
-    grammar: Grammar,
-) -> Option<Facts> {
-    if let Some(blob) = blob
-        && let Some(facts) = cache.get(blob, grammar)
-    {
-        return Some(facts);
+/// The facts of a snapshot's file, from the cache if it has them.
+fn facts_of_blob(cache: &FactsCache, path: &Path, blob: Oid, grammar: Grammar) -> Result<Facts> {
+    if let Some(facts) = cache.get(blob, grammar) {
+        return Ok(facts);
     }
-    let source = read_source(&root.join(path))?;
-    let blob = match blob {
-        Some(blob) => blob,
-        None => Oid::hash_object(git2::ObjectType::Blob, source.as_bytes()).ok()?,
+    let Some(source) = try_read_source(path)? else {
+        return Ok(Facts::default());
     };
+    let facts = grammar.facts(&source);
+    cache.put(blob, grammar, &facts)?;
+    Ok(facts)
+}
+
+/// The facts of a folder's file, from the cache if it has them. None if the file can't be read.
+fn facts_of_file(cache: &FactsCache, path: &Path, grammar: Grammar) -> Option<Facts> {
+    let source = read_source(path)?;
+    let blob = Oid::hash_object(git2::ObjectType::Blob, source.as_bytes()).ok()?;
     if let Some(facts) = cache.get(blob, grammar) {
         return Some(facts);
     }
     let facts = grammar.facts(&source);
-    cache.put(blob, grammar, &facts);
+    // A search is as good without its cache.
+    let _ = cache.put(blob, grammar, &facts);
     Some(facts)
 }
 
@@ -174,38 +188,56 @@ fn neighbours_by_file(edges: &[Edge], file_count: usize) -> Vec<Vec<FileId>> {
 }
 
 impl Graph {
-    /// The graph of the `listed` files below `root`. A known blob id saves reading a cached file.
-    pub fn build(root: &Path, listed: &[(&str, Option<Oid>)]) -> Graph {
+    /// The graph of a snapshot's `listed` files. Scores rest on it, so a file that can't be read is an error.
+    pub fn build(root: &Path, listed: &[(&str, Oid)]) -> Result<Graph> {
         let cache = FactsCache::open();
         let files = listed
             .par_iter()
             .with_min_len(MIN_BATCH)
             .with_max_len(2 * MIN_BATCH)
-            .filter_map(|&(path, blob)| {
-                let grammar = Grammar::of(path)?;
-                let facts = load_facts(&cache, root, path, blob, grammar).unwrap_or_default();
-                Some(File {
+            .filter_map(|&(path, blob)| Some((path, blob, Grammar::of(path)?)))
+            .map(|(path, blob, grammar)| {
+                Ok(File {
                     path: path.to_string(),
                     grammar,
-                    facts,
+                    facts: facts_of_blob(&cache, &root.join(path), blob, grammar)?,
                 })
             })
-            .collect();
+            .collect::<Result<_>>()?;
 
         let mut build_files = Vec::new();
         for (path, _) in listed {
             if link::is_build_file(path)
-                && let Some(text) = read_source(&root.join(path))
+                && let Some(text) = try_read_source(&root.join(path))?
             {
                 build_files.push((path.to_string(), text));
             }
         }
-        Graph::link(files, &build_files)
+        Ok(Graph::link(files, &build_files))
     }
 
+    /// The graph of a folder that someone works in. A file that can't be read lowers its coverage.
     pub fn of_folder(root: &Path, listed: &[String]) -> Graph {
-        let without_blobs: Vec<_> = listed.iter().map(|path| (path.as_str(), None)).collect();
-        Graph::build(root, &without_blobs)
+        let cache = FactsCache::open();
+        let files = listed
+            .par_iter()
+            .with_min_len(MIN_BATCH)
+            .with_max_len(2 * MIN_BATCH)
+            .filter_map(|path| {
+                let grammar = Grammar::of(path)?;
+                Some(File {
+                    path: path.clone(),
+                    grammar,
+                    facts: facts_of_file(&cache, &root.join(path), grammar).unwrap_or_default(),
+                })
+            })
+            .collect();
+        let build_files: Vec<_> = listed
+            .iter()
+            .filter(|path| link::is_build_file(path))
+            .filter_map(|path| Some((path.clone(), read_source(&root.join(path))?)))
+            .collect();
+        Graph::link(files, &build_files)
     }
 
     fn link(mut files: Vec<File>, build_files: &link::BuildFiles) -> Graph {

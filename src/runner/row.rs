@@ -60,17 +60,17 @@ impl PreparedRow {
         let regular_files: Vec<_> = snapshot
             .files
             .iter()
-            .filter(|(_, blob)| blob.is_some())
-            .map(|(path, blob)| (&**path, *blob))
+            .filter_map(|(path, blob)| Some((&**path, (*blob)?)))
             .collect();
-        let graph = Graph::build(&snapshot.folder.path, &regular_files);
+        let graph = Graph::build(&snapshot.folder.path, &regular_files)?;
         if strict {
             require_gold_in_graph(&row, &gold_files, &graph)?;
         }
         let anchors = Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000));
         let coverage = graph::coverage_of(graph.files.iter());
-        let symbols = gold_symbols(&row, &gold_files, &snapshot, &graph);
-        let spans = gold_spans(&row, &gold_files, &snapshot);
+        let sources = read_sources(&gold_files, &snapshot)?;
+        let symbols = gold_symbols(&row, &gold_files, &sources, &graph);
+        let spans = gold_spans(&row, &gold_files, &sources, &snapshot);
         let gold = Gold::new(gold_files, symbols, spans, graph);
         let finder = PathFinder::new(snapshot.files.keys().cloned().collect())?;
         let names_gold = finder
@@ -165,11 +165,25 @@ fn main_language(gold_files: &[String]) -> &'static str {
         .map_or("other", |(language, _)| language)
 }
 
+/// The text of files, by path.
+type Sources = BTreeMap<String, String>;
+
+/// Leaves out the files that are too large to parse.
+fn read_sources(paths: &[String], snapshot: &Snapshot) -> Result<Sources> {
+    let mut sources = Sources::new();
+    for path in paths {
+        if let Some(source) = graph::try_read_source(&snapshot.folder.path.join(path))? {
+            sources.insert(path.clone(), source);
+        }
+    }
+    Ok(sources)
+}
+
 /// None without a patch, with one that doesn't fit the snapshot, or with no gold file in the graph.
 fn gold_symbols(
     row: &Row,
     gold_files: &[String],
-    snapshot: &Snapshot,
+    sources: &Sources,
     graph: &Graph,
 ) -> Option<Vec<String>> {
     let changes = patch::parse(row.patch.as_deref()?);
@@ -185,8 +199,7 @@ fn gold_symbols(
             continue;
         };
         let file = graph.file(id);
-        let source = graph::read_source(&snapshot.folder.path.join(&file.path))?;
-        let names = changed_symbols(change, &source, &file.facts.definitions)?;
+        let names = changed_symbols(change, sources.get(path)?, &file.facts.definitions)?;
         let symbols = symbols.get_or_insert_with(Vec::new);
         for name in names {
             symbols.push(format!("{}:{name}", file.path));
@@ -196,7 +209,12 @@ fn gold_symbols(
 }
 
 /// The row's own spans, or else its patch's. None without either, or with a patch that doesn't fit.
-fn gold_spans(row: &Row, gold_files: &[String], snapshot: &Snapshot) -> Option<Vec<Span>> {
+fn gold_spans(
+    row: &Row,
+    gold_files: &[String],
+    sources: &Sources,
+    snapshot: &Snapshot,
+) -> Option<Vec<Span>> {
     let mut spans = Vec::new();
     if let Some(own) = &row.gold_spans {
         let tidied = own.iter().map(|span| Span {
@@ -214,8 +232,7 @@ fn gold_spans(row: &Row, gold_files: &[String], snapshot: &Snapshot) -> Option<V
         else {
             continue;
         };
-        let source = graph::read_source(&snapshot.folder.path.join(path))?;
-        spans.extend(changed_lines(&change, path, &source)?);
+        spans.extend(changed_lines(&change, path, sources.get(path)?)?);
     }
     Some(Span::merged(spans))
 }

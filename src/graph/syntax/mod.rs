@@ -1,25 +1,22 @@
 //! From a file's bytes to its [`Facts`]. Each language is one function that looks at one node.
 
+mod budget;
 mod collector;
 mod go;
 mod java;
 mod kotlin;
+pub mod memory;
 mod python;
 mod rust;
 mod script;
 
-use std::cell::RefCell;
-use std::ops::ControlFlow;
-
-use tree_sitter::{Node, ParseOptions, Parser, Range, Tree};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Range, Tree};
 
 use super::facts::Facts;
 use crate::support::paths;
+use budget::Budget;
 use collector::Collector;
 
-/// Counted in the parser's own progress reports, not in seconds, so that a graph is the same on any machine.
-/// Real code needs under a tenth of this; error recovery on some garbage needs hours.
-const MAX_PARSE_REPORTS_PER_KIB: usize = 200;
 const MAX_MACRO_DEPTH: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,26 +81,24 @@ impl Grammar {
         }
     }
 
-    /// The syntax tree of `source`, or of one range of it.
+    /// The syntax tree of `source`, or of one range of it. None if it takes more than its [`Budget`].
     pub fn parse(self, source: &str, range: Option<Range>) -> Option<Tree> {
-        thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
-        PARSER.with_borrow_mut(|parser| {
-            // Setting the language also drops a parse that was abandoned.
-            parser.set_language(&self.language()).ok()?;
-            parser.set_included_ranges(range.as_slice()).ok()?;
-            let mut reports_left = MAX_PARSE_REPORTS_PER_KIB * (source.len() / 1024 + 4);
-            let mut progress = |_: &tree_sitter::ParseState| {
-                reports_left = reports_left.saturating_sub(1);
-                if reports_left == 0 {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            };
-            let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-            let options = ParseOptions::new().progress_callback(&mut progress);
-            parser.parse_with_options(&mut read, None, Some(options))
-        })
+        // A used parser has memory in hand, which would make the count depend on the file before.
+        let mut parser = Parser::new();
+        parser.set_language(&self.language()).ok()?;
+        parser.set_included_ranges(range.as_slice()).ok()?;
+        let length = range.map_or(source.len(), |range| {
+            range.end_byte.saturating_sub(range.start_byte)
+        });
+        let budget = Budget::new(length);
+        let mut progress = |state: &ParseState| budget.report(state.current_byte_offset());
+        let mut read = |offset: usize, _| budget.read(source.as_bytes(), offset);
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let tree = parser.parse_with_options(&mut read, None, Some(options));
+        if budget.is_spent() {
+            return None;
+        }
+        tree
     }
 
     pub fn facts(self, source: &str) -> Facts {
