@@ -1,0 +1,254 @@
+//! Requests to the hub, with timeouts and retries.
+//!
+//! The `hf-hub` crate carries the bytes. Its listing drops a file's digest, its cache can keep an error page,
+//! and its look-up of a commit has no timeout, so those are done here.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::TryStreamExt;
+use hf_hub::HFClient;
+use reqwest::{Method, Response, Url, redirect};
+
+use super::failure::Failure;
+use super::is_on;
+use super::listing::Listed;
+use crate::support::error::{Exit, OrRefuse, bad_input, require};
+use crate::support::text::pattern;
+use crate::support::{self, secrets};
+
+const MAX_RETRIES: u32 = 5;
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// The hub's rate limits last five minutes.
+const MAX_WAIT: Duration = Duration::from_secs(310);
+const MAX_REDIRECTS: usize = 10;
+const MAX_PAGES: usize = 10_000;
+
+pub struct Client {
+    id: String,
+    revision: String,
+    endpoint: Url,
+    token: Option<String>,
+    /// It stays on the hub, whose own reply to a HEAD names the commit.
+    metadata: reqwest::Client,
+    content: HFClient,
+}
+
+impl Client {
+    pub fn new(id: &str, revision: &str) -> Result<Client> {
+        let advice = || "can't set up the hub client; check HF_ENDPOINT and HF_TOKEN";
+        let endpoint =
+            secrets::var("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let token = token();
+        let metadata = support::http_client(&endpoint)
+            .read_timeout(timeout("HF_HUB_ETAG_TIMEOUT", 10))
+            .redirect(redirect::Policy::custom(follow_within_origin))
+            .build()?;
+        let http = support::http_client(&endpoint)
+            .read_timeout(timeout("HF_HUB_DOWNLOAD_TIMEOUT", 20))
+            .build()?;
+        // Its own retries ignore `Retry-After`.
+        let mut content = HFClient::builder()
+            .endpoint(&endpoint)
+            .client(http)
+            .retry_max_attempts(0);
+        if let Some(token) = &token {
+            content = content.token(token);
+        }
+        Ok(Client {
+            id: id.to_string(),
+            revision: revision.to_string(),
+            endpoint: Url::parse(&endpoint).or_refuse(advice)?,
+            token,
+            metadata,
+            content: content.build().or_refuse(advice)?,
+        })
+    }
+
+    /// Every file of the dataset.
+    pub async fn list(&self) -> Result<Vec<Listed>> {
+        let mut url = self.url(&["api", "datasets"], "tree", &[]);
+        url.set_query(Some("recursive=true"));
+        let mut files = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let (entries, next) = self.patiently(|| self.page(&url)).await?;
+            files.extend(entries.into_iter().filter(|entry| entry.kind == "file"));
+            if let Some(next) = next {
+                url = next;
+                continue;
+            }
+            // These paths are joined onto the cache's folder.
+            require!(
+                !files.iter().any(Listed::leads_outside),
+                "the hub listed a path outside {}",
+                self.id
+            );
+            return Ok(files);
+        }
+        Err(self.incomplete("its listing has no end"))
+    }
+
+    /// The entries at `url`, and the address of those that follow.
+    async fn page(&self, url: &Url) -> Result<(Vec<Listed>, Option<Url>), Failure> {
+        let response = self.send(Method::GET, url).await?;
+        let next = header(&response, "link")
+            .and_then(|links| pattern!(r#"<([^>]+)>; *rel="?next"#).captures(links))
+            .and_then(|link| url.join(&link[1]).ok());
+        Ok((response.json().await?, next))
+    }
+
+    /// The commit that the revision stands for when `path` is asked for.
+    pub async fn commit_of(&self, path: &str) -> Result<String> {
+        let parts: Vec<&str> = path.split('/').collect();
+        let url = self.url(&["datasets"], "resolve", &parts);
+        let response = self.patiently(|| self.send(Method::HEAD, &url)).await?;
+        let commit = header(&response, "x-repo-commit").unwrap_or_default();
+        // It names a folder.
+        if !pattern!("^[0-9A-Za-z]{1,64}$").is_match(commit) {
+            return Err(self.incomplete("its reply names no commit"));
+        }
+        Ok(commit.to_string())
+    }
+
+    pub async fn download(&self, path: &str, target: &Path) -> Result<()> {
+        self.patiently(|| self.download_once(path, target)).await
+    }
+
+    async fn download_once(&self, path: &str, target: &Path) -> Result<(), Failure> {
+        let (owner, name) = hf_hub::split_id(&self.id);
+        let dataset = self.content.dataset(owner, name);
+        let (_, mut chunks) = dataset
+            .download_file_stream()
+            .filename(path)
+            .revision(self.revision.clone())
+            .send()
+            .await?;
+        let mut file = std::fs::File::create(target).map_err(Failure::Disk)?;
+        while let Some(chunk) = chunks.try_next().await? {
+            file.write_all(&chunk).map_err(Failure::Disk)?;
+        }
+        Ok(())
+    }
+
+    fn url(&self, before_id: &[&str], action: &str, path: &[&str]) -> Url {
+        let mut url = self.endpoint.clone();
+        if let Ok(mut parts) = url.path_segments_mut() {
+            parts
+                .pop_if_empty()
+                .extend(before_id)
+                .extend(self.id.split('/'))
+                .extend([action, &self.revision])
+                .extend(path);
+        }
+        url
+    }
+
+    async fn send(&self, method: Method, url: &Url) -> Result<Response, Failure> {
+        let mut request = self.metadata.request(method, url.clone());
+        if let Some(token) = &self.token
+            && url.origin() == self.endpoint.origin()
+        {
+            request = request.bearer_auth(token);
+        }
+        Failure::check(request.send().await?)
+    }
+
+    /// Repeats `request` while it fails for a passing reason, and waits as long as the hub asks.
+    async fn patiently<T, F>(&self, request: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let mut retries = 0;
+        loop {
+            let failure = match request().await {
+                Ok(value) => return Ok(value),
+                Err(failure) => failure,
+            };
+            let wait = match &failure {
+                Failure::Stalled if retries == 0 => FIRST_WAIT,
+                Failure::Passing { wait, .. } if retries < MAX_RETRIES => {
+                    wait.unwrap_or(FIRST_WAIT * 2u32.pow(retries))
+                }
+                _ => return Err(self.explain(failure)),
+            };
+            if wait > MAX_WAIT {
+                let cause = format!("it asks for a wait of {} s", wait.as_secs());
+                return Err(self.incomplete(&cause));
+            }
+            if wait.as_secs() >= 2 {
+                support::note(format!("Asking the hub again in {} s.", wait.as_secs()));
+            }
+            tokio::time::sleep(wait).await;
+            retries += 1;
+        }
+    }
+
+    fn explain(&self, failure: Failure) -> anyhow::Error {
+        let id = &self.id;
+        match failure {
+            Failure::Refused => bad_input(format!(
+                "the hub refused access to {id}; check its name, and set HF_TOKEN if it is private or gated"
+            )),
+            Failure::Missing => bad_input(format!(
+                "the hub has no dataset {id} at `{}`; check `hub` and `revision`",
+                self.revision
+            )),
+            Failure::Stalled => self.incomplete("the request timed out"),
+            Failure::Passing { cause, .. } | Failure::Lasting(cause) => self.incomplete(&cause),
+            Failure::Disk(error) => {
+                anyhow::Error::from(error).context(format!("can't save {id} in the cache"))
+            }
+        }
+    }
+
+    fn incomplete(&self, cause: &str) -> anyhow::Error {
+        Exit::Incomplete.because(format!(
+            "can't get {} from the hub: {cause}; check the network, and run again",
+            self.id
+        ))
+    }
+}
+
+fn header<'r>(response: &'r Response, name: &str) -> Option<&'r str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// A renamed dataset leads to another address on the hub, and a large file to another host.
+fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    let visited = attempt.previous();
+    let stays = visited
+        .iter()
+        .all(|url| url.origin() == attempt.url().origin());
+    if stays && visited.len() <= MAX_REDIRECTS {
+        return attempt.follow();
+    }
+    attempt.stop()
+}
+
+fn timeout(variable: &str, default_seconds: u64) -> Duration {
+    let seconds = secrets::var(variable).and_then(|value| value.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(default_seconds))
+}
+
+/// `HF_TOKEN`, or else the token that `hf auth login` saved.
+fn token() -> Option<String> {
+    if let Some(token) = secrets::secret("HF_TOKEN") {
+        return Some(token);
+    }
+    if is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+        return None;
+    }
+    let path = match secrets::var("HF_TOKEN_PATH") {
+        Some(path) => PathBuf::from(path),
+        None => hf_hub::hf_home().join("token"),
+    };
+    let saved = std::fs::read_to_string(path).ok()?;
+    let token = saved.trim();
+    if token.is_empty() {
+        return None;
+    }
+    secrets::hide(token);
+    Some(token.to_string())
+}
