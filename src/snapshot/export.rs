@@ -11,7 +11,8 @@ use git2::{Oid, Repository};
 use rayon::prelude::*;
 
 use super::shelf::Slot;
-use super::{Folder, Snapshot};
+use super::{Folder, Snapshot, objects};
+use crate::support::error::is_shortage;
 use crate::support::row_fault::Unavailable;
 use crate::support::{files, paths};
 
@@ -58,9 +59,8 @@ struct Listing {
 /// A small tree goes to `scratch`, and a large one to the shelf.
 pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snapshot> {
     // By prefix and never by name: a branch called like a commit must not stand in for it.
-    let commit = repository
-        .find_commit_by_prefix(sha)
-        .map_err(|error| Unavailable::new("the commit is not in the repository", error))?;
+    let commit = objects::find(|| repository.find_commit_by_prefix(sha))?
+        .ok_or_else(|| Unavailable::new("the commit is not in the repository", sha))?;
     let listing = list(repository, commit.tree_id())?;
     let (links, regular): (Vec<&Entry>, Vec<&Entry>) =
         listing.entries.iter().partition(|entry| entry.is_link());
@@ -127,9 +127,8 @@ fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
     let mut listing = Listing::default();
     let mut pending = vec![(String::new(), tree)];
     while let Some((folder, tree)) = pending.pop() {
-        let tree = repository
-            .find_tree(tree)
-            .map_err(|error| Unavailable::new("the commit's tree can't be read", error))?;
+        let tree = objects::find(|| repository.find_tree(tree))?
+            .ok_or_else(|| Unavailable::new("the commit's tree can't be read", tree))?;
         for entry in &tree {
             let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
             let path = paths::join(&folder, &name);
@@ -175,7 +174,7 @@ fn write_files_in_parallel(git_dir: &Path, entries: &[&Entry], root: &Path) -> R
 fn write_files(repository: &Repository, entries: &[&Entry], root: &Path) -> Result<Vec<String>> {
     let mut missing = Vec::new();
     for entry in entries {
-        let Ok(blob) = repository.find_blob(entry.blob) else {
+        let Some(blob) = objects::find(|| repository.find_blob(entry.blob))? else {
             missing.push(entry.path.clone());
             continue;
         };
@@ -199,14 +198,23 @@ fn write_links(repository: &Repository, links: &[&Entry], root: &Path) -> Result
     }
     let mut made = Vec::new();
     for link in links {
-        let Ok(blob) = repository.find_blob(link.blob) else {
+        let Some(blob) = objects::find(|| repository.find_blob(link.blob))? else {
             continue;
         };
         let target = String::from_utf8_lossy(blob.content()).into_owned();
         let stays_inside = !target.starts_with('/')
             && paths::resolve(paths::folder(&link.path), &target).is_some();
-        if stays_inside && std::os::unix::fs::symlink(&target, root.join(&link.path)).is_ok() {
-            made.push(&link.path);
+        if !stays_inside {
+            continue;
+        }
+        let path = root.join(&link.path);
+        match std::os::unix::fs::symlink(&target, &path) {
+            Ok(()) => made.push(&link.path),
+            Err(error) if is_shortage(&error) => {
+                return Err(error).with_context(|| format!("can't write {}", path.display()));
+            }
+            // The target is empty or too long.
+            Err(_) => {}
         }
     }
     // Links that each look harmless can still lead outside together.

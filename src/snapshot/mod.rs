@@ -4,6 +4,8 @@
 //! gets its own copy.
 
 mod export;
+mod objects;
+mod refusal;
 mod remote;
 mod shelf;
 
@@ -16,10 +18,10 @@ use git2::{Oid, Repository};
 
 use crate::config::Round;
 use crate::demo;
-use crate::hub::Hub;
+use crate::hub::{self, Hub};
 use crate::record::Row;
-use crate::support::error::bad_input;
-use crate::support::row_fault::Unavailable;
+use crate::support::error::{Exit, bad_input};
+use crate::support::row_fault::{MayBeTheRow, Unavailable};
 use crate::support::{self, blocking, files, paths};
 use remote::CachedClone;
 
@@ -66,6 +68,7 @@ impl Repositories {
         for (name, path) in &repos.mirrors {
             let path = round.path(path);
             if let Err(error) = Repository::open(&path) {
+                objects::require_spare_handles()?;
                 let message = format!(
                     "the mirror of {name} is not a git repository: {}",
                     error.message()
@@ -107,25 +110,42 @@ impl Repositories {
 
     /// The row's snapshot, for which `root` is free to use. An [`Unavailable`] error makes the row unevaluable.
     pub async fn snapshot(&self, row: &Row, root: &Path) -> Result<Snapshot> {
-        let from_git = {
-            let repositories = self.clone();
-            let row = row.clone();
-            let root = root.to_path_buf();
-            blocking(move || repositories.take(&row, &root)).await
-        };
-
         // A hub dataset may carry its own copy of a repository that is gone.
-        let is_unavailable = matches!(&from_git, Err(error) if error.is::<Unavailable>());
-        if is_unavailable
-            && self.mirror_of(row).is_none()
-            && let Some(hub) = &self.hub
-            && let Some(archive) = hub.repository_archive(&row.repo).await?
-        {
-            let row = row.clone();
-            let root = root.to_path_buf();
-            return blocking(move || take_from_archive(&archive, &row, &root)).await;
+        let Some(hub) = &self.hub else {
+            return self.snapshot_from_git(row, root).await;
+        };
+        if self.mirror_of(row).is_some() {
+            return self.snapshot_from_git(row, root).await;
         }
-        from_git
+        if hub::is_offline()
+            && let Some(archive) = hub.cached_archive(&row.repo)
+        {
+            let archived = snapshot_from_archive(archive, row, root).await;
+            if !archived.as_ref().is_err_and(may_be_gone) {
+                return archived;
+            }
+        }
+
+        let refusal = match self.snapshot_from_git(row, root).await {
+            Err(error) if may_be_gone(&error) => error,
+            other => return other,
+        };
+        let Some(archive) = hub.repository_archive(&row.repo).await? else {
+            return Err(refusal);
+        };
+        match snapshot_from_archive(archive, row, root).await {
+            // An archive without the commit doesn't say why git was refused.
+            Err(error) if error.is::<Unavailable>() => Err(refusal),
+            other => other,
+        }
+    }
+
+    async fn snapshot_from_git(&self, row: &Row, root: &Path) -> Result<Snapshot> {
+        let repositories = self.clone();
+        let row = row.clone();
+        let root = root.to_path_buf();
+        let taken = blocking(move || repositories.take(&row, &root)).await;
+        taken.map_err(with_exit_code)
     }
 
     fn take(&self, row: &Row, root: &Path) -> Result<Snapshot> {
@@ -167,6 +187,7 @@ impl Repositories {
                 Ok(snapshot) if snapshot.missing.is_empty() => return Ok(snapshot),
                 Err(error) if error.is::<std::io::Error>() => return Err(error),
                 _ => {
+                    objects::require_spare_handles()?;
                     support::note(format!(
                         "warning: the cached clone of {} is damaged; fetching it again",
                         row.repo
@@ -179,12 +200,34 @@ impl Repositories {
         let had_objects = clone.folder.exists();
         let snapshot = fetch_and_export(&clone, row, root);
         // Damage to another commit's objects can spoil this fetch too, since git builds on what it has.
-        if snapshot.is_err() && had_objects && !clone.is_sound() {
+        if snapshot.is_err() && had_objects && clone.is_damaged() {
             files::remove_tree(&clone.folder);
             return fetch_and_export(&clone, row, root);
         }
         snapshot
     }
+}
+
+fn may_be_gone(error: &anyhow::Error) -> bool {
+    error.is::<Unavailable>() || error.is::<MayBeTheRow>()
+}
+
+/// libgit2 reports a full disk and a lack of file handles in errors of its own.
+fn with_exit_code(error: anyhow::Error) -> anyhow::Error {
+    if let Some(cause) = error.downcast_ref::<git2::Error>() {
+        return objects::unreadable(cause);
+    }
+    if error.is::<zip::result::ZipError>() {
+        return Exit::Incomplete.because(format!("{error:#}; clear the cache, and run again"));
+    }
+    error
+}
+
+async fn snapshot_from_archive(archive: PathBuf, row: &Row, root: &Path) -> Result<Snapshot> {
+    let row = row.clone();
+    let root = root.to_path_buf();
+    let taken = blocking(move || take_from_archive(&archive, &row, &root)).await;
+    taken.map_err(with_exit_code)
 }
 
 fn fetch_and_export(clone: &CachedClone, row: &Row, root: &Path) -> Result<Snapshot> {
@@ -197,8 +240,10 @@ fn take_from_archive(archive: &Path, row: &Row, root: &Path) -> Result<Snapshot>
         let folder = remote::unpack_archive(archive)?;
         export_whole(&Repository::open(folder)?, row, root)
     };
-    if let Ok(snapshot) = unpack_and_export() {
-        return Ok(snapshot);
+    match unpack_and_export() {
+        Ok(snapshot) => return Ok(snapshot),
+        Err(error) if error.is::<std::io::Error>() => return Err(error),
+        Err(_) => {}
     }
     // What an earlier run unpacked may be damaged.
     files::remove_tree(&remote::unpack_archive(archive)?);

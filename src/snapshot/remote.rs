@@ -7,8 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::support::error::Exit;
-use crate::support::row_fault::Unavailable;
+use super::objects::require_spare_handles;
 use crate::support::{digest, files, secrets, text};
 
 pub struct CachedClone {
@@ -49,6 +48,7 @@ impl CachedClone {
 
     pub fn fetch(&self, sha: &str) -> Result<()> {
         if self.open().is_err() {
+            require_spare_handles()?;
             files::remove_tree(&self.folder);
             git2::Repository::init_bare(&self.folder)?;
         }
@@ -77,18 +77,7 @@ impl CachedClone {
                 Err(stderr) => refusal = stderr,
             }
         }
-        let gone = text::pattern!(
-            r"(?i)not our ref|couldn't find remote ref|not found|not appear to be a git repo|could not read username|authentication failed|error: (40[134]|410|451)|not exported"
-        );
-        if gone.is_match(&refusal) {
-            let reason = "the remote has no such repository or commit";
-            return Err(Unavailable::new(reason, refusal).into());
-        }
-        // A network fault says nothing about the row, and must not quietly shrink the sample.
-        Err(Exit::Incomplete.because(format!(
-            "can't fetch from {}: {refusal}\nCheck the network, or list a local clone under [repos] mirrors",
-            self.url
-        )))
+        Err(super::refusal::explain(&self.url, &refusal))
     }
 
     fn git(&self) -> Command {
@@ -97,11 +86,12 @@ impl CachedClone {
         git
     }
 
-    pub fn is_sound(&self) -> bool {
+    /// Whether git ran, and found damage.
+    pub fn is_damaged(&self) -> bool {
         self.git()
             .args(["fsck", "--no-dangling", "--no-progress"])
             .output()
-            .is_ok_and(|output| output.status.success())
+            .is_ok_and(|output| output.status.code().is_some_and(|code| code != 0))
     }
 
     /// The inner error is git's stderr.

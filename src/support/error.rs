@@ -47,6 +47,9 @@ impl Exit {
         if let Some(exit) = Exit::stated(error) {
             return exit;
         }
+        if error.is::<super::row_fault::MayBeTheRow>() {
+            return Exit::Incomplete;
+        }
         match error.downcast_ref::<io::Error>() {
             Some(error) if is_shortage(error) => Exit::Incomplete,
             Some(error) if is_wrong_path(error) => Exit::BadInput,
