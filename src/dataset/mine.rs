@@ -228,6 +228,7 @@ fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<
         gold_spans: None,
         category: None,
         screened: None,
+        is_redated: false,
         created_at: None,
         origin: Some(Origin::Mined),
     })

@@ -5,6 +5,7 @@ pub mod patch;
 pub mod predictions;
 #[cfg(test)]
 mod properties;
+mod selection;
 mod shape;
 mod table;
 
@@ -16,9 +17,12 @@ use crate::config::{Dataset, Round};
 use crate::demo;
 use crate::hub::{self, Hub};
 use crate::record::{DatasetRecord, Row, Source};
-use crate::support::error::{bad_input, refuse, require};
-use crate::support::{dates, digest, files, text};
+use crate::support::dates::{self, DayOrder};
+use crate::support::error::{bad_input, require};
+use crate::support::{digest, files};
+use selection::Selection;
 pub use shape::repo_name;
+use table::{Input, Record, Table};
 
 #[derive(Debug, Clone)]
 pub struct Rows {
@@ -27,19 +31,64 @@ pub struct Rows {
 }
 
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
-    let mut all = table::Table::default();
-    for path in paths {
-        let table = table::read(path, shape::COLUMNS)?;
-        all.records.extend(table.records);
-        all.faults.extend(table.faults);
+    Ok(select_from_files(paths, &Dataset::default())?.rows)
+}
+
+/// Checks every row of the files, and keeps those that are `wanted`.
+fn select_from_files<'d>(paths: &[PathBuf], wanted: &'d Dataset) -> Result<Selection<'d>> {
+    let inputs: Vec<Input> = paths
+        .iter()
+        .map(|path| Input::open(path))
+        .collect::<Result<_>>()?;
+    let mut pass = Pass::over(&inputs, wanted, None)?;
+    // A late date can show how an early one such as 03/04/2021 is meant.
+    if let Some(order) = pass.order_shown {
+        drop(pass);
+        pass = Pass::over(&inputs, wanted, Some(order))?;
     }
-    let rows = shape::rows(all)?;
+    pass.verdict?;
     let names: Vec<String> = paths
         .iter()
         .map(|path| path.display().to_string())
         .collect();
-    require!(!rows.is_empty(), "{} holds no rows", names.join(", "));
-    Ok(rows)
+    require!(
+        pass.selection.offered() > 0,
+        "{} holds no rows",
+        names.join(", ")
+    );
+    Ok(pass.selection)
+}
+
+/// One reading of the files.
+struct Pass<'d> {
+    selection: Selection<'d>,
+    order_shown: Option<DayOrder>,
+    /// An error lists the bad rows.
+    verdict: Result<()>,
+}
+
+impl<'d> Pass<'d> {
+    fn over(inputs: &[Input], wanted: &'d Dataset, order: Option<DayOrder>) -> Result<Self> {
+        let mut selection = Selection::new(wanted);
+        let mut written_dates = Vec::new();
+        let mut accept = |record: &Record| {
+            written_dates.extend(shape::written_date(record));
+            let row = shape::row(record, order)?;
+            let id = row.id.clone();
+            selection.offer(row);
+            Ok(id)
+        };
+        let mut table = Table::new(shape::COLUMNS, &mut accept);
+        for input in inputs {
+            table.read(input)?;
+        }
+        let verdict = table.finish();
+        Ok(Pass {
+            selection,
+            order_shown: dates::order_of(written_dates.iter().map(String::as_str)),
+            verdict,
+        })
+    }
 }
 
 /// The round's rows, downloading them if need be.
@@ -70,16 +119,19 @@ pub fn load_offline(round: &Round) -> Result<Option<Rows>> {
 fn from_hub(round: &Round, receipt: hub::Receipt, source: Source) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let shards: Vec<PathBuf> = receipt.shards.into_iter().map(|shard| shard.file).collect();
-    let rows = read_files(&shards)?;
+    let selection = select_from_files(&shards, dataset)?;
     let name = dataset.hub.clone().unwrap_or_default();
-    select(rows, dataset, source, name, Some(receipt.commit))
+    describe(selection, source, name, Some(receipt.commit))
 }
 
 fn load_local(round: &Round) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let Some(paths) = &dataset.path else {
-        let rows = demo::rows()?;
-        return select(rows, dataset, Source::Embedded, "demo".into(), None);
+        let mut selection = Selection::new(dataset);
+        for row in demo::rows()? {
+            selection.offer(row);
+        }
+        return describe(selection, Source::Embedded, "demo".into(), None);
     };
     let paths: Vec<PathBuf> = paths.all().iter().map(|path| round.path(path)).collect();
     if let Some(missing) = paths.iter().find(|path| !path.exists()) {
@@ -89,80 +141,43 @@ fn load_local(round: &Round) -> Result<Rows> {
         );
         return Err(bad_input(round.source.complaint("dataset.path", &message)));
     }
-    let rows = read_files(&paths)?;
+    let selection = select_from_files(&paths, dataset)?;
     let names: Vec<String> = paths.iter().map(|path| files::name_of(path)).collect();
-    select(rows, dataset, Source::Local, names.join(", "), None)
+    describe(selection, Source::Local, names.join(", "), None)
 }
 
-fn select(
-    mut rows: Vec<Row>,
-    wanted: &Dataset,
+fn describe(
+    selection: Selection<'_>,
     source: Source,
     name: String,
     revision: Option<String>,
 ) -> Result<Rows> {
-    let total = rows.len();
-    keep_ids(&mut rows, &wanted.ids)?;
-    let undated_left_out = keep_date_range(&mut rows, wanted);
-    let rows: Vec<Row> = rows
-        .into_iter()
-        .skip(wanted.skip)
-        .take(wanted.max.unwrap_or(usize::MAX))
-        .collect();
-    require!(
-        !rows.is_empty(),
-        "none of the {total} rows is left ({undated_left_out} have no date); loosen `since`, `until`, `skip` or `ids`"
-    );
+    selection.check()?;
+    let rows = selection.rows;
     let record = DatasetRecord {
         source,
         name,
         revision,
         digest: digest_of(&rows),
         rows_selected: rows.len(),
-        undated_left_out,
+        undated_left_out: selection.undated_left_out,
     };
     Ok(Rows { rows, record })
 }
 
-/// Keeps the rows that have these ids, or all rows if no id is given.
-fn keep_ids(rows: &mut Vec<Row>, ids: &[String]) -> Result<()> {
-    if ids.is_empty() {
-        return Ok(());
-    }
-    for id in ids {
-        if !rows.iter().any(|row| row.id == *id) {
-            let known = rows.iter().map(|row| &*row.id);
-            let nearest = text::nearest(id, known).unwrap_or_default();
-            refuse!("no row has the id `{id}`; did you mean `{nearest}`?");
-        }
-    }
-    rows.retain(|row| ids.contains(&row.id));
-    Ok(())
-}
-
-/// Applies `since` and `until`, and returns how many rows were left out for having no date.
-fn keep_date_range(rows: &mut Vec<Row>, wanted: &Dataset) -> usize {
-    let since = wanted.since.as_deref().and_then(iso_day);
-    let until = wanted.until.as_deref().and_then(iso_day);
-    if since.is_none() && until.is_none() {
-        return 0;
-    }
-    let undated = rows.iter().filter(|row| row.created_at.is_none()).count();
-    let in_range = |day: &String| {
-        since.as_ref().is_none_or(|since| day >= since)
-            && until.as_ref().is_none_or(|until| day <= until)
-    };
-    rows.retain(|row| row.created_at.as_ref().is_some_and(in_range));
-    undated
-}
-
-fn iso_day(text: &str) -> Option<String> {
-    let day = dates::parse(text, None).ok()?;
-    Some(day.to_string())
-}
-
 pub fn digest_of(rows: &[Row]) -> String {
-    let mut digests: Vec<String> = rows.iter().map(digest::of_value).collect();
+    let mut digests: Vec<String> = rows.iter().map(digest_of_row).collect();
     digests.sort();
     digest::of(digests.concat())
+}
+
+fn digest_of_row(row: &Row) -> String {
+    if !row.is_redated {
+        return digest::of_value(row);
+    }
+    // Stored runs and approvals are found by a digest of the day as it is written.
+    digest::of_value(&Row {
+        created_at: Some("1970-01-01".into()),
+        ..row.clone()
+    })
 }

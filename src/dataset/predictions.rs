@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::table::{self, Record};
+use super::table::{Input, Record, Table};
 use crate::record::Answer;
 use crate::support::error::require;
 
@@ -17,14 +17,21 @@ const SYMBOLS: [&str; 2] = ["symbols", "found_entities"];
 pub fn read(path: &Path) -> Result<HashMap<String, Answer>> {
     let mut columns = [ID, FILES, SYMBOLS].concat();
     columns.push("spans");
-    let table = table::read(path, &columns)?;
-    let answers = table.convert(answer, |(id, _)| id)?;
+    let mut answers = HashMap::new();
+    let mut accept = |record: &Record| {
+        let (id, answer) = answer(record)?;
+        answers.insert(id.clone(), answer);
+        Ok(id)
+    };
+    let mut table = Table::new(&columns, &mut accept);
+    table.read(&Input::open(path)?)?;
+    table.finish()?;
     require!(
         !answers.is_empty(),
         "{} holds no predictions",
         path.display()
     );
-    Ok(answers.into_iter().collect())
+    Ok(answers)
 }
 
 fn answer(record: &Record) -> Result<(String, Answer), Vec<String>> {

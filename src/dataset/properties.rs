@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::{patch, shape, table};
+use super::patch;
 use crate::support::dates;
 
 const DATE_SPELLINGS: &[&str] = &[
@@ -16,8 +16,53 @@ const DATE_SPELLINGS: &[&str] = &[
     "%FT10:00:00Z",
 ];
 
-fn rows_of(file: &str, content: &str) -> anyhow::Result<Vec<crate::record::Row>> {
-    shape::rows(table::parse(file, content, shape::COLUMNS)?)
+fn rows_of(name: &str, content: &str) -> anyhow::Result<Vec<crate::record::Row>> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join(name);
+    std::fs::write(&path, content)?;
+    super::read_files(&[path])
+}
+
+/// A line in a file of rows.
+#[derive(Debug, Clone)]
+enum Line {
+    Row {
+        issue: String,
+    },
+    /// A row that lacks its last bytes.
+    Cut {
+        lost: usize,
+    },
+    /// A row with a mark of comment before it.
+    Disabled,
+    Noise(String),
+}
+
+fn any_line() -> impl Strategy<Value = Line> {
+    prop_oneof![
+        12 => r#"[a-z][a-zé{}\[\]",:#\\\n ]{0,20}[a-z]"#.prop_map(|issue| Line::Row { issue }),
+        1 => (1..70usize).prop_map(|lost| Line::Cut { lost }),
+        2 => Just(Line::Disabled),
+        3 => r#"(id|repo|issue|[\[\]{}",;: é#\\]|1){0,8}"#.prop_map(Line::Noise),
+    ]
+}
+
+impl Line {
+    fn written(&self, id: &str) -> String {
+        let row = |issue: &str| {
+            let row = json!({"id": id, "repo": "o/n", "base_sha": "abcdef0", "issue": issue, "gold_files": ["a.py"]});
+            row.to_string()
+        };
+        match self {
+            Line::Row { issue } => row(issue),
+            Line::Cut { lost } => {
+                let whole = row("cut");
+                whole[..whole.len() - lost].to_string()
+            }
+            Line::Disabled => format!("# {}", row("disabled")),
+            Line::Noise(text) => text.clone(),
+        }
+    }
 }
 
 proptest! {
@@ -54,9 +99,26 @@ proptest! {
     }
 
     #[test]
-    fn no_text_is_misread_as_a_row(content in r#"(id|repo|issue|[\[\]{}",;:\n é#\\]|1){0,40}"#) {
-        if let Ok(rows) = rows_of("r.jsonl", &content) {
-            prop_assert!(rows.is_empty());
+    fn no_text_is_misread_as_a_row(lines in prop::collection::vec(any_line(), 1..7)) {
+        let mut content = String::new();
+        let mut written = Vec::new();
+        for (at, line) in lines.iter().enumerate() {
+            let id = format!("row-{at}");
+            content += &(line.written(&id) + "\n");
+            if let Line::Row { issue } = line {
+                written.push((id, issue.clone()));
+            }
+        }
+        let has_cut_row = lines.iter().any(|line| matches!(line, Line::Cut { .. }));
+        let has_noise = lines.iter().any(|line| matches!(line, Line::Noise(_)));
+
+        match rows_of("r.jsonl", &content) {
+            Ok(rows) => {
+                let read: Vec<_> = rows.into_iter().map(|row| (row.id, row.issue)).collect();
+                prop_assert_eq!(read, written);
+                prop_assert!(!has_cut_row);
+            }
+            Err(error) => prop_assert!(has_cut_row || has_noise || written.is_empty(), "{error}"),
         }
     }
 

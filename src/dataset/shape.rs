@@ -6,7 +6,7 @@ use crate::record::{Origin, Row, Screening};
 use serde_json::Value;
 
 use super::patch;
-use super::table::{Record, Table};
+use super::table::Record;
 use crate::support::dates::{self, DayOrder};
 use crate::support::paths;
 use crate::support::text::{head, pattern};
@@ -99,14 +99,9 @@ fn shape_of(record: &Record) -> &'static Shape {
         .unwrap_or(&NATIVE)
 }
 
-pub fn rows(table: Table) -> anyhow::Result<Vec<Row>> {
-    let days: Vec<String> = table
-        .records
-        .iter()
-        .filter_map(|record| record.text(shape_of(record).date))
-        .collect();
-    let order = dates::order_of(days.iter().map(String::as_str));
-    table.convert(|record| row(record, order), |row| &row.id)
+/// The record's date, as it is written.
+pub fn written_date(record: &Record) -> Option<String> {
+    record.text(shape_of(record).date)
 }
 
 /// What is wrong with one record. Every field is read, so that the user learns of all faults at once.
@@ -126,10 +121,11 @@ impl Faults {
     }
 }
 
-fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
+pub fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
     let shape = shape_of(record);
     let patch = record.raw(shape.patch);
     let mut faults = Faults::default();
+    let real_day = record.text(LCA.date).and_then(|text| unshrunk_day(&text));
     let row = Row {
         id: faults.check(required(record, shape.id)),
         repo: faults.check(repo(record, shape)),
@@ -139,7 +135,8 @@ fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
         gold_spans: faults.check(record.spans("gold_spans")),
         patch,
         category: record.text("category"),
-        created_at: faults.check(created_at(record, shape, order)),
+        is_redated: real_day.is_some(),
+        created_at: real_day.or_else(|| faults.check(created_at(record, shape, order))),
         origin: origin(record),
         screened: faults.check(screening(record)),
     };
@@ -150,10 +147,18 @@ fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
 }
 
 fn screening(record: &Record) -> Result<Option<Screening>, String> {
-    let Some(given) = record.structure("screened").filter(Value::is_object) else {
-        return Ok(None);
-    };
     let fault = "`screened` is not as `locarena screen` wrote it; screen the rows again";
+    let Some(given) = record.structure("screened").filter(Value::is_object) else {
+        // A file's own column of this name may hold a plain yes or no.
+        let is_damaged = record
+            .text("screened")
+            .is_some_and(|text| text.starts_with('{'));
+        return if is_damaged {
+            Err(fault.into())
+        } else {
+            Ok(None)
+        };
+    };
     let mut screening: Screening = serde_json::from_value(given).map_err(|_| fault)?;
     // These go into the bundle.
     screening.by = head(&screening.by, 100).to_string();
@@ -201,6 +206,25 @@ fn created_at(
     };
     let day = dates::parse(&text, order)?;
     Ok(Some(day.to_string()))
+}
+
+/// Copies of LCA hold `pull_create_at` a million times too small: 2014-12-19 reads 1970-01-01 00:23:39.
+fn unshrunk_day(text: &str) -> Option<String> {
+    let time = pattern!(r"^1970-01-01[T ](0[01]):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)");
+    let shrunk_seconds = match time.captures(text) {
+        Some(parts) => {
+            let number = |at: usize| parts[at].parse::<f64>().ok();
+            number(1)? * 3600.0 + number(2)? * 60.0 + number(3)?
+        }
+        // A frame that is saved as JSON has its times in milliseconds.
+        None => text.parse::<f64>().ok()? / 1e3,
+    };
+    // From 2001 to 2096.
+    if !(1e3..4e3).contains(&shrunk_seconds) {
+        return None;
+    }
+    let seconds = (shrunk_seconds * 1e6).round();
+    Some(dates::parse(&seconds.to_string(), None).ok()?.to_string())
 }
 
 fn origin(record: &Record) -> Option<Origin> {

@@ -107,6 +107,7 @@ pub fn rows() -> Result<Vec<Row>> {
                 gold_spans: None,
                 category: None,
                 screened: None,
+                is_redated: false,
                 created_at: None,
                 origin: Some(Origin::Synthetic),
             });

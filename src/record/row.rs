@@ -23,6 +23,9 @@ pub struct Row {
     /// `YYYY-MM-DD`, which sorts as text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<String>,
+    /// Its file dates it 1970-01-01 by a slip of units, and `created_at` is the real day.
+    #[serde(skip)]
+    pub is_redated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -19,10 +19,15 @@ impl Span {
         if let Some(text) = given.as_str() {
             return Span::parse(text);
         }
-        let field = |names: &[&str]| names.iter().find_map(|name| given.get(name));
-        let line = |names: &[&str]| field(names)?.to_string().trim_matches('"').parse().ok();
-        let start = line(&["start_line", "start", "line"])?;
-        let end = line(&["end_line", "end"]).unwrap_or(start);
+        let field = |names: &[&str]| {
+            let mut values = names.iter().filter_map(|name| given.get(name));
+            values.find(|value| !value.is_null())
+        };
+        let start = line_number(field(&["start_line", "start", "line"])?)?;
+        let end = match field(&["end_line", "end"]) {
+            Some(end) => line_number(end)?,
+            None => start,
+        };
         Some(Span::new(field(&["path", "file"])?.as_str()?, start, end))
     }
 
@@ -76,6 +81,16 @@ impl Span {
     pub fn lines(&self) -> u64 {
         self.overlap(self)
     }
+}
+
+/// From `7`, `"7"`, or the `7.0` that a data frame makes of it.
+fn line_number(given: &Value) -> Option<u32> {
+    let number = match given.as_str() {
+        Some(text) => text.trim().parse().ok()?,
+        None => given.as_f64()?,
+    };
+    let line = number as u32;
+    (f64::from(line) == number).then_some(line)
 }
 
 #[cfg(test)]

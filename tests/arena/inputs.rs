@@ -192,3 +192,86 @@ fn the_projects_own_files_beside_the_manifest_change_no_score() {
         .json();
     assert_eq!(mean(&report, "b", "mrr"), 1.0);
 }
+
+#[test]
+fn an_lca_date_that_is_a_million_times_too_small_is_the_real_one() {
+    let world = World::new();
+    let row = |date: serde_json::Value| {
+        json!({
+            "text_id": "x",
+            "repo_owner": "o",
+            "repo_name": "n",
+            "issue_title": "t",
+            "base_sha": "abcdef0",
+            "changed_files": "['a.py']",
+            "pull_create_at": date,
+        })
+    };
+    let digest = || world.json("validate-dataset rows.jsonl")["digest"].clone();
+    world.save_rows(&[row(json!("1970-01-01"))]);
+    let digest_of_stored_runs = digest();
+    world.plain_round("dataset.since = \"2014-01-01\"");
+    for (written, day) in [
+        (json!("1970-01-01 00:23:39"), "2014-12-19"),
+        (json!("1970-01-01T00:23:39.500 +00:00"), "2014-12-25"),
+        (json!(1_419_000), "2014-12-19"),
+    ] {
+        world.save_rows(&[row(written)]);
+        let read = world.run("materialize-dataset round.toml").exits(0).json();
+        assert_eq!(read["created_at"], day);
+        assert_eq!(digest(), digest_of_stored_runs);
+    }
+}
+
+#[test]
+fn a_late_row_shows_the_order_of_an_early_date_and_a_late_fault_has_its_line() {
+    let world = World::new();
+    let long = "é\r\n".repeat(100_000);
+    let csv = format!(
+        "id,repo,base_sha,issue,gold_files,created_at\r\n\
+         a,o/n,abcdef0,\"{long}\",a.py,03/04/2021\r\n\r\n\
+         b,o/n,abcdef0,short,a.py,25/04/2021"
+    );
+    world.write("rows.csv", &csv);
+    world.plain_round("dataset.path = \"rows.csv\"\ndataset.max = 1");
+    let row = world.run("materialize-dataset round.toml").exits(0).json();
+    assert_eq!(row["created_at"], "2021-04-03");
+    assert!(row["issue"] == "é\n".repeat(100_000).trim());
+
+    world.write("rows.csv", csv.replace("b,o/n", "b,nameless"));
+    world
+        .run("validate round.toml")
+        .exits(2)
+        .says("rows.csv:100004: the repository");
+}
+
+#[test]
+fn spans_and_screening_survive_a_data_frame() {
+    let world = World::new();
+    world.plain_round("dataset.path = \"rows.csv\"");
+    let read = |spans: &str, screened: &str| {
+        let header = "id;repo;base_sha;issue;gold_files;gold_spans;screened";
+        world.write(
+            "rows.csv",
+            format!("{header}\nx;o/n;abcdef0;t;a.py;{spans};{screened}"),
+        );
+        world.run("materialize-dataset round.toml")
+    };
+    let spans = "[{'path': 'None.py', 'start_line': 3.0, 'end_line': 7.0}]";
+    let screened = "{'keep': 'hard', 'by': 'a', 'model': None, 'repeatable': True}";
+    let row = read(spans, screened).exits(0).json();
+    assert_eq!(
+        row["gold_spans"],
+        json!([{"path": "None.py", "start_line": 3, "end_line": 7}])
+    );
+    assert_eq!(
+        row["screened"],
+        json!({"keep": "hard", "by": "a", "model": null, "repeatable": true})
+    );
+    read(&spans.replace("7.0", "'seven'"), "")
+        .exits(2)
+        .says("`gold_spans` must be");
+    read("", "{'keep': 'hard'")
+        .exits(2)
+        .says("`screened` is not");
+}

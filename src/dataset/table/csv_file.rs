@@ -1,10 +1,13 @@
 //! Records from CSV, whatever its separator, and whatever notes stand above its header.
 
+use std::io::Read;
+
 use anyhow::Result;
-use csv::StringRecord;
+use csv::{Position, StringRecord};
 use serde_json::Value;
 
 use super::record::column_name;
+use super::window::Window;
 use super::{MAX_LINES_ABOVE_HEADER, Table};
 use crate::support::error::{OrRefuse, refuse};
 
@@ -19,8 +22,10 @@ struct Header {
     end: usize,
 }
 
-pub fn parse(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
-    let Some(header) = find_header(content, columns) else {
+pub fn read(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
+    let file = window.file;
+    let columns = table.columns;
+    let Some(header) = find_header(window.text(), columns) else {
         refuse!(
             "{file}:1: expected JSON, Parquet, or CSV with a header that names columns among: {}",
             columns.join(", ")
@@ -34,14 +39,28 @@ pub fn parse(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
         }
     }
 
-    let body = &content[header.end..];
-    let mut table = Table::default();
-    for record in reader(body, header.separator).records() {
-        let record = record.or_refuse(|| format!("{file} is not CSV"))?;
-        let place = format!("{file}:{}", header.line + line_in_body(&record, body));
+    window.pass(header.end);
+    let mut body = window.into_bytes();
+    // With a line end after the last record too, the reader's position is always one line past a record.
+    let read = read_body(file, (&mut body).chain(&b"\n"[..]), &header, table);
+    match body.failure {
+        Some(failure) => Err(failure),
+        None => read,
+    }
+}
+
+fn read_body(file: &str, body: impl Read, header: &Header, table: &mut Table<'_>) -> Result<()> {
+    let mut reader = reader(body, header.separator);
+    let mut record = StringRecord::new();
+    while reader
+        .read_record(&mut record)
+        .or_refuse(|| format!("{file} is not CSV"))?
+    {
+        let line = header.line + line_in_body(&record, reader.position());
+        let place = format!("{file}:{line}");
         let mut extra_fields = record.iter().skip(header.names.len());
         if extra_fields.any(|field| !field.trim().is_empty()) {
-            table.faults.push(format!(
+            table.fault(format!(
                 "{place}: more fields than the header has; put quotes around text with separators"
             ));
             continue;
@@ -50,18 +69,18 @@ pub fn parse(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
         let repeats_header = record.iter().map(column_name).eq(names.clone());
         if !repeats_header {
             let fields = names.zip(record.iter().map(Value::from)).collect();
-            table.push(place, Value::Object(fields), columns);
+            table.push(place, Value::Object(fields));
         }
     }
-    Ok(table)
+    Ok(())
 }
 
-fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
+fn reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes())
+        .from_reader(text)
 }
 
 /// The first line that, under some separator, names at least two of `columns`.
@@ -71,7 +90,7 @@ fn find_header(content: &str, columns: &[&str]) -> Option<Header> {
     for (index, text) in top_lines.enumerate() {
         end += text.len();
         for separator in SEPARATORS {
-            let Some(Ok(record)) = reader(text, separator).records().next() else {
+            let Some(Ok(record)) = reader(text.as_bytes(), separator).records().next() else {
                 continue;
             };
             let names: Vec<String> = record.iter().map(column_name).collect();
@@ -89,13 +108,9 @@ fn find_header(content: &str, columns: &[&str]) -> Option<Header> {
     None
 }
 
-fn line_in_body(record: &StringRecord, body: &str) -> usize {
-    // The reader's position is where the last record ended, above any blank lines.
-    let (line, offset) = match record.position() {
-        Some(position) => (position.line() as usize, position.byte() as usize),
-        None => (0, 0),
-    };
-    let following = &body.as_bytes()[offset..];
-    let blank_lines = following.iter().take_while(|byte| **byte == b'\n').count();
-    line + blank_lines
+/// Counted back from the record's `end`, since its own position lies above any blank lines.
+fn line_in_body(record: &StringRecord, end: &Position) -> usize {
+    let lines = record.as_slice().matches('\n').count() + 1;
+    let earliest = record.position().map_or(0, Position::line);
+    end.line().saturating_sub(lines as u64).max(earliest) as usize
 }

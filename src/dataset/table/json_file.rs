@@ -3,52 +3,94 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::window::Window;
 use super::{Table, is_comment};
-use crate::support::error::bad_input;
+use crate::support::error::refuse;
 
-pub fn parse_array(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
-    let items: Vec<Value> = serde_json::from_str(content).map_err(|error| {
-        let line = error.line();
-        bad_input(format!("{file}:{line}: this is not a JSON array: {error}"))
-    })?;
-    let mut table = Table::default();
-    for (index, item) in items.into_iter().enumerate() {
-        table.push(format!("{file}, row {}", index + 1), item, columns);
+pub fn read_array(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
+    let file = window.file;
+    let mut next = window.pass_while(char::is_whitespace)?;
+    while is_comment(window.text()) {
+        window.pass_to("\n")?;
+        next = window.pass_while(char::is_whitespace)?;
     }
-    Ok(table)
+    let mut separator = '[';
+    let mut rows = 0;
+    while next == Some(separator) {
+        window.pass(1);
+        next = window.pass_while(char::is_whitespace)?;
+        if next == Some(']') {
+            break;
+        }
+        match take_value(&mut window)? {
+            Ok(value) => {
+                rows += 1;
+                table.push(format!("{file}, row {rows}"), value);
+            }
+            Err(error) => {
+                let line = window.line() + error.line().saturating_sub(1);
+                let cause = without_position(&error);
+                refuse!("{file}:{line}: this is not a JSON array: {cause}");
+            }
+        }
+        separator = ',';
+        next = window.pass_while(char::is_whitespace)?;
+    }
+    if next != Some(']') {
+        let line = window.line();
+        refuse!("{file}:{line}: this is not a JSON array: expected `,` or `]`");
+    }
+    window.pass(1);
+    if window.pass_while(char::is_whitespace)?.is_some() {
+        let line = window.line();
+        refuse!("{file}:{line}: this is not a JSON array: there is more after its `]`");
+    }
+    Ok(())
 }
 
-pub fn parse_lines(file: &str, content: &str, columns: &[&str]) -> Table {
-    let mut table = Table::default();
-    let mut rest = content;
-    let mut line = 1;
-    while !rest.trim_start().is_empty() {
-        let from_row = rest.trim_start_matches(is_between_rows);
-        let skipped = &rest[..rest.len() - from_row.len()];
-        line += skipped.matches('\n').count();
-
+pub fn read_lines(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
+    let mut is_above_rows = true;
+    while let Some(first) = window.pass_while(is_between_rows)? {
+        let place = format!("{}:{}", window.file, window.line());
         // Reading a value rather than a line lets an object span several lines.
-        let mut values = serde_json::Deserializer::from_str(from_row).into_iter::<Value>();
-        let row_length = match values.next() {
-            None => break,
-            Some(Ok(value)) => {
-                table.push(format!("{file}:{line}"), value, columns);
-                values.byte_offset()
+        let error = match take_value(&mut window)? {
+            Ok(value) => {
+                is_above_rows &= !value.is_object();
+                table.push(place, value);
+                continue;
             }
-            Some(Err(error)) => {
-                let is_title = table.records.is_empty() && starts_with_prose(from_row);
-                if !is_comment(from_row) && !is_title {
-                    let cause = without_position(&error);
-                    let fault = format!("{file}:{line}: this is not a JSON object ({cause})");
-                    table.faults.push(fault);
-                }
-                length_of_bad_row(from_row)
-            }
+            Err(error) => error,
         };
-        line += from_row[..row_length].matches('\n').count();
-        rest = &from_row[row_length..];
+        let is_title = is_above_rows && starts_with_prose(window.text());
+        if !is_comment(window.text()) && !is_title {
+            let cause = without_position(&error);
+            table.fault(format!("{place}: this is not a JSON object ({cause})"));
+        }
+        let next_row = if first == '{' { "\n{" } else { "\n" };
+        window.pass_to(next_row)?;
     }
-    table
+    Ok(())
+}
+
+/// Passes the value at the window's start. If there is none, the window stays where it is.
+fn take_value(window: &mut Window<'_>) -> Result<serde_json::Result<Value>> {
+    // Enough to tell a comment or a title from a row.
+    const MIN_BYTES_IN_VIEW: usize = 4096;
+    if window.text().len() < MIN_BYTES_IN_VIEW {
+        window.widen()?;
+    }
+    loop {
+        let mut values = serde_json::Deserializer::from_str(window.text()).into_iter();
+        let value = values.next().unwrap_or_else(|| serde_json::from_str(""));
+        let length = values.byte_offset();
+        if value.is_ok() {
+            window.pass(length);
+        }
+        let is_cut_off = value.as_ref().is_err_and(serde_json::Error::is_eof);
+        if !is_cut_off || !window.widen()? {
+            return Ok(value);
+        }
+    }
 }
 
 fn is_between_rows(character: char) -> bool {
@@ -67,13 +109,4 @@ fn without_position(error: &serde_json::Error) -> String {
         message.truncate(position);
     }
     message
-}
-
-fn length_of_bad_row(from_row: &str) -> usize {
-    let next_row = if from_row.starts_with('{') {
-        "\n{"
-    } else {
-        "\n"
-    };
-    from_row.find(next_row).unwrap_or(from_row.len())
 }

@@ -1,135 +1,177 @@
 //! Reads JSONL, a JSON array, CSV or Parquet into records, telling them apart by content.
+//!
+//! Records are handed on one by one, and none is kept here.
 
 mod csv_file;
 mod json_file;
 mod parquet_file;
 mod record;
+mod window;
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::support::error::refuse;
+use crate::support::error::{refuse, require};
 use crate::support::{files, text};
 pub use record::Record;
+use window::Window;
 
 const MAX_TEXT_BYTES: u64 = 2048 * files::MIB;
 /// How far down a CSV's header may stand, below titles and notes.
 const MAX_LINES_ABOVE_HEADER: usize = 30;
 const MAX_FAULTS_SHOWN: usize = 200;
 
-/// The readable records of a file, and a line for each that isn't.
-#[derive(Default)]
-pub struct Table {
-    pub records: Vec<Record>,
-    pub faults: Vec<String>,
+/// A file that can be read more than once.
+pub struct Input {
+    name: String,
+    file: File,
 }
 
-/// Reads `path`, keeping only `columns`.
-pub fn read(path: &Path, columns: &[&str]) -> Result<Table> {
-    let file = path.display().to_string();
-    match magic_bytes(path).as_ref() {
-        Some(b"PK\x03\x04") => {
-            refuse!("{file} is a workbook or a zip archive; export its rows as CSV or JSONL")
+impl Input {
+    pub fn open(path: &Path) -> Result<Input> {
+        let name = path.display().to_string();
+        let file = open_to_reread(path).with_context(|| format!("can't read {name}"))?;
+        Ok(Input { name, file })
+    }
+
+    fn rewound(&self) -> Result<File> {
+        let mut file = self.file.try_clone()?;
+        file.rewind()?;
+        Ok(file)
+    }
+}
+
+/// A pipe can be read only once, so it is copied to a temporary file.
+fn open_to_reread(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    if file.metadata()?.is_file() {
+        return Ok(file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut file.take(MAX_TEXT_BYTES + 1), &mut copy)?;
+    Ok(copy)
+}
+
+/// Takes a record, and returns its id or all that is wrong with it.
+type Accept<'a> = &'a mut dyn FnMut(&Record) -> Result<String, Vec<String>>;
+
+/// The records of one or more files, whose ids must be unique. All faults are reported together, at the end.
+pub struct Table<'a> {
+    columns: &'a [&'a str],
+    accept: Accept<'a>,
+    place_by_id: HashMap<String, String>,
+    shown_faults: Vec<String>,
+    faults: usize,
+}
+
+impl<'a> Table<'a> {
+    /// Records keep only `columns`.
+    pub fn new(columns: &'a [&'a str], accept: Accept<'a>) -> Self {
+        Table {
+            columns,
+            accept,
+            place_by_id: HashMap::new(),
+            shown_faults: Vec::new(),
+            faults: 0,
         }
-        Some(b"PAR1") => parquet_file::read(path, columns),
-        _ => {
-            let content = files::read_text(path, MAX_TEXT_BYTES)?;
-            parse(&file, &content, columns)
+    }
+
+    pub fn read(&mut self, input: &Input) -> Result<()> {
+        let name = &input.name;
+        let mut magic = Vec::new();
+        input.rewound()?.take(4).read_to_end(&mut magic)?;
+        match &magic[..] {
+            b"PK\x03\x04" => {
+                refuse!("{name} is a workbook or a zip archive; export its rows as CSV or JSONL")
+            }
+            b"PAR1" => parquet_file::read(name, input.rewound()?, self),
+            _ => {
+                require!(
+                    input.file.metadata()?.len() <= MAX_TEXT_BYTES,
+                    "{name} is over the limit of {} MiB; split it",
+                    MAX_TEXT_BYTES / files::MIB
+                );
+                self.read_text(name, &mut input.rewound()?)
+            }
         }
     }
-}
 
-/// The first bytes of a regular file. A pipe is left alone, since it can be read only once.
-fn magic_bytes(path: &Path) -> Option<[u8; 4]> {
-    if !path.is_file() {
-        return None;
+    fn read_text(&mut self, name: &str, source: &mut dyn Read) -> Result<()> {
+        let mut window = Window::new(name, source)?;
+        while first_line(window.text()).is_none() {
+            if !window.widen()? {
+                return Ok(());
+            }
+        }
+        let top = window.text();
+        let first_line = first_line(top).unwrap_or_default();
+        if first_line.starts_with('[') {
+            json_file::read_array(window, self)
+        } else if first_line.starts_with('{') || is_json_lines_below_a_title(name, top) {
+            json_file::read_lines(window, self)
+        } else {
+            csv_file::read(window, self)
+        }
     }
-    let mut magic = [0; 4];
-    let mut file = File::open(path).ok()?;
-    file.read_exact(&mut magic).ok()?;
-    Some(magic)
-}
 
-pub fn parse(file: &str, content: &str, columns: &[&str]) -> Result<Table> {
-    let mut lines = content.lines().map(str::trim);
-    let Some(first_line) = lines.find(|line| !line.is_empty() && !is_comment(line)) else {
-        return Ok(Table::default());
-    };
-    if first_line.starts_with('[') {
-        json_file::parse_array(file, content, columns)
-    } else if first_line.starts_with('{') || is_json_lines_below_a_title(file, content) {
-        Ok(json_file::parse_lines(file, content, columns))
-    } else {
-        csv_file::parse(file, content, columns)
-    }
-}
-
-fn is_json_lines_below_a_title(file: &str, content: &str) -> bool {
-    let mut top_lines = content.lines().take(MAX_LINES_ABOVE_HEADER);
-    file.ends_with("jsonl") && top_lines.any(|line| line.starts_with("{\""))
-}
-
-fn is_comment(line: &str) -> bool {
-    line.starts_with('#') || line.starts_with("//")
-}
-
-impl Table {
-    fn push(&mut self, place: String, value: Value, columns: &[&str]) {
+    fn push(&mut self, place: String, value: Value) {
         let Value::Object(fields) = value else {
-            let fault = format!("{place}: a row must be a JSON object");
-            self.faults.push(fault);
+            self.fault(format!("{place}: a row must be a JSON object"));
             return;
         };
         if fields.values().all(record::is_blank) {
             return;
         }
-        self.records.push(Record::new(place, fields, columns));
+        let id = match (self.accept)(&Record::new(fields, self.columns)) {
+            Ok(id) => id,
+            Err(causes) => {
+                self.fault(format!("{place}: {}", causes.join("; ")));
+                return;
+            }
+        };
+        if let Some(earlier) = self.place_by_id.insert(id.clone(), place.clone()) {
+            self.fault(format!(
+                "{place}: the id `{id}` is already used at {earlier}"
+            ));
+        }
     }
 
-    /// Turns every record into a `T` with a unique id, or reports all that are wrong.
-    pub fn convert<T>(
-        self,
-        convert: impl Fn(&Record) -> Result<T, Vec<String>>,
-        id_of: impl Fn(&T) -> &str,
-    ) -> Result<Vec<T>> {
-        let mut faults = self.faults;
-        let mut place_by_id = HashMap::new();
-        let mut items = Vec::new();
-        for record in self.records {
-            let place = &record.place;
-            let item = match convert(&record) {
-                Ok(item) => item,
-                Err(causes) => {
-                    faults.push(format!("{place}: {}", causes.join("; ")));
-                    continue;
-                }
-            };
-            let id = id_of(&item);
-            if let Some(earlier) = place_by_id.insert(id.to_string(), place.clone()) {
-                faults.push(format!(
-                    "{place}: the id `{id}` is already used at {earlier}"
-                ));
-            }
-            items.push(item);
+    fn fault(&mut self, fault: String) {
+        self.faults += 1;
+        if self.shown_faults.len() < MAX_FAULTS_SHOWN {
+            self.shown_faults.push(fault);
         }
-        if !faults.is_empty() {
-            refuse!(list_faults(&faults));
+    }
+
+    /// Refuses the table if any of its records was wrong.
+    pub fn finish(self) -> Result<()> {
+        if self.faults == 0 {
+            return Ok(());
         }
-        Ok(items)
+        let bad_rows = text::count(self.faults, "bad row");
+        let mut message = format!("{bad_rows} to mend:\n{}", self.shown_faults.join("\n"));
+        if self.faults > MAX_FAULTS_SHOWN {
+            message += &format!("\n... and {} more", self.faults - MAX_FAULTS_SHOWN);
+        }
+        refuse!(message)
     }
 }
 
-fn list_faults(faults: &[String]) -> String {
-    let (shown, hidden) = faults.split_at(faults.len().min(MAX_FAULTS_SHOWN));
-    let bad_rows = text::count(faults.len(), "bad row");
-    let mut message = format!("{bad_rows} to mend:\n{}", shown.join("\n"));
-    if !hidden.is_empty() {
-        message += &format!("\n... and {} more", hidden.len());
-    }
-    message
+fn first_line(top: &str) -> Option<&str> {
+    let mut lines = top.lines().map(str::trim);
+    lines.find(|line| !line.is_empty() && !is_comment(line))
+}
+
+fn is_json_lines_below_a_title(file: &str, top: &str) -> bool {
+    let mut top_lines = top.lines().take(MAX_LINES_ABOVE_HEADER);
+    file.ends_with("jsonl") && top_lines.any(|line| line.starts_with("{\""))
+}
+
+fn is_comment(line: &str) -> bool {
+    line.starts_with('#') || line.starts_with("//")
 }

@@ -1,7 +1,7 @@
 //! Records from a Parquet file.
 
 use std::fs::File;
-use std::path::Path;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Result, anyhow};
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -9,27 +9,38 @@ use parquet::schema::types::Type;
 
 use super::Table;
 use super::record::column_name;
-use crate::support::error::OrRefuse;
+use crate::support::error::{Exit, OrRefuse, is_shortage};
 
-pub fn read(path: &Path, columns: &[&str]) -> Result<Table> {
+/// The reader's own 1,024 would hold most of a file of long rows.
+const ROWS_AT_ONCE: usize = 16;
+
+pub fn read(name: &str, file: File, table: &mut Table<'_>) -> Result<()> {
     // The Parquet reader panics on some damaged files.
-    let table = match std::panic::catch_unwind(|| read_rows(path, columns)) {
-        Ok(table) => table,
+    let read = match catch_unwind(AssertUnwindSafe(|| read_rows(name, file, table))) {
+        Ok(read) => read,
         Err(_) => Err(anyhow!("its data is inconsistent")),
     };
-    table.or_refuse(|| format!("{} is a damaged Parquet file; get it again", path.display()))
+    if read.as_ref().is_err_and(is_caused_by_shortage) {
+        return read
+            .map_err(|error| Exit::Incomplete.because(format!("can't read {name}: {error}")));
+    }
+    read.or_refuse(|| format!("{name} is a damaged Parquet file; get it again"))
 }
 
-fn read_rows(path: &Path, columns: &[&str]) -> Result<Table> {
-    let reader = SerializedFileReader::new(File::open(path)?)?;
+/// The reader takes a file handle for each page.
+fn is_caused_by_shortage(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain();
+    causes.any(|cause| cause.downcast_ref().is_some_and(is_shortage))
+}
+
+fn read_rows(name: &str, file: File, table: &mut Table<'_>) -> Result<()> {
+    let reader = SerializedFileReader::new(file)?;
     let schema = reader.metadata().file_metadata().schema();
-    let projection = projection(schema, columns)?;
-    let mut table = Table::default();
-    for (index, row) in reader.get_row_iter(projection)?.enumerate() {
-        let place = format!("{}, row {}", path.display(), index + 1);
-        table.push(place, row?.to_json_value(), columns);
+    let rows = reader.get_row_iter(projection(schema, table.columns)?)?;
+    for (index, row) in rows.with_batch_size(ROWS_AT_ONCE).enumerate() {
+        table.push(format!("{name}, row {}", index + 1), row?.to_json_value());
     }
-    Ok(table)
+    Ok(())
 }
 
 /// The part of `schema` that holds `columns`; none if it has none of them.

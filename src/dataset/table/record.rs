@@ -7,20 +7,18 @@ use crate::support::text::pattern;
 
 /// One row of a file. Column names are in lower case, with `_` between words.
 pub struct Record {
-    /// `file:line`, or `file, row N` where lines mean nothing.
-    pub place: String,
     fields: Map<String, Value>,
 }
 
 impl Record {
     /// Keeps only the fields among `columns`.
-    pub(super) fn new(place: String, fields: Map<String, Value>, columns: &[&str]) -> Record {
+    pub(super) fn new(fields: Map<String, Value>, columns: &[&str]) -> Record {
         let fields = fields
             .into_iter()
             .map(|(header, value)| (column_name(&header), value))
             .filter(|(name, _)| columns.contains(&name.as_str()))
             .collect();
-        Record { place, fields }
+        Record { fields }
     }
 
     pub fn has_column(&self, name: &str) -> bool {
@@ -46,21 +44,22 @@ impl Record {
 
     /// Spans of lines: a list of objects, or any list of `path:first-last`.
     pub fn spans(&self, name: &str) -> Result<Option<Vec<Span>>, String> {
+        let fault = || format!("`{name}` must be a list of lines, such as [\"src/a.py:10-20\"]");
         let items: Vec<Value> = match (self.list(name), self.structure(name)) {
+            (_, Some(one @ Value::Object(_))) => vec![one],
             (Ok(None), _) => return Ok(None),
             (Ok(Some(texts)), _) => texts.into_iter().map(Value::from).collect(),
             (Err(_), Some(Value::Array(objects))) => objects,
-            (Err(fault), _) => return Err(fault),
+            (Err(_), _) => return Err(fault()),
         };
-        let fault = || format!("`{name}` must be a list of lines, such as [\"src/a.py:10-20\"]");
         let spans: Option<Vec<Span>> = items.iter().map(Span::read).collect();
         spans.map(Some).ok_or_else(fault)
     }
 
-    /// A list or object: native, or as JSON in a string.
+    /// A list or object: native, or as a JSON or Python literal in a string.
     pub fn structure(&self, name: &str) -> Option<Value> {
         match self.filled_field(name)? {
-            Value::String(text) => serde_json::from_str(text).ok(),
+            Value::String(text) => literal(text),
             native => Some(native.clone()),
         }
     }
@@ -82,6 +81,19 @@ impl Record {
             .collect();
         Ok(Some(items))
     }
+}
+
+/// JSON5 reads Python's quotes and escapes, but not its three constants.
+fn literal(text: &str) -> Option<Value> {
+    let quoted_or_constant = pattern!(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|True|False|None"#);
+    let as_json5 =
+        quoted_or_constant.replace_all(text, |found: &regex::Captures<'_>| match &found[0] {
+            "True" => "true".to_string(),
+            "False" => "false".to_string(),
+            "None" => "null".to_string(),
+            quoted => quoted.to_string(),
+        });
+    json5::from_str(&as_json5).ok()
 }
 
 fn list_items(value: &Value) -> Option<Vec<String>> {
