@@ -75,6 +75,8 @@ pub fn validate(path: &Path) -> Result<Output> {
     let rows = dataset::load_offline(&round)?.map(|loaded| loaded.rows);
     if let Some(rows) = &rows {
         runner::objective::check(&round, rows)?;
+        let contestants = round.manifest.all_contestants().count();
+        runner::check_cells(rows.len() * contestants * round.manifest.attempts as usize)?;
     }
     let Description { mut json, mut text } = match &rows {
         Some(rows) => describe(rows),

@@ -35,7 +35,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::Semaphore;
 
-pub use plan::{Options, Plan, Request};
+pub use plan::{Options, Plan, Request, check_cells};
 use run::Run;
 use sequential::Frontier;
 use stop::{Stopper, until_interrupted};

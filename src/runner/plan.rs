@@ -133,6 +133,14 @@ fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
     Ok(options.attempts.unwrap_or(in_manifest))
 }
 
+pub fn check_cells(cells: usize) -> Result<()> {
+    require!(
+        cells <= MAX_CELLS,
+        "{cells} cells are over the limit of a million; use fewer rows or attempts"
+    );
+    Ok(())
+}
+
 impl Plan {
     pub fn new(request: Request, loaded: Rows) -> Result<Plan> {
         let Request {
@@ -174,11 +182,7 @@ impl Plan {
             shard,
             options,
         };
-        let cells = plan.cells();
-        require!(
-            cells <= MAX_CELLS,
-            "{cells} cells are over the limit of a million; use fewer rows or attempts"
-        );
+        check_cells(plan.cells())?;
         Ok(plan)
     }
 
