@@ -11,7 +11,7 @@ use crate::bundle::transcripts::{StoredTranscript, Transcripts};
 use crate::provider::chat::Message;
 use crate::record::{Cell, Metric, ModelStep, ScoringVersion, Step};
 use crate::score;
-use crate::support::text::{cut, word};
+use crate::support::text::{cut, map_strings, printable, word};
 use crate::verdict::Standing;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/report/page");
@@ -32,7 +32,13 @@ pub fn render(template: &str, context: impl Serialize) -> Result<String> {
     });
     let template = templates.get_template(template)?;
     let rendered = template.render(minijinja::value::Serde(&context))?;
-    Ok(rendered + "\n")
+    Ok(visible(&rendered) + "\n")
+}
+
+/// Text without the characters that reorder a page, or that move the cursor of a terminal that prints it.
+fn visible(text: &str) -> String {
+    let direction_marks = ['\u{061C}', '\u{200E}', '\u{200F}'];
+    printable(&text.replace("\r\n", "\n")).replace(direction_marks, "\u{FFFD}")
 }
 
 /// What the model wrote, then a line for each of its calls.
@@ -139,7 +145,7 @@ fn row_json(
         .iter()
         .map(|name| result.contestants[name].objective)
         .collect();
-    script_safe(&json!({
+    script_safe(json!({
         "id": row.id,
         "repo": row.repo,
         "language": row.language,
@@ -153,8 +159,9 @@ fn row_json(
     }))
 }
 
-/// JSON that can't close the script element that holds it.
-fn script_safe(value: &Value) -> String {
+/// JSON that can't close the script element that holds it, and whose text is safe for the script to show.
+fn script_safe(mut value: Value) -> String {
+    map_strings(&mut value, &visible);
     value
         .to_string()
         .replace('<', "\\u003c")
@@ -212,7 +219,7 @@ pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
         "setting": summary::setting(bundle),
         "warnings": warnings::of(bundle),
         "sections": sections::of(bundle),
-        "overview": script_safe(&overview_json(bundle)),
+        "overview": script_safe(overview_json(bundle)),
         "rows": Value::from(rows),
     });
     render("report.html", context)

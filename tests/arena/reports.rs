@@ -221,3 +221,24 @@ fn a_panel_that_misses_a_row_seals_nothing() {
         .says("no usable scores for row `row-1`");
     assert!(!world.path("bundles/round-002").exists());
 }
+
+#[test]
+fn no_page_holds_a_character_that_reorders_it() {
+    let world = World::new();
+    world.save_rows(&[world.row("row\u{1b}[2J\u{202E}", "")]);
+    let model = Model::diligent(1).free("");
+    let named = model.replace("scripted", "model\\u001b[2J\\u202E");
+    world.plain_round(&named).play();
+    for command in ["report bundles/round-001", "leaderboard"] {
+        let page = world
+            .run(&format!("{command} --format html"))
+            .exits(0)
+            .stdout;
+        assert!(!page.contains(['\u{1b}', '\u{202E}']));
+        // The script would turn this into the character itself.
+        assert!(!page.contains("row\\u001b"));
+        for name in ["row", "model"] {
+            assert!(page.contains(&format!("{name}\u{FFFD}[2J\u{FFFD}")));
+        }
+    }
+}
