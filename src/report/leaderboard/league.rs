@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::Value;
 
 use super::catalog::{Dataset, Entry, Status};
-use crate::bundle::{Bundle, Freshness};
+use super::terms::{self, Identity, Terms};
+use crate::bundle::Bundle;
 use crate::record::Metric;
 use crate::report::summary;
 use crate::score::mean;
-use crate::support::digest;
 use crate::support::text::count;
 use crate::verdict::{Standing, row_mean};
 
 /// Bundles whose scores can be compared, oldest first.
 pub struct League<'e> {
     entries: Vec<&'e Entry<'e>>,
+    terms: Terms,
+    /// The terms that set it apart from leagues that would have the same title.
+    distinctions: Vec<String>,
 }
 
 /// Flavours, which are the same servers with other settings, are ranked apart.
@@ -29,6 +32,9 @@ pub enum Division {
 pub struct Competitor<'e> {
     pub entry: &'e Entry<'e>,
     pub standing: &'e Standing,
+    /// Unique in its league.
+    pub label: String,
+    identity: Identity,
     pub is_imported: bool,
     division: Division,
     /// Among its bundle's contestants.
@@ -41,17 +47,22 @@ impl<'e> Competitor<'e> {
         let entrants = entry.bundle.settings().entrants();
         standings
             .zip(entrants)
+            .zip(Identity::all_in(&entry.bundle))
             .enumerate()
-            .map(move |(position, (standing, entrant))| Competitor {
-                entry,
-                standing,
-                is_imported: entrant.predictions.is_some(),
-                division: match entrant.flavour_of {
-                    Some(_) => Division::Flavours,
-                    None => Division::Main,
+            .map(
+                move |(position, ((standing, entrant), identity))| Competitor {
+                    entry,
+                    standing,
+                    label: identity.label(),
+                    identity,
+                    is_imported: entrant.predictions.is_some(),
+                    division: match entrant.flavour_of {
+                        Some(_) => Division::Flavours,
+                        None => Division::Main,
+                    },
+                    position,
                 },
-                position,
-            })
+            )
     }
 
     pub fn objective(&self) -> Option<f64> {
@@ -76,14 +87,13 @@ impl<'e> League<'e> {
             if entry.status != Status::Active {
                 continue;
             }
-            let key = league_key(&entry.bundle);
-            let same_key = leagues
-                .iter_mut()
-                .find(|league| league_key(league.first_bundle()) == key);
-            match same_key {
+            let terms = terms::of(&entry.bundle);
+            match leagues.iter_mut().find(|league| league.terms == terms) {
                 Some(league) => league.entries.push(entry),
                 None => leagues.push(League {
                     entries: vec![entry],
+                    terms,
+                    distinctions: Vec::new(),
                 }),
             }
         }
@@ -92,7 +102,34 @@ impl<'e> League<'e> {
                 .entries
                 .sort_by_key(|entry| &entry.bundle.metadata().created_at);
         }
+        let distinctions: Vec<_> = leagues
+            .iter()
+            .map(|league| league.distinctions_among(&leagues))
+            .collect();
+        for (league, distinctions) in leagues.iter_mut().zip(distinctions) {
+            league.distinctions = distinctions;
+        }
         leagues
+    }
+
+    fn distinctions_among(&self, leagues: &[League<'_>]) -> Vec<String> {
+        let title = self.title();
+        let namesakes: Vec<_> = leagues
+            .iter()
+            .filter(|league| league.title() == title)
+            .collect();
+        let mut distinctions = Vec::new();
+        for (key, value) in &self.terms {
+            let is_shared = namesakes
+                .iter()
+                .all(|other| other.terms.get(key) == Some(value));
+            match value {
+                _ if is_shared => {}
+                Value::Null => distinctions.push(format!("{key} unset")),
+                _ => distinctions.push(format!("{key} = {value}")),
+            }
+        }
+        distinctions
     }
 
     pub fn first_bundle(&self) -> &'e Bundle {
@@ -116,6 +153,7 @@ impl<'e> League<'e> {
         let mut details = vec![count(metadata.rows.len(), "row"), model.to_string()];
         // The first label is the freshness, which the table of bundles gives.
         details.extend(summary::labels(self.first_bundle()).into_iter().skip(1));
+        details.extend(self.distinctions.iter().cloned());
         format!("{name} ({})", details.join(", "))
     }
 
@@ -124,7 +162,14 @@ impl<'e> League<'e> {
         let mut latest = BTreeMap::new();
         for entry in &self.entries {
             for competitor in Competitor::all_in(entry) {
-                latest.insert(&competitor.standing.name, competitor);
+                latest.insert(competitor.identity.clone(), competitor);
+            }
+        }
+        let labels: Vec<String> = latest.keys().map(Identity::label).collect();
+        for competitor in latest.values_mut() {
+            let namesakes = labels.iter().filter(|label| **label == competitor.label);
+            if namesakes.count() > 1 {
+                competitor.label += &format!(" of {}", competitor.entry.name);
             }
         }
         let mut competitors: Vec<_> = latest
@@ -146,33 +191,4 @@ impl<'e> League<'e> {
     pub fn ease(&self) -> f64 {
         mean(self.average_precisions()).unwrap_or(0.0)
     }
-}
-
-fn league_key(bundle: &Bundle) -> String {
-    let metadata = bundle.metadata();
-    let evaluator = &bundle.record.round.json["evaluator"];
-    let mut rows: Vec<_> = metadata
-        .rows
-        .iter()
-        .map(|row| (&row.id, &row.commit))
-        .collect();
-    rows.sort();
-    // Imported answers take `efficiency` out of everyone's objective.
-    let model = metadata.model.as_ref().map(|model| {
-        let limits = ["max_steps", "max_cell_tokens"].map(|limit| &evaluator[limit]);
-        json!([
-            model.name,
-            model.stand_in,
-            metadata.provenance.prompt_sha256,
-            limits,
-            metadata.freshness == Freshness::Imported
-        ])
-    });
-    digest::of_value(&(
-        &metadata.dataset.digest,
-        rows,
-        model,
-        metadata.scoring_version,
-        &bundle.settings().objective,
-    ))
 }

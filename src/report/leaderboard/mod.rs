@@ -6,6 +6,7 @@
 mod catalog;
 mod league;
 mod tables;
+mod terms;
 
 use std::path::Path;
 

@@ -49,7 +49,7 @@ fn ranking_row(competitor: &Competitor<'_>, rivals: &[Competitor<'_>]) -> Vec<St
         .map(|usd| usd / standing.cells as f64);
     vec![
         (ahead + 1).to_string(),
-        standing.name.clone(),
+        competitor.label.clone(),
         version(competitor),
         decimal(competitor.objective()),
         decimal(standing.mean(Metric::AveragePrecision)),
@@ -164,7 +164,7 @@ pub fn by_row(league: &League<'_>) -> Section {
     }
     let mut header = vec!["row", "source files", "gold files", "issue_hop"];
     for competitor in &competitors {
-        header.push(&competitor.standing.name);
+        header.push(&competitor.label);
     }
     let title = format!("Rows of {}", league.title());
     Section::new(title, "AP, from easy to hard.", Table::new(header, lines))
