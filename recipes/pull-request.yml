@@ -1,5 +1,6 @@
 # A GitHub Actions workflow that gates a server's pull request against its main branch.
 # NOT RUN on GitHub. Copy it to .github/workflows/, and pull-request.toml to your repository's root.
+# Then set LOCARENA_GIT below.
 name: locarena
 on: pull_request
 permissions:
@@ -9,6 +10,8 @@ jobs:
     runs-on: ubuntu-latest
     env:
       LOCARENA_CACHE: ${{ github.workspace }}/cache
+      # Write here where you clone locarena from. A fork's pull request may get no variables or secrets.
+      LOCARENA_GIT: https://github.com/OWNER/locarena
     steps:
       - uses: actions/checkout@v4
         with: { path: change }
@@ -16,12 +19,21 @@ jobs:
         with: { path: main, ref: "${{ github.base_ref }}" }
       - uses: actions/cache@v4
         with: { path: cache, key: locarena-1 }
-      # Set the repository variable LOCARENA_GIT to where you clone locarena from.
-      - run: cargo install --locked --git "$SOURCE"
-        env: { SOURCE: "${{ vars.LOCARENA_GIT }}" }
+      - run: cargo install --locked --git "$LOCARENA_GIT"
       - name: Build both servers
-        run: for side in main change; do (cd $side && npm ci && npm run build); done
-      # Main's manifest, so that a change can't loosen its own gate.
-      - run: cp main/pull-request.toml . && locarena run pull-request.toml --fail-on-regression
-      - if: always()
-        run: locarena report bundles/pull-request-001 --format md >> "$GITHUB_STEP_SUMMARY"
+        run: for side in main change; do (cd "$side" && npm ci && npm run build); done
+      # Main's manifest, so that a change can't loosen its own gate. Only the change that adds it uses its own.
+      - name: Choose the manifest
+        run: |
+          if [ -f main/pull-request.toml ]; then
+            cp main/pull-request.toml .
+          else
+            cp change/pull-request.toml .
+          fi
+      - run: locarena run pull-request.toml --fail-on-regression
+      - name: Show the report
+        if: always()
+        run: |
+          if [ -d bundles/pull-request-001 ]; then
+            locarena report bundles/pull-request-001 --format md >> "$GITHUB_STEP_SUMMARY"
+          fi
