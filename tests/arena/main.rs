@@ -1,12 +1,15 @@
 //! Drives the real binary and real child servers against a loopback hub, git remote and scripted model.
 
+mod bounds;
 mod builtin;
 mod bundles;
 mod companions;
 mod contestants;
+mod fetching;
 mod findings;
 mod inputs;
 mod layers;
+mod leaderboard;
 mod memory;
 mod models;
 mod money;

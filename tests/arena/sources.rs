@@ -9,9 +9,9 @@ use crate::support::http::{self, REVISION};
 use crate::support::model::Model;
 use crate::support::{World, fake, mean};
 
-const HUB: &str = "dataset.hub = \"acme/bugs\"\ndataset.config = \"py\"\n";
+pub const HUB: &str = "dataset.hub = \"acme/bugs\"\ndataset.config = \"py\"\n";
 
-fn shard(id: &str, base: &str) -> Vec<u8> {
+pub fn shard(id: &str, base: &str) -> Vec<u8> {
     http::parquet(&[json!({
         "text_id": id,
         "repo_owner": "acme",
@@ -30,6 +30,18 @@ fn remote(world: &World) -> String {
         "repos.url = \"{}/{{owner}}/{{name}}.git\"\n",
         http::git_host(world.path("repo"))
     )
+}
+
+/// The world's repository, zipped as a hub dataset has it.
+pub fn archive(world: &World) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for path in world.files_under("repo/.git") {
+        let name = path.strip_prefix(world.path("repo")).unwrap();
+        let options = zip::write::SimpleFileOptions::default();
+        zip.start_file(name.to_str().unwrap(), options).unwrap();
+        zip.write_all(&std::fs::read(path).unwrap()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
 }
 
 /// A fake server that writes all it can see to the world's `log`.
@@ -112,8 +124,8 @@ fn damage_to_a_download_or_to_any_cache_is_mended() {
     for path in world.files_under("cache") {
         let is_cached_data = path
             .iter()
-            .any(|part| part == "blobs" || part == "pack" || part == "graph");
-        if path.is_symlink() || !is_cached_data {
+            .any(|part| part == "snapshots" || part == "pack" || part == "graph");
+        if path.extension().is_some_and(|kind| kind == "lock") || !is_cached_data {
             continue;
         }
         let mut bytes = std::fs::read(&path).unwrap();
@@ -138,16 +150,9 @@ fn damage_to_a_download_or_to_any_cache_is_mended() {
 #[test]
 fn a_commit_that_is_gone_comes_from_the_datasets_archive() {
     let mut world = World::new();
-    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for path in world.files_under("repo/.git") {
-        let name = path.strip_prefix(world.path("repo")).unwrap();
-        let options = zip::write::SimpleFileOptions::default();
-        zip.start_file(name.to_str().unwrap(), options).unwrap();
-        zip.write_all(&std::fs::read(path).unwrap()).unwrap();
-    }
     let files = vec![
         ("py/test-0.parquet", shard("x", &world.base)),
-        ("repos/py/acme__app.zip", zip.finish().unwrap().into_inner()),
+        ("repos/py/acme__app.zip", archive(&world)),
     ];
     let (endpoint, _) = http::hub(files);
     world.env = vec![("HF_ENDPOINT", endpoint)];
