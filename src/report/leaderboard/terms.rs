@@ -19,6 +19,7 @@ const FREE_MODEL_KEYS: &[&str] = &[
     "base_url",
     "api_key_env",
     "price",
+    "faults",
     "max_retries",
     "request_timeout_s",
     "requests_per_minute",
