@@ -95,13 +95,10 @@ impl<'a> Launcher<'a> {
         environment
     }
 
-    fn is_sandboxed(&self) -> bool {
-        self.folder.work_area.sandbox.kind() == SandboxKind::Bubblewrap
-    }
-
     /// Whether its loopback is out of our reach, but for [`Launcher::spawn_behind_bridge`].
     pub fn has_own_network(&self) -> bool {
-        self.is_sandboxed() && self.launch.contestant.is_offline()
+        let is_sandboxed = self.folder.work_area.sandbox.kind() == SandboxKind::Bubblewrap;
+        is_sandboxed && self.launch.contestant.is_offline()
     }
 
     pub fn spawn(&self, command: &[String], streams: Streams) -> Result<Process, StartFailure> {
@@ -109,9 +106,9 @@ impl<'a> Launcher<'a> {
             Streams::Protocol => Stdio::piped(),
             Streams::Logged => Stdio::null(),
         };
-        // A sandbox ends every helper by itself, and other systems let nobody adopt them.
+        // Other systems let nobody adopt a server's helpers.
         let mut parent = Vec::new();
-        if cfg!(target_os = "linux") && !self.is_sandboxed() {
+        if cfg!(target_os = "linux") {
             parent = supervisor(&[]);
         }
         self.spawn_under(parent, command, stdin, streams)

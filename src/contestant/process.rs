@@ -148,11 +148,22 @@ impl Process {
     pub async fn stop(mut self) {
         let ended_by_itself = timeout(GRACE, self.wait()).await.is_ok();
         if !ended_by_itself {
-            signal_group(self.group, Signal::TERM);
+            self.ask_to_end();
             let _ = timeout(GRACE, self.wait()).await;
         }
         self.kill();
         let _ = timeout(LAST_WORDS, futures::future::join_all(&mut self.drains)).await;
+    }
+
+    /// Bubblewrap is spared, since it would take the server with it at once.
+    fn ask_to_end(&self) {
+        let below = descendants(self.group);
+        if below.is_empty() {
+            signal_group(self.group, Signal::TERM);
+        }
+        for process in below.into_iter().filter_map(Pid::from_raw) {
+            let _ = rustix::process::kill_process(process, Signal::TERM);
+        }
     }
 
     fn kill(&self) {
@@ -215,11 +226,6 @@ pub fn signal_group(leader: i32, signal: Signal) {
 
 /// Kills all that is below a process, in whatever group or session. Only Linux lists a process's children.
 pub fn kill_descendants(ancestor: i32) {
-    // Another namespace's `/proc` would give numbers that mean other processes here.
-    let own_entry = std::fs::read_link("/proc/self").unwrap_or_default();
-    if own_entry != Path::new(&std::process::id().to_string()) {
-        return;
-    }
     let mut killed = HashSet::new();
     // A process can start another between the look and the kill.
     for _ in 0..100 {
@@ -235,6 +241,11 @@ pub fn kill_descendants(ancestor: i32) {
 }
 
 fn descendants(ancestor: i32) -> Vec<i32> {
+    // Another namespace's `/proc` would give numbers that mean other processes here.
+    let own_entry = std::fs::read_link("/proc/self").unwrap_or_default();
+    if own_entry != Path::new(&std::process::id().to_string()) {
+        return Vec::new();
+    }
     let mut found = Vec::new();
     let mut pending = vec![ancestor];
     while let Some(parent) = pending.pop() {

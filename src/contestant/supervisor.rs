@@ -1,7 +1,7 @@
 //! The supervisor, a small parent for one command of a contestant.
 //!
-//! Without a sandbox, it adopts the helpers that leave the command's group, so that they end with it. In a
-//! sandbox that has its own network, it carries the runner's connections to an HTTP server.
+//! It adopts the helpers that leave the command's group, so that they end with it. In a sandbox that has its
+//! own network, it also carries the runner's connections to an HTTP server.
 
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsFd;

@@ -2,7 +2,7 @@
 //!
 //! A command sees the whole machine, except for what `hidden` lists. `named` finds the paths that a contestant
 //! needs all the same, `mirror` decides what follows when one lies in a clone, and `view` turns all that into
-//! mounts. They are worked out once for a run, so a cell pays for one more `exec` and nothing else.
+//! mounts. They are worked out once for a run, so a cell probes nothing.
 
 mod hidden;
 mod mirror;
@@ -25,8 +25,10 @@ pub(super) use mirror::refuse_clone_as_argument;
 use named::Named;
 use view::View;
 
-/// The first process in the new namespace takes all the others with it, however they left their group.
-const CONFINEMENT: [&str; 10] = [
+/// The first process in the new namespace takes all the others with it, however they left their group. That is
+/// our supervisor: bubblewrap never waits for its own, which leaves a zombie for each cell in many containers.
+const CONFINEMENT: [&str; 11] = [
+    "--as-pid-1",
     "--unshare-user",
     "--unshare-pid",
     "--cap-drop",
