@@ -15,6 +15,8 @@ use crate::graph;
 use crate::support::{files, paths};
 
 const MAX_REPLY_CHARS: usize = 8000;
+/// A test repeats a report's words and is seldom the place to fix, so it ranks lower, as it does in `graph`.
+const TEST_WEIGHT: f32 = 0.5;
 
 pub struct TextSearch {
     workspace: Workspace,
@@ -25,6 +27,8 @@ struct TextIndex {
     /// The path of each document in `words`.
     sources: Vec<String>,
     words: Field,
+    /// What each document's score is multiplied by.
+    weights: Vec<f32>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,7 +51,7 @@ pub fn server(workspace: Workspace) -> Server<TextSearch> {
     let tools = vec![
         served_tool(
             "search",
-            "Rank source files, tests aside, by how well their words match a query.",
+            "Rank source files by how well their words match a query. Tests rank lower.",
             search,
         ),
         served_tool(
@@ -69,12 +73,25 @@ pub fn server(workspace: Workspace) -> Server<TextSearch> {
 fn build_index(root: &Path, listed: &[String]) -> TextIndex {
     let sources: Vec<String> = listed
         .iter()
-        .filter(|path| paths::is_source(path) && !paths::is_test(path))
+        .filter(|path| paths::is_source(path))
         .cloned()
         .collect();
     let bags = sources.par_iter().map(|path| words_of_file(root, path));
     let words = Field::of(bags.collect());
-    TextIndex { sources, words }
+    let weights = sources.iter().map(|path| weight_of(path)).collect();
+    TextIndex {
+        sources,
+        words,
+        weights,
+    }
+}
+
+fn weight_of(path: &str) -> f32 {
+    if paths::is_test(path) {
+        TEST_WEIGHT
+    } else {
+        1.0
+    }
 }
 
 fn words_of_file(root: &Path, path: &str) -> Bag {
@@ -85,7 +102,10 @@ fn words_of_file(root: &Path, path: &str) -> Bag {
 fn search(state: &mut TextSearch, arguments: SearchArguments) -> Result<String> {
     let index = state.index.get(&state.workspace, build_index);
     let query = Bag::of(terms::plain(&arguments.query)).weighted(|count| count);
-    let scores = index.words.scores(&query, bm25::STANDARD);
+    let mut scores = index.words.scores(&query, bm25::STANDARD);
+    for (score, weight) in scores.iter_mut().zip(&index.weights) {
+        *score *= weight;
+    }
     let hits = bm25::best_first(&scores)
         .into_iter()
         .take(limit_or_default(arguments.limit))

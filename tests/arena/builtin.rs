@@ -170,7 +170,7 @@ fn text_searches_greps_lists_and_reads() {
         json!({"query": "the month is out of range", "limit": null}),
     );
     assert!(found.starts_with("src/dates.py"), "{found}");
-    assert!(!found.contains("tests/"), "{found}");
+    assert!(found.contains("\ntests/"), "{found}");
     assert_eq!(
         text.call("search", json!({"query": "?! ..."})),
         "No file matches."
