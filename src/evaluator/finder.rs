@@ -1,10 +1,15 @@
 //! Finds a snapshot's paths in a tool's reply.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use anyhow::Result;
+use percent_encoding::percent_decode_str;
+use regex::Captures;
 use serde_json::Value;
+
+use crate::support::text::pattern;
 
 pub struct PathFinder {
     paths: Vec<String>,
@@ -13,6 +18,15 @@ pub struct PathFinder {
 
 /// The text of a reply with its JSON undone, so that escapes hide no path and no echo.
 pub fn unescaped(reply: &str) -> String {
+    // JSON may be coloured as a whole, or hold coloured strings.
+    without_colours(&without_json(&without_colours(reply)))
+}
+
+pub fn without_colours(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
+fn without_json(reply: &str) -> String {
     let mut lines = Vec::new();
     if let Some(whole) = structured(reply) {
         flatten(&whole, &mut lines);
@@ -39,6 +53,9 @@ fn flatten(value: &Value, lines: &mut Vec<String>) {
         Value::Array(items) => items.iter().for_each(|item| flatten(item, lines)),
         Value::Object(fields) => {
             for (key, field) in fields {
+                if key == "query" {
+                    continue;
+                }
                 // A path can be a key, and a key such as `docs` is rarely a path.
                 if key.contains(['.', '/']) {
                     lines.push(key.clone());
@@ -79,9 +96,9 @@ impl PathFinder {
 
     /// The paths in `text` by first appearance, each once. They may be relative, or start with `workspace`.
     pub fn find(&self, text: &str, workspace: &str) -> Vec<&str> {
-        let text = text
+        let text = self
+            .with_uris_decoded(text)
             .replace('\\', "/")
-            .replace("%20", " ")
             .replace(&format!("{workspace}/"), "\n");
         let whole = self
             .searcher
@@ -94,6 +111,21 @@ impl PathFinder {
             .collect()
     }
 
+    /// A file may have `%41` in its very name, and then that word stays as it is.
+    fn with_uris_decoded<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if !text.contains('%') {
+            return text.into();
+        }
+        pattern!(r"\S*%[[:xdigit:]]{2}\S*").replace_all(text, |found: &Captures<'_>| {
+            let word = &found[0];
+            let mut named = self.searcher.find_iter(word);
+            if named.any(|path| word[path.range()].contains('%')) {
+                return word.to_string();
+            }
+            percent_decode_str(word).decode_utf8_lossy().into_owned()
+        })
+    }
+
     pub fn in_reply(&self, reply: &str, workspace: &str) -> Vec<&str> {
         self.find(&unescaped(reply), workspace)
     }
@@ -102,6 +134,31 @@ impl PathFinder {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_is_found_however_it_is_dressed() {
+        let paths = ["src/app.py", "é +#.py", "100%41.py"];
+        let finder = PathFinder::new(paths.map(String::from).into()).unwrap();
+        for (reply, path) in [
+            ("\x1b[35msrc/app.py\x1b[0m:3", "src/app.py"),
+            ("src/\x1b[1;31mapp\x1b[m\x1b[K.py", "src/app.py"),
+            (r#"{"hit": "\u001b[35msrc/app.py\u001b[0m"}"#, "src/app.py"),
+            (
+                "\x1b]8;;file:///x\x1b\\src/app.py\x1b]8;;\x1b\\",
+                "src/app.py",
+            ),
+            ("file:///w/%C3%A9%20%2B%23.py#L3", "é +#.py"),
+            ("file:///w/src%2Fapp.py", "src/app.py"),
+            ("100%41.py", "100%41.py"),
+            ("file:///w/100%2541.py", "100%41.py"),
+            (
+                r#"{"query": "src/app.py", "hits": ["100%41.py"]}"#,
+                "100%41.py",
+            ),
+        ] {
+            assert_eq!(finder.in_reply(reply, "/w"), [path], "{reply}");
+        }
+    }
 
     #[test]
     fn only_whole_paths_count() {

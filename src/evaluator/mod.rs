@@ -3,6 +3,7 @@
 //! An evaluator is one module with a `KIND`, which says what it can do and builds it. To add one, write that
 //! module, name it in [`EvaluatorKind`], and give it a line in [`kind`].
 
+mod echo;
 mod finder;
 mod llm;
 mod offered;
