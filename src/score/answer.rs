@@ -1,5 +1,7 @@
 //! An answer as given, and as it counts.
 
+use percent_encoding::percent_decode_str;
+
 use crate::record::{Answer, MAX_RANK, MAX_SPANS, Span};
 use crate::support::text::pattern;
 use crate::support::{digest, paths};
@@ -32,24 +34,53 @@ pub fn normalize(answer: &Answer, workspace: &str, exists: impl Fn(&str) -> bool
 }
 
 fn path_from(workspace: &str, given: &str, exists: impl Fn(&str) -> bool) -> String {
-    let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
-    let mut relative = tidy.as_str();
-    if !workspace.is_empty() {
-        relative = relative
-            .strip_prefix(&format!("{workspace}/"))
-            .unwrap_or(relative);
+    let as_given = relative_to(workspace, given);
+    if exists(&as_given) {
+        return as_given;
+    }
+    let bare = without_lines(unquoted(given));
+    let decoded = percent_decode_str(bare).decode_utf8_lossy();
+    for reading in [bare, &decoded] {
+        let path = relative_to(workspace, reading);
+        if exists(&path) {
+            return path;
+        }
     }
     let looks_like_a_path =
-        pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(relative) && !relative.contains(":/");
-    if looks_like_a_path || exists(relative) {
-        return relative.to_string();
+        pattern!(r"^[\w.@+-][\w.@+/:-]{0,199}$").is_match(&as_given) && !as_given.contains(":/");
+    if looks_like_a_path {
+        return as_given;
     }
-    unnamed(relative)
+    unnamed(&as_given)
+}
+
+fn relative_to(workspace: &str, given: &str) -> String {
+    let tidy = paths::tidy(given.trim().trim_start_matches("file://"));
+    match tidy.strip_prefix(&format!("{workspace}/")) {
+        Some(relative) if !workspace.is_empty() => relative.to_string(),
+        _ => tidy,
+    }
+}
+
+fn unquoted(given: &str) -> &str {
+    given.trim().trim_matches(['`', '"', '\''])
+}
+
+/// `given` less an ending such as `:12`, `:12:5`, `:12-20`, `#L12-L20` or ` (line 12)`.
+fn without_lines(given: &str) -> &str {
+    let lines = pattern!(r"(?i)(?:[:#]\s*L?|,?\s+\(?lines?\s*)\d+(?:\s*[-–:,]\s*L?\d+)*\)?$");
+    match lines.find(given) {
+        Some(ending) => unquoted(&given[..ending.start()]),
+        None => given,
+    }
 }
 
 /// The file and the dotted name of `path:Class.method`, or of `path::Class::method()`.
 fn split_symbol(given: &str) -> Option<(&str, String)> {
+    let given = without_lines(unquoted(given));
     let (file, name) = given.trim_start_matches("file://").split_once(':')?;
+    // In `path:12:name`, a line comes first.
+    let name = name.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
     let name = name
         .trim_end_matches("()")
         .trim_matches([':', ' '])
@@ -76,6 +107,34 @@ fn first_distinct(given: &[String], normalize: impl Fn(&str) -> String) -> Vec<S
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn line_numbers_and_quotes_hide_no_answer() {
+        let counted = |file: &str, symbol: &str| {
+            let answer = Answer {
+                files: vec![file.into()],
+                symbols: Some(vec![symbol.into()]),
+                spans: None,
+            };
+            let counted = normalize(&answer, "/w", |path| path == "my dir/a.py");
+            (
+                counted.files[0].clone(),
+                counted.symbols.unwrap()[0].clone(),
+            )
+        };
+        for (file, symbol) in [
+            ("my dir/a.py:12", "my dir/a.py:12:Form.clean"),
+            ("my dir/a.py:12:5", "my dir/a.py:Form.clean:12-20"),
+            ("`my dir/a.py` (lines 12-20)", "`my dir/a.py:Form.clean`"),
+            (
+                "file:///w/my%20dir/a.py#L12-L20",
+                "my dir/a.py:Form.clean (line 3)",
+            ),
+        ] {
+            let expected = ("my dir/a.py".into(), "my dir/a.py:Form.clean".into());
+            assert_eq!(counted(file, symbol), expected, "{file} {symbol}");
+        }
+    }
 
     #[test]
     fn paths_are_normalized_but_never_in_case() {
