@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::record::{Cell, Step};
-use crate::support::{digest, files, text};
+use crate::support::{digest, files, secrets, text};
 
 /// Only a `retrieval` reply is longer: a model's tool replies were cut before it saw them.
 const MAX_REPLY_CHARS: usize = 200_000;
@@ -40,6 +40,8 @@ fn path_of(run: &Path, cell: &Cell) -> PathBuf {
 
 /// Returns the digest of what was written.
 pub fn write(run: &Path, cell: &Cell, report: &str, mut log: CellLog) -> Result<String> {
+    let scrubbed = |step: Step| step.with_text(secrets::scrub);
+    log.steps = log.steps.into_iter().map(scrubbed).collect();
     for step in &mut log.steps {
         if let Step::Tool(call) = step {
             call.reply = text::cut(&call.reply, MAX_REPLY_CHARS);

@@ -242,7 +242,10 @@ impl Server {
                 self.name = Some(short_label(&server_info.name));
                 self.version = Some(short_label(&server_info.version));
             }
-            self.instructions = info.instructions.as_deref().map(secrets::scrub);
+            self.instructions = info
+                .instructions
+                .as_deref()
+                .map(secrets::without_credentials);
         }
         match client.list_all_tools().await {
             Ok(listed) => Ok(listed),

@@ -3,8 +3,6 @@
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
-use crate::support::secrets;
-
 #[derive(Debug, Default)]
 pub struct ToolReply {
     pub text: String,
@@ -17,7 +15,7 @@ pub struct ToolReply {
 impl ToolReply {
     pub fn error(message: impl ToString) -> ToolReply {
         ToolReply {
-            text: secrets::scrub(&message.to_string()),
+            text: message.to_string(),
             is_error: true,
             ..ToolReply::default()
         }
@@ -43,7 +41,7 @@ impl ToolReply {
             values.insert(0, structured);
         }
         ToolReply {
-            text: secrets::scrub(&parts.join("\n")),
+            text: parts.join("\n"),
             is_error: result.is_error == Some(true),
             server_died: false,
             values,

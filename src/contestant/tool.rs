@@ -18,7 +18,7 @@ pub struct Tool {
 impl Tool {
     pub(super) fn offered(tool: &rmcp::model::Tool, bind: &Arguments) -> Tool {
         let mut schema = Value::Object((*tool.input_schema).clone());
-        text::map_strings(&mut schema, &secrets::scrub);
+        text::map_strings(&mut schema, &secrets::without_credentials);
         let mut schema = schema.as_object().cloned().unwrap_or_default();
 
         // A tool that declares no arguments at all may take any.
@@ -35,7 +35,8 @@ impl Tool {
         if let Some(Value::Array(required)) = schema.get_mut("required") {
             required.retain(|name| name.as_str().is_some_and(|name| !bind.contains_key(name)));
         }
-        let description = secrets::scrub(tool.description.as_deref().unwrap_or_default());
+        let description =
+            secrets::without_credentials(tool.description.as_deref().unwrap_or_default());
         Tool {
             name: tool.name.to_string(),
             description,

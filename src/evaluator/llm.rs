@@ -15,7 +15,7 @@ use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request};
 use crate::record::{Answer, Cause, ModelEnding, ScoringVersion, Step};
 use crate::support::row_fault::Unavailable;
-use crate::support::text;
+use crate::support::{secrets, text};
 
 pub const KIND: Kind = Kind {
     abilities: Abilities {
@@ -88,6 +88,7 @@ impl Evaluator for ToolLoop {
 
     fn cut(&self, reply: &str) -> String {
         let limit = self.model.settings.max_tool_output_chars;
+        let reply = &secrets::without_credentials(reply);
         match self.scoring {
             ScoringVersion::V1 => text::cut(reply, limit),
             ScoringVersion::V2 => text::cut_between_lines(reply, limit),

@@ -8,25 +8,17 @@ use anyhow::Result;
 use crate::config::Arguments;
 use crate::contestant::Toolbox;
 use crate::record::{Cause, ModelStep, Step, ToolStep};
-use crate::support::{millis_since, text};
+use crate::support::millis_since;
 
 /// Stands for the cell's folder in saved steps. A resumed cell has another one.
 const FOLDER: &str = "{locarena:cell}";
 
 /// `step` with `to` in place of `from`, wherever it has text.
-fn with_replaced(mut step: Step, from: &str, to: &str) -> Step {
+fn with_replaced(step: Step, from: &str, to: &str) -> Step {
     if from.is_empty() {
         return step;
     }
-    let replace = |text: &str| text.replace(from, to);
-    match &mut step {
-        Step::Model(reply) => text::map_strings(&mut reply.message, &replace),
-        Step::Tool(call) => {
-            text::map_strings(&mut call.arguments, &replace);
-            call.reply = replace(&call.reply);
-        }
-    }
-    step
+    step.with_text(|text| text.replace(from, to))
 }
 
 pub struct Transcript<'a> {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Usage;
+use crate::support::text;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
@@ -60,6 +61,19 @@ pub enum ModelEnding {
 }
 
 impl Step {
+    /// This step with all that a model or a server wrote in it rewritten.
+    pub fn with_text(mut self, rewrite: impl Fn(&str) -> String) -> Step {
+        match &mut self {
+            Step::Model(reply) => text::map_strings(&mut reply.message, &rewrite),
+            Step::Tool(call) => {
+                text::map_strings(&mut call.arguments, &rewrite);
+                call.tool = rewrite(&call.tool);
+                call.reply = rewrite(&call.reply);
+            }
+        }
+        self
+    }
+
     pub fn as_call(&self) -> Option<&ToolStep> {
         match self {
             Step::Tool(call) => Some(call),

@@ -12,7 +12,7 @@ use crate::bundle::{Mode, ServerRecord};
 use crate::contestant::{Launch, Server, Toolbox};
 use crate::evaluator::{Offered, Sighting, Task, Transcript};
 use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step};
-use crate::support::{digest, files, text};
+use crate::support::{digest, files, secrets, text};
 
 /// All that an attempt leaves behind.
 #[derive(Default)]
@@ -78,10 +78,14 @@ pub(super) async fn make(
         arena.emit(Event::Step {
             cell: key.clone(),
             index,
-            step: step.clone(),
+            step: step.clone().with_text(secrets::mask),
         })
     };
     let earlier = arena.run.state().steps.remove(key).unwrap_or_default();
+    let earlier = earlier
+        .into_iter()
+        .map(|step| step.with_text(secrets::unmask))
+        .collect();
     let cell_folder = files::parent(&launch.folder.repo).to_string_lossy();
     let mut transcript = Transcript::new(earlier, &cell_folder, &save);
     let workspace = launch.folder.repo.to_string_lossy();
@@ -142,7 +146,7 @@ pub(super) async fn make(
             .calls()
             .into_iter()
             .rfind(|call| call.companion.is_none());
-        attempt.log.fault = last.map(|call| text::cut(&call.reply, 2000));
+        attempt.log.fault = last.map(|call| text::cut(&secrets::scrub(&call.reply), 2000));
     }
     if arena.plan.mode == Mode::StabilityProbe {
         attempt.replay =

@@ -10,8 +10,8 @@ use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
 use crate::bundle::transcripts;
 use crate::evaluator::Sighting;
-use crate::record::{Cause, Cell, Outcome, ScoringVersion, Step, Timings, ToolUse};
-use crate::support::text;
+use crate::record::{Cause, Cell, Outcome, Placed, ScoringVersion, Step, Timings, ToolUse};
+use crate::support::{secrets, text};
 use crate::{contestant, score};
 
 /// The tool that calls are counted under when they reach none.
@@ -60,6 +60,7 @@ pub(super) fn record(
         replay: attempt.replay,
         transcript_sha256: String::new(),
     };
+    hide_secrets(&mut cell.placed, exists);
     if arena.plan.round.scoring() == ScoringVersion::V1 {
         cell.placed.spans = None;
         cell.placed.gold_spans = None;
@@ -79,6 +80,36 @@ pub(super) fn record(
         cell: Box::new(cell),
         server: attempt.server,
     })
+}
+
+/// A path of the repository or a gold symbol is no secret. Any other entry is a miss, and stays one.
+fn hide_secrets(placed: &mut Placed, exists: impl Fn(&str) -> bool) {
+    let hide = |entry: &mut String, rank: usize| {
+        if secrets::scrub(entry) != *entry {
+            *entry = format!("[secret {rank}]");
+        }
+    };
+    for (file, rank) in placed.files.iter_mut().zip(1..) {
+        if !exists(file) {
+            hide(file, rank);
+        }
+    }
+    let gold_symbols = placed.gold_symbols.as_deref().unwrap_or_default();
+    for (symbol, rank) in placed.symbols.iter_mut().flatten().zip(1..) {
+        let (file, name) = symbol.split_once(':').unwrap_or((symbol, ""));
+        // Scoring also takes other spellings of a gold symbol, such as its class for a constructor.
+        let is_known = |part: &str| {
+            secrets::scrub(part) == part || gold_symbols.iter().any(|gold| gold.contains(part))
+        };
+        if !exists(file) || !name.split('.').all(is_known) {
+            hide(symbol, rank);
+        }
+    }
+    for (span, rank) in placed.spans.iter_mut().flatten().zip(1..) {
+        if !exists(&span.path) {
+            hide(&mut span.path, rank);
+        }
+    }
 }
 
 fn tool_use(steps: &[Step]) -> BTreeMap<String, ToolUse> {

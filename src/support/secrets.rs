@@ -1,7 +1,7 @@
 //! The environment, `.env`, and the values that must never be written or printed.
 //!
-//! Text is scrubbed where it enters (a server's reply or stderr, a provider's reply, git's errors), so
-//! nothing downstream can leak what it never saw.
+//! Replies and answers are scored as they came, and scrubbed where they are stored or shown. So a value that
+//! is also a word of the code, such as `TOKENIZER=standard`, changes no score.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,11 +10,15 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{files, locked, text};
+use super::{digest, files, locked, text};
 use crate::support::error::refuse;
 
+const HIDDEN: &str = "[secret]";
 /// Shorter values are placeholders such as `none`; hiding them would garble ordinary text.
 const MIN_SECRET_CHARS: usize = 8;
+
+/// A value this long, with a digit in it, is a credential and no word of anyone's code.
+const MIN_CREDENTIAL_CHARS: usize = 20;
 
 static DOTENV: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -164,11 +168,55 @@ pub fn in_command(command: &[String]) -> Vec<String> {
 }
 
 pub fn scrub(text: &str) -> String {
+    replace_each(text, |_| Some(HIDDEN.into()))
+}
+
+/// What a model may read: all but credentials, which would otherwise go to its provider.
+pub fn without_credentials(text: &str) -> String {
+    replace_each(text, |secret| {
+        let has_digit = secret.contains(|character: char| character.is_ascii_digit());
+        let is_credential = has_digit && secret.len() >= MIN_CREDENTIAL_CHARS;
+        is_credential.then(|| HIDDEN.into())
+    })
+}
+
+/// Scrubs in a way that [`unmask`] undoes, for a process that knows the same secrets.
+pub fn mask(text: &str) -> String {
+    let mut text = text.to_string();
+    for (secret, tag) in tags() {
+        text = text.replace(&secret, &tag);
+    }
+    text
+}
+
+pub fn unmask(text: &str) -> String {
+    let mut text = text.to_string();
+    for (secret, tag) in tags() {
+        text = text.replace(&tag, &secret);
+    }
+    text
+}
+
+/// A tag tells a run's secrets apart, and has too little of a digest to guess one from.
+fn tags() -> Vec<(String, String)> {
+    let mut seen = [0; 256];
+    let mut tags = Vec::new();
+    for secret in locked(&SECRETS).iter() {
+        let byte = usize::from(digest::raw(secret)[0]);
+        seen[byte] += 1;
+        tags.push((secret.clone(), format!("[secret:{byte}.{}]", seen[byte])));
+    }
+    tags
+}
+
+fn replace_each(text: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
     let mut text = text.to_string();
     for secret in locked(&SECRETS).iter() {
         // `replace` copies the text even where it finds nothing.
-        if text.contains(secret) {
-            text = text.replace(secret, "[secret]");
+        if text.contains(secret)
+            && let Some(replacement) = replacement(secret)
+        {
+            text = text.replace(secret, &replacement);
         }
     }
     text
