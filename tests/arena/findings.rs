@@ -57,7 +57,7 @@ fn a_challenger_that_is_no_worse_is_promoted_for_saving_a_tenth() {
         (500, "cheaper", "PROMOTE_CHALLENGER"),
         (980, "same", "REVIEW"),
     ] {
-        let (_, report) = tied_round(50, tokens, "decision.tolerance = 0.1");
+        let (_, report) = tied_round(80, tokens, "decision.tolerance = 0.1");
         let comparison = &report["comparisons"]["b"];
         assert_eq!(comparison["accuracy"]["finding"], "same");
         assert_eq!(comparison["cost"]["finding"], finding);
