@@ -4,6 +4,7 @@ mod exports;
 mod findings;
 mod html;
 pub mod leaderboard;
+mod one_call;
 mod opening;
 mod sections;
 pub mod summary;

@@ -32,6 +32,7 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
     for standing in &bundle.findings.standings {
         warnings.extend(unused_server(metadata, standing));
     }
+    warnings.extend(super::one_call::warnings(bundle));
     warnings.extend(failed_companions(bundle));
     if let Some(model) = &metadata.model {
         warnings.extend(model.warnings.iter().cloned());
