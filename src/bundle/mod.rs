@@ -66,6 +66,7 @@ pub struct Bundle {
 impl Record {
     fn grid<'a>(&'a self, contestants: &'a [String]) -> Grid<'a> {
         Grid {
+            left_out: self.metadata.unevaluable.len(),
             rows: &self.metadata.rows,
             contestants,
             attempts: self.round.settings.attempts as usize,

@@ -137,6 +137,7 @@ pub enum GateKind {
     NoObjective,
     NoReplies,
     RowSelection,
+    RowsLeftOut,
 }
 
 impl Comparison {

@@ -40,6 +40,8 @@ pub struct Grid<'a> {
     pub rows: &'a [RowRecord],
     pub contestants: &'a [String],
     pub attempts: usize,
+    /// How many more rows were selected, and left out for all.
+    pub left_out: usize,
     pub cells: &'a [Cell],
 }
 

@@ -7,8 +7,14 @@ use crate::record::{Cause, Keep, Outcome};
 use crate::verdict::comparison::{Gate, GateKind};
 use crate::verdict::{Grid, TIE, Terms};
 
-/// `grid` holds only the rows that this challenger's verdict stands on.
-pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>) -> Vec<Gate> {
+/// `grid` holds only the rows that this challenger's verdict stands on, of the round's `all_rows`.
+pub fn failed(
+    grid: Grid<'_>,
+    all_rows: usize,
+    at: usize,
+    paired: &PairedRows,
+    terms: &Terms<'_>,
+) -> Vec<Gate> {
     let challenger = &grid.contestants[at];
     let mut gates = server_failures(grid, 0);
     gates.extend(server_failures(grid, at));
@@ -41,6 +47,14 @@ pub fn failed(grid: Grid<'_>, at: usize, paired: &PairedRows, terms: &Terms<'_>)
             "no request for {name} fitted the model's context window, so nothing was measured"
         );
         fail(GateKind::NoReplies, reason);
+    }
+    let selected = all_rows + grid.left_out;
+    if is_over_a_tenth(grid.left_out, selected) {
+        let reason = format!(
+            "{} of {selected} rows were left out, which is over 10%",
+            grid.left_out
+        );
+        fail(GateKind::RowsLeftOut, reason);
     }
     if paired.differences.is_empty() {
         fail(

@@ -39,12 +39,13 @@ pub fn compare(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Comparison {
             break;
         }
     }
+    let all_rows = grid.rows.len();
     // A run goes on for the other challengers, but this one's verdict stands on the rows that settled it.
     let grid = grid.first_rows(paired.rows);
 
     let accuracy = accuracy_of(&paired, terms);
     let cost = cost_of(&paired, terms.cost_basis);
-    let failed_gates = gates::failed(grid, at, &paired, terms);
+    let failed_gates = gates::failed(grid, all_rows, at, &paired, terms);
     let rows_to_settle = if terms.may_decide && accuracy.finding == AccuracyFinding::Unsettled {
         rows_to_settle(&paired, terms)
     } else {
