@@ -101,6 +101,9 @@ pub struct Dataset {
     pub embedded: bool,
     /// Only the rows with these ids.
     pub ids: Vec<String>,
+    /// Rows to leave out for all, by id. They are named in the bundle, and a run that is under way goes on.
+    #[serde(skip_serializing)]
+    pub leave_out: Vec<String>,
     /// Only rows created on or after this day.
     #[serde(deserialize_with = "date_text")]
     pub since: Option<String>,

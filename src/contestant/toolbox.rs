@@ -14,7 +14,7 @@ pub struct Toolbox {
 pub struct Companion {
     pub name: String,
     pub failure: Option<StartFailure>,
-    server: Server,
+    pub server: Server,
     /// For each of the server's tools, the name that it has in this cell.
     tool_names: Vec<String>,
 }

@@ -150,7 +150,11 @@ impl CellFolder {
     pub async fn save(&self) -> Result<()> {
         let folder = self.folder.clone();
         let saved = self.saved_copy();
-        blocking(move || files::copy_tree(&folder, &saved)).await
+        blocking(move || {
+            files::remove_tree(&saved);
+            files::copy_tree(&folder, &saved)
+        })
+        .await
     }
 
     /// Undoes all that happened since [`CellFolder::save`]. The paths stay, since indexes hold them.

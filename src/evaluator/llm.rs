@@ -56,14 +56,7 @@ impl Evaluator for ToolLoop {
         toolbox: &'a mut Toolbox,
         transcript: &'a mut Transcript<'_>,
     ) -> LocalBoxFuture<'a, Result<Ending>> {
-        async {
-            let ending = self.converse(task, toolbox, transcript).await?;
-            Ok(match transcript.failure_of(None) {
-                Some(cause) => Err(cause),
-                None => ending,
-            })
-        }
-        .boxed_local()
+        self.converse(task, toolbox, transcript).boxed_local()
     }
 
     fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, _: &Answer) -> Vec<Sighting> {

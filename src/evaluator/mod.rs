@@ -19,7 +19,7 @@ use futures::future::LocalBoxFuture;
 
 pub use finder::PathFinder;
 pub use offered::Offered;
-pub use retrieval::Retrieval;
+pub use retrieval::{Retrieval, search_arguments};
 pub use transcript::Transcript;
 
 use crate::config::{Abilities, EvaluatorKind, Retrieve, Round};

@@ -9,7 +9,7 @@ use super::echo::without_echoes;
 use super::finder::{unescaped, without_colours};
 use super::{Ending, Evaluator, Kind, Sighting, Task, Transcript};
 use crate::config::{Abilities, Arguments, Retrieve};
-use crate::contestant::Toolbox;
+use crate::contestant::{Server, Toolbox};
 use crate::record::{Answer, Cause};
 use crate::support::text;
 
@@ -58,11 +58,7 @@ async fn search(
     if toolbox.own.name.is_none() && toolbox.own.tools.is_empty() {
         return Ok(Err(Cause::NoTools));
     }
-    let limit = retrieve.max_query_chars.unwrap_or(usize::MAX);
-    let mut variables = toolbox.own.variables.clone();
-    variables.set("issue", text::head(task.report, limit));
-    variables.set("title", text::head(text::first_line(task.report), limit));
-    let arguments = variables.fill_arguments(&retrieve.arguments);
+    let arguments = search_arguments(retrieve, &toolbox.own, task.report);
     let queries = queries_in(retrieve, &arguments);
 
     let step = transcript
@@ -93,6 +89,14 @@ async fn search(
         files,
         ..Answer::default()
     }))
+}
+
+pub fn search_arguments(retrieve: &Retrieve, server: &Server, report: &str) -> Arguments {
+    let limit = retrieve.max_query_chars.unwrap_or(usize::MAX);
+    let mut variables = server.variables.clone();
+    variables.set("issue", text::head(report, limit));
+    variables.set("title", text::head(text::first_line(report), limit));
+    variables.fill_arguments(&retrieve.arguments)
 }
 
 /// The text of the arguments that carry the report.

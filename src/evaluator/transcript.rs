@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::Arguments;
 use crate::contestant::Toolbox;
-use crate::record::{Cause, ModelStep, Step, ToolStep};
+use crate::record::{ModelStep, Step, ToolStep};
 use crate::support::millis_since;
 
 /// Stands for the cell's folder in saved steps. A resumed cell has another one.
@@ -132,17 +132,6 @@ impl<'a> Transcript<'a> {
     pub fn calls(&self) -> Vec<ToolStep> {
         let calls = self.steps().filter_map(|step| step.as_call().cloned());
         calls.filter(|call| !call.is_invalid).collect()
-    }
-
-    /// How a server failed in its calls, if it did: a companion, or else the contestant's own.
-    pub fn failure_of(&self, companion: Option<&str>) -> Option<Cause> {
-        let mut calls: Vec<&ToolStep> = self.steps.iter().filter_map(Step::as_call).collect();
-        calls.retain(|call| !call.is_invalid && call.companion.as_deref() == companion);
-        if calls.iter().any(|call| call.server_died) {
-            return Some(Cause::ServerDied);
-        }
-        let all_failed = !calls.is_empty() && calls.iter().all(|call| call.is_error);
-        all_failed.then_some(Cause::AllCallsFailed)
     }
 
     /// Every step, with those that were paid for and never played back.

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::blame::{self, CallsRuling};
 use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
 use super::{Arena, Predictions, replay};
 use crate::bundle::transcripts::CellLog;
 use crate::bundle::{Mode, ServerRecord};
+use crate::config::Retrieve;
 use crate::contestant::{Launch, Server, Toolbox};
-use crate::evaluator::{Offered, Sighting, Task, Transcript};
-use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step};
+use crate::evaluator::{Offered, Sighting, Task, Transcript, search_arguments};
+use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step, ToolStep};
 use crate::support::{digest, files, secrets, text};
 
 /// All that an attempt leaves behind.
@@ -21,6 +23,10 @@ pub struct Attempt {
     /// Why there is no answer, if there is none.
     pub cause: Option<Cause>,
     pub failed_companions: BTreeMap<String, Cause>,
+    /// Why each server that didn't start failed to.
+    pub start_faults: Vec<String>,
+    /// A signal that we didn't send ended one of its processes.
+    pub was_signalled: bool,
     pub log: CellLog,
     pub workspace: String,
     /// The paths that tool replies showed; none for an imported answer.
@@ -35,6 +41,27 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    fn causes(&self) -> impl Iterator<Item = Cause> {
+        self.failed_companions.values().copied().chain(self.cause)
+    }
+
+    pub fn has_failed_server(&self) -> bool {
+        self.causes()
+            .any(|cause| cause.outcome() == Outcome::ServerFailed)
+    }
+
+    /// One of its servers failed in a way that a polite exit on a signal would look like.
+    pub fn has_dead_server(&self) -> bool {
+        let slow_or_unwell = [
+            Cause::AllCallsFailed,
+            Cause::PrepareTimeout,
+            Cause::StartTimeout,
+        ];
+        self.causes().any(|cause| {
+            cause.outcome() == Outcome::ServerFailed && !slow_or_unwell.contains(&cause)
+        })
+    }
+
     pub fn imported(predictions: &Predictions, row: &str) -> Attempt {
         let given = predictions.get(row);
         let mut answer = given.cloned().unwrap_or_default();
@@ -106,8 +133,21 @@ pub(super) async fn make(
         Err(failure) => Ok(Err(failure.cause)),
     };
     // The other cells must hear of a dead provider now, not after this server has had its time to end.
-    if let Err(error) = &ending {
-        arena.stopper.fail(error);
+    let mut ending = ending.map_err(|error| match blame::of_error(&key.row, error) {
+        Ok(unavailable) => unavailable.into(),
+        Err(error) => {
+            arena.stopper.fail(&error);
+            error
+        }
+    });
+    let calls = transcript.calls();
+    if round.abilities.uses_model
+        && started.is_ok()
+        && let Ok(ending) = &mut ending
+        && let Some(cause) =
+            failure_in_calls(&mut toolbox, None, &calls, task.retrieve, &row.report).await
+    {
+        *ending = Err(cause);
     }
 
     let mut attempt = Attempt {
@@ -120,14 +160,31 @@ pub(super) async fn make(
     if started.is_ok() && launch.contestant.has_server() {
         attempt.server = Some(describe(&toolbox.own, round.scoring()));
     }
-    for companion in &toolbox.companions {
-        let at_start = companion.failure.as_ref().map(|failure| failure.cause);
-        if let Some(cause) = at_start.or(transcript.failure_of(Some(&companion.name))) {
+    for (at, companion) in round
+        .companions_of(launch.contestant)
+        .take(toolbox.companions.len())
+        .enumerate()
+    {
+        let cause = if let Some(failure) = &toolbox.companions[at].failure {
+            attempt.start_faults.push(failure.detail.clone());
+            Some(failure.cause)
+        } else {
+            failure_in_calls(
+                &mut toolbox,
+                Some(at),
+                &calls,
+                companion.retrieve.as_ref(),
+                &row.report,
+            )
+            .await
+        };
+        if let Some(cause) = cause {
             attempt
                 .failed_companions
                 .insert(companion.name.clone(), cause);
         }
     }
+    attempt.was_signalled = toolbox.was_signalled();
     attempt.log.stderr = toolbox.stop().await;
     match ending? {
         Ok(answer) => attempt.answer = answer,
@@ -140,20 +197,50 @@ pub(super) async fn make(
     attempt.shown = Some(evaluator.shown(&task, &transcript, &attempt.answer));
 
     if let Err(failure) = started {
+        attempt.start_faults.push(failure.detail.clone());
         attempt.log.fault = Some(failure.detail);
     } else if attempt.cause.map(Cause::outcome) == Some(Outcome::ServerFailed) {
-        let last = transcript
-            .calls()
-            .into_iter()
-            .rfind(|call| call.companion.is_none());
+        let last = calls.iter().rfind(|call| call.companion.is_none());
         attempt.log.fault = last.map(|call| text::cut(&secrets::scrub(&call.reply), 2000));
     }
     if arena.plan.mode == Mode::StabilityProbe {
-        attempt.replay =
-            Some(replay::send_again(arena, row, launch, &transcript.calls(), evaluator).await?);
+        attempt.replay = Some(replay::send_again(arena, row, launch, &calls, evaluator).await?);
     }
     attempt.log.steps = transcript.finish();
     Ok(attempt)
+}
+
+/// How a server failed in a model's calls, if it did: a companion, by position, or else the contestant's own.
+async fn failure_in_calls(
+    toolbox: &mut Toolbox,
+    companion: Option<usize>,
+    calls: &[ToolStep],
+    retrieve: Option<&Retrieve>,
+    report: &str,
+) -> Option<Cause> {
+    let name = companion.map(|at| &toolbox.companions[at].name);
+    let its_calls: Vec<&ToolStep> = calls
+        .iter()
+        .filter(|call| call.companion.as_ref() == name)
+        .collect();
+    if its_calls.is_empty() {
+        return None;
+    }
+    let otherwise = match blame::of_calls(&its_calls, &toolbox.tools()) {
+        CallsRuling::Sound => return None,
+        CallsRuling::Failed(cause) => return Some(cause),
+        CallsRuling::InDoubt { otherwise } => otherwise,
+    };
+    let Some(retrieve) = retrieve else {
+        return otherwise;
+    };
+    let server = match companion {
+        Some(at) => &mut toolbox.companions[at].server,
+        None => &mut toolbox.own,
+    };
+    let arguments = search_arguments(retrieve, server, report);
+    let reply = server.call(&retrieve.tool, arguments).await;
+    reply.is_error.then_some(Cause::AllCallsFailed)
 }
 
 fn describe(server: &Server, scoring: ScoringVersion) -> ServerRecord {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::attempt::{self, Attempt};
+use super::blame::{self, Ruling};
 use super::journal::CellKey;
 use super::row::PreparedRow;
 use super::{Arena, cell};
@@ -40,10 +41,12 @@ impl Job {
             .unless_stopped(new_folder(arena, row, contestant))
             .await??;
         let mut is_saved = false;
-        for (done, attempt) in self.attempts.iter().enumerate() {
+        let mut done = 0;
+        let mut tries = 0;
+        while let Some(attempt) = self.attempts.get(done) {
             if is_saved {
                 stop.unless_stopped(folder.restore()).await??;
-            } else if done > 0 {
+            } else if done > 0 || tries > 0 {
                 folder.remove().await;
                 folder = new_folder(arena, row, contestant).await?;
             }
@@ -63,9 +66,15 @@ impl Job {
                 index,
                 number: 0,
             };
-            let finished = attempt::make(arena, row, &key_of(*attempt), launch).await?;
-            is_saved |= finished.kept_index;
-            cell::record(arena, row, key_of(*attempt), finished)?;
+            let key = key_of(*attempt);
+            let finished = attempt::make(arena, row, &key, launch).await?;
+            let kept_index = finished.kept_index;
+            tries += 1;
+            if settle(arena, row, key, finished, tries)? {
+                is_saved |= kept_index;
+                done += 1;
+                tries = 0;
+            }
         }
         // The last job of a row takes the row's snapshot with it, and removing either is slow.
         blocking(move || {
@@ -74,6 +83,32 @@ impl Job {
             Ok(())
         })
         .await
+    }
+}
+
+/// Records the attempt or takes it back, and says whether its cell is done.
+fn settle(
+    arena: &Arena,
+    row: &PreparedRow,
+    key: CellKey,
+    attempt: Attempt,
+    tries: usize,
+) -> Result<bool> {
+    match blame::of_attempt(&attempt, tries, &arena.work_area.root) {
+        Ruling::Score => {
+            arena.deaths.note(&key, &attempt);
+            cell::record(arena, row, key, attempt)?;
+            Ok(true)
+        }
+        Ruling::TryAgain => {
+            arena.take_back(&key, attempt)?;
+            Ok(false)
+        }
+        Ruling::Stop(error) => {
+            arena.stopper.fail(&error);
+            arena.take_back(&key, attempt)?;
+            Err(error)
+        }
     }
 }
 

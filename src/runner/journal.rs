@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use crate::bundle::ServerRecord;
 use crate::provider::{Billing, Charge};
-use crate::record::{Cell, ModelEnding, RowRecord, Step, Unevaluable, Usage};
+use crate::record::{Cell, ModelEnding, Outcome, RowRecord, Step, Unevaluable, Usage};
 use crate::support::{note, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,6 +45,11 @@ pub enum Event {
     CellDone {
         cell: Box<Cell>,
         server: Option<ServerRecord>,
+    },
+    /// The environment spoiled the cell. It is open again, from this many steps.
+    Redo {
+        cell: CellKey,
+        steps_kept: usize,
     },
 }
 
@@ -116,11 +121,20 @@ impl State {
             Event::Step { .. } => {}
             Event::CellDone { cell, server } => {
                 let key = CellKey::new(&cell.row, &cell.contestant, cell.attempt);
-                self.steps.remove(&key);
+                // A failed cell may yet be taken back, and its steps were paid for.
+                if cell.outcome != Outcome::ServerFailed && cell.failed_companions.is_empty() {
+                    self.steps.remove(&key);
+                }
                 if let Some(server) = server {
                     self.servers.insert(cell.contestant.clone(), server);
                 }
                 self.cells.insert(key, *cell);
+            }
+            Event::Redo { cell, steps_kept } => {
+                self.cells.remove(&cell);
+                if let Some(steps) = self.steps.get_mut(&cell) {
+                    steps.truncate(steps_kept);
+                }
             }
         }
     }

@@ -8,17 +8,20 @@
 
 pub mod approval;
 mod attempt;
+mod blame;
 mod cell;
 mod finish;
 mod identity;
 mod job;
 mod journal;
 pub mod judge;
+mod machine;
 pub mod merge;
 pub mod objective;
 mod plan;
 mod progress;
 mod provenance;
+mod redo;
 mod replay;
 pub mod row;
 mod run;
@@ -36,6 +39,7 @@ use anyhow::Result;
 use tokio::sync::Semaphore;
 
 pub use plan::{Options, Plan, Request, check_cells};
+use redo::Deaths;
 use run::Run;
 use sequential::Frontier;
 use stop::{Stopper, until_interrupted};
@@ -47,6 +51,7 @@ use crate::dataset::predictions;
 use crate::evaluator::{self, Evaluator, Setup};
 use crate::record::Answer;
 use crate::snapshot::Repositories;
+use crate::support::error::Exit;
 use crate::support::note;
 
 pub enum Finished {
@@ -76,6 +81,7 @@ struct Arena {
     turns: Semaphore,
     frontier: Frontier,
     stopper: Stopper,
+    deaths: Deaths,
 }
 
 pub fn load_round(path: &Path) -> Result<Round> {
@@ -86,6 +92,12 @@ pub async fn run(mut plan: Plan) -> Result<Finished> {
     run::keep_scoring_of_unfinished_run(&mut plan, "")?;
     let arena = Arc::new(Arena::open(plan)?);
     let played = until_interrupted(arena.clone().play()).await;
+    if played
+        .as_ref()
+        .is_err_and(|error| Exit::of(error) == Exit::Interrupted)
+    {
+        arena.take_back_recent_deaths()?;
+    }
     arena.run.progress.finish();
     arena.work_area.close();
     played
@@ -140,6 +152,7 @@ impl Arena {
             repositories,
             predictions,
             stopper,
+            deaths: Deaths::default(),
         })
     }
 }

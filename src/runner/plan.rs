@@ -153,6 +153,12 @@ impl Plan {
             mut rows,
             mut record,
         } = loaded;
+        for id in &round.manifest.dataset.leave_out {
+            require!(
+                rows.iter().any(|row| row.id == *id),
+                "`leave_out` names `{id}`, which is none of the selected rows; check its spelling"
+            );
+        }
         if let Some(most) = options.rows {
             rows.truncate(most.get());
         } else if mode.is_smoke() || mode == Mode::StabilityProbe {

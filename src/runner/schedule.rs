@@ -6,12 +6,12 @@ use anyhow::Result;
 use futures::{StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Arena;
 use super::job::Job;
 use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
+use super::{Arena, blame, machine};
 use crate::bundle::Mode;
-use crate::record::{Row, Unevaluable};
+use crate::record::Unevaluable;
 use crate::support::note;
 use crate::support::row_fault::Unavailable;
 
@@ -27,15 +27,27 @@ impl Arena {
             stream::iter(self.stopper.stop_on_error(jobs).unwrap_or_default())
         });
         let run_job = |job: Job| async {
-            self.stopper.stop_on_error(job.run(&self).await);
+            self.stopper.stop_on_error(self.run_job(job).await);
         };
-        jobs.for_each_concurrent(self.plan.round.manifest.concurrency, run_job)
+        jobs.for_each_concurrent(machine::cells_at_once(&self.plan), run_job)
             .await;
+        self.deaths.wait_for_a_late_signal().await;
         // Once the verdict is in, what became of the rows past it is no matter.
         if self.frontier.stop().is_some() {
             return Ok(());
         }
         self.stopper.result()
+    }
+
+    async fn run_job(&self, job: Job) -> Result<()> {
+        let row = job.row.record.id.clone();
+        if self.run.state().unevaluable.contains_key(&row) {
+            return Ok(());
+        }
+        match job.run(self).await {
+            Ok(()) => Ok(()),
+            Err(error) => self.leave_out(&row, blame::of_error(&row, error)?),
+        }
     }
 
     pub(super) fn emit(&self, event: Event) -> Result<()> {
@@ -56,6 +68,10 @@ impl Arena {
     /// Prepares a row, and lists what is left to do on it.
     async fn jobs_of(self: Arc<Self>, at: usize) -> Result<Vec<Job>> {
         let row = &self.plan.rows[at];
+        if self.plan.round.manifest.dataset.leave_out.contains(&row.id) {
+            self.leave_out(&row.id, Unavailable::new("`leave_out` names it", ""))?;
+            return Ok(Vec::new());
+        }
         let open = self.open_cells(at);
         if open.is_empty() && self.run.state().rows.contains_key(&row.id) {
             return Ok(Vec::new());
@@ -68,7 +84,7 @@ impl Arena {
         {
             Ok(prepared) => Arc::new(prepared),
             Err(error) => {
-                self.leave_out(row, error.downcast::<Unavailable>()?)?;
+                self.leave_out(&row.id, blame::of_error(&row.id, error)?)?;
                 return Ok(Vec::new());
             }
         };
@@ -117,11 +133,14 @@ impl Arena {
         .await
     }
 
-    fn leave_out(&self, row: &Row, unavailable: Unavailable) -> Result<()> {
-        let warning = format!("warning: row `{}` is unevaluable: {unavailable}", row.id);
+    fn leave_out(&self, row: &str, unavailable: Unavailable) -> Result<()> {
+        if self.run.state().unevaluable.contains_key(row) {
+            return Ok(());
+        }
+        let warning = format!("warning: row `{row}` is unevaluable: {unavailable}");
         self.run.progress.say(|| note(warning));
         self.emit(Event::Unevaluable(Unevaluable {
-            id: row.id.clone(),
+            id: row.to_string(),
             reason: unavailable.reason,
         }))
     }
