@@ -71,8 +71,16 @@ fn tagged_calls(text: &str) -> Vec<Value> {
             calls.push(call(name, first_object(body)));
             continue;
         }
+        let parameters = sections(parameter, body);
+        // The reply was cut off in the middle of a value.
+        if parameters
+            .last()
+            .is_some_and(|(_, rest)| !closing.is_match(rest))
+        {
+            continue;
+        }
         let mut arguments = Arguments::new();
-        for (key, rest) in sections(parameter, body) {
+        for (key, rest) in parameters {
             let value = closing.split(rest).next().unwrap_or_default();
             arguments.insert(key.into(), value.trim_matches(['\r', '\n']).into());
         }

@@ -84,6 +84,7 @@ fn every_call_in_a_text_is_read_and_prose_has_none() {
     let call = r#"<tool_call>{"name": "search", "arguments": {"query": "</think>"}}</tool_call>"#;
     assert_eq!(count(&call.repeat(2)), 2);
     assert_eq!(count("[search(query='a'), read(path='b', whole=True)]"), 2);
+    assert_eq!(count("<function=submit><parameter=files>['src/a"), 0);
     assert_eq!(count("handle(x=1) is where it fails."), 0);
     assert_eq!(count(&"{a:[".repeat(20_000)), 0);
 }
