@@ -196,7 +196,7 @@ impl Model {
                 }));
             }
         }
-        let text = secrets::scrub(&String::from_utf8_lossy(&bytes));
+        let text = String::from_utf8_lossy(&bytes);
         Ok(reply::read(
             response.status().as_u16(),
             response.headers(),
