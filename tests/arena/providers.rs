@@ -45,13 +45,36 @@ fn tireless(turn: &Turn) -> Value {
 }
 
 #[test]
+fn a_filtered_report_is_left_out_for_all() {
+    for (status, body) in [
+        (400, r#"{"error": {"code": "invalid_prompt"}}"#),
+        (
+            403,
+            r#"{"error": {"code": 403, "metadata": {"reasons": ["violence"]}}}"#,
+        ),
+        (200, r#"{"choices": [{"finish_reason": "content_filter"}]}"#),
+    ] {
+        let world = World::new();
+        let model = refusing_one_row(status, body);
+        let report = world.plain_round(&model.free("")).play();
+        assert_eq!(report["rows"], 1, "{body}");
+        let metadata = world.bundle_file(&report, "metadata.json");
+        assert_eq!(metadata["unevaluable"][0]["id"], "row-1", "{body}");
+    }
+}
+
+#[test]
 fn an_unknown_refusal_is_quoted_and_can_be_explained_without_paying_again() {
     let world = World::new();
     let model = refusing_one_row(400, r#"{"error": {"code": "E17", "message": "Too wordy"}}"#);
     let round =
         |more: &str| world.plain_round(&format!("concurrency = 1\n{}", model.at(1.0, more)));
     round("").run("approve-cost round.toml").exits(0);
-    world.run("run round.toml").exits(3).says("E17: Too wordy");
+    world
+        .run("run round.toml")
+        .exits(3)
+        .says("E17: Too wordy")
+        .says("row-1");
     let entry =
         |when: &str| format!("faults = [{{ when = {{ {when} }}, means = \"context_limit\" }}]");
     round(&entry(""))
