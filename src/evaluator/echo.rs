@@ -39,8 +39,8 @@ fn without_echo(reply: &str, query: &str) -> String {
     let mut rest = reply;
     while let Some(start) = rest.find(*first) {
         let length = echo_length(&rest[start..], &wanted, least);
-        let Some(length) = length.filter(|_| !is_only_paths || introduces_a_query(&rest[..start]))
-        else {
+        let may_be_a_hit = is_only_paths && length.is_some() && !introduces_a_query(&rest[..start]);
+        let Some(length) = length.filter(|_| !may_be_a_hit) else {
             let (passed, after) = rest.split_at(start + first.len_utf8());
             kept.push_str(passed);
             rest = after;
@@ -55,8 +55,12 @@ fn without_echo(reply: &str, query: &str) -> String {
 
 /// Whether `before` ends as "Results for" does. A query that is all paths can't be told from a hit otherwise.
 fn introduces_a_query(before: &str) -> bool {
-    let last_word = before.trim_end_matches([' ', ':', '=', '"', '\'', '`']);
-    pattern!(r"(?i)\b(for|query|search|searching|match|matches|matched|matching)$")
+    let words = before.trim_end_matches([' ', ':', '=', '"', '\'', '`']);
+    let last_word = words
+        .rsplit(|c: char| !c.is_alphabetic())
+        .next()
+        .unwrap_or_default();
+    pattern!(r"(?i)^(for|query|search|searching|match|matches|matched|matching)$")
         .is_match(last_word)
 }
 
