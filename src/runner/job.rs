@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::attempt::{self, Attempt};
 use super::blame::{self, Ruling};
@@ -94,6 +94,11 @@ fn settle(
     attempt: Attempt,
     tries: usize,
 ) -> Result<bool> {
+    // What stopped the run may also have hit this server, and be over by now.
+    if arena.stopper.is_stopping() && attempt.has_failed_server() {
+        arena.take_back(&key, attempt)?;
+        return Err(anyhow!("the run is stopping"));
+    }
     match blame::of_attempt(&attempt, tries, &arena.work_area.root) {
         Ruling::Score => {
             arena.deaths.note(&key, &attempt);
