@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::blame::{self, CallsRuling};
 use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
-use super::{Arena, Predictions, replay};
+use super::{Arena, Predictions, blame, health, replay};
 use crate::bundle::transcripts::CellLog;
 use crate::bundle::{Mode, ServerRecord};
 use crate::config::Retrieve;
@@ -108,11 +107,7 @@ pub(super) async fn make(
             step: step.clone().with_text(secrets::mask),
         })
     };
-    let earlier = arena.run.state().steps.remove(key).unwrap_or_default();
-    let earlier = earlier
-        .into_iter()
-        .map(|step| step.with_text(secrets::unmask))
-        .collect();
+    let earlier = saved_steps(arena, key);
     let cell_folder = files::parent(&launch.folder.repo).to_string_lossy();
     let mut transcript = Transcript::new(earlier, &cell_folder, &save);
     let workspace = launch.folder.repo.to_string_lossy();
@@ -145,7 +140,7 @@ pub(super) async fn make(
         && started.is_ok()
         && let Ok(ending) = &mut ending
         && let Some(cause) =
-            failure_in_calls(&mut toolbox, None, &calls, task.retrieve, &row.report).await
+            health::failure_in_calls(&mut toolbox, None, &calls, task.retrieve, &row.report).await
     {
         *ending = Err(cause);
     }
@@ -160,30 +155,15 @@ pub(super) async fn make(
     if started.is_ok() && launch.contestant.has_server() {
         attempt.server = Some(describe(&toolbox.own, round.scoring()));
     }
-    for (at, companion) in round
-        .companions_of(launch.contestant)
-        .take(toolbox.companions.len())
-        .enumerate()
-    {
-        let cause = if let Some(failure) = &toolbox.companions[at].failure {
-            attempt.start_faults.push(failure.detail.clone());
-            Some(failure.cause)
-        } else {
-            failure_in_calls(
-                &mut toolbox,
-                Some(at),
-                &calls,
-                companion.retrieve.as_ref(),
-                &row.report,
-            )
-            .await
-        };
-        if let Some(cause) = cause {
-            attempt
-                .failed_companions
-                .insert(companion.name.clone(), cause);
-        }
-    }
+    attempt.failed_companions =
+        health::failed_companions(&mut toolbox, launch, &calls, &row.report).await;
+    let start_failures = toolbox
+        .companions
+        .iter()
+        .filter_map(|companion| companion.failure.as_ref());
+    attempt
+        .start_faults
+        .extend(start_failures.map(|failure| failure.detail.clone()));
     attempt.was_signalled = toolbox.was_signalled();
     attempt.log.stderr = toolbox.stop().await;
     match ending? {
@@ -210,37 +190,14 @@ pub(super) async fn make(
     Ok(attempt)
 }
 
-/// How a server failed in a model's calls, if it did: a companion, by position, or else the contestant's own.
-async fn failure_in_calls(
-    toolbox: &mut Toolbox,
-    companion: Option<usize>,
-    calls: &[ToolStep],
-    retrieve: Option<&Retrieve>,
-    report: &str,
-) -> Option<Cause> {
-    let name = companion.map(|at| &toolbox.companions[at].name);
-    let its_calls: Vec<&ToolStep> = calls
-        .iter()
-        .filter(|call| call.companion.as_ref() == name)
-        .collect();
-    if its_calls.is_empty() {
-        return None;
-    }
-    let otherwise = match blame::of_calls(&its_calls, &toolbox.tools()) {
-        CallsRuling::Sound => return None,
-        CallsRuling::Failed(cause) => return Some(cause),
-        CallsRuling::InDoubt { otherwise } => otherwise,
-    };
-    let Some(retrieve) = retrieve else {
-        return otherwise;
-    };
-    let server = match companion {
-        Some(at) => &mut toolbox.companions[at].server,
-        None => &mut toolbox.own,
-    };
-    let arguments = search_arguments(retrieve, server, report);
-    let reply = server.call(&retrieve.tool, arguments).await;
-    reply.is_error.then_some(Cause::AllCallsFailed)
+/// The steps of an unfinished cell. A death among them was never judged, so the server gets that call again.
+fn saved_steps(arena: &Arena, key: &CellKey) -> Vec<Step> {
+    let saved = arena.run.state().steps.remove(key).unwrap_or_default();
+    saved
+        .into_iter()
+        .take_while(|step| !step.as_call().is_some_and(|call| call.server_died))
+        .map(|step| step.with_text(secrets::unmask))
+        .collect()
 }
 
 fn describe(server: &Server, scoring: ScoringVersion) -> ServerRecord {

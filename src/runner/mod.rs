@@ -11,6 +11,7 @@ mod attempt;
 mod blame;
 mod cell;
 mod finish;
+mod health;
 mod identity;
 mod job;
 mod journal;
