@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Arguments;
 use super::faults::Fault;
+use super::{Api, Arguments};
 use crate::record::Price;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +45,9 @@ pub struct Evaluator {
     pub kind: Option<EvaluatorKind>,
     /// An OpenAI-compatible endpoint, up to `/chat/completions`.
     pub base_url: String,
+    /// The provider's wire format. Default: `chat`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api: Option<Api>,
     pub model: String,
     /// The variable that holds the key. Omit it, or set it to "", for a local model.
     pub api_key_env: Option<String>,
@@ -97,6 +100,7 @@ impl Default for Evaluator {
             description: None,
             kind: None,
             base_url: String::new(),
+            api: None,
             model: String::new(),
             api_key_env: None,
             price: None,
@@ -135,6 +139,10 @@ impl Evaluator {
         } else {
             EvaluatorKind::Retrieval
         })
+    }
+
+    pub fn api(&self) -> Api {
+        self.api.unwrap_or_default()
     }
 
     pub fn is_free(&self) -> bool {

@@ -3,6 +3,7 @@
 //! The text is parsed twice: once as written, so that a wrong key or type is reported on the user's own
 //! line, and once with the presets filled in under it.
 
+mod api;
 mod check;
 mod contestant;
 mod evaluator;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use api::Api;
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant, Retrieve};
 pub use evaluator::{Abilities, AbilitiesOf, Evaluator, EvaluatorKind};

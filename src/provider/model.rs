@@ -171,7 +171,10 @@ impl Model {
     }
 
     async fn exchange(&self, body: Vec<u8>, sent: Sent<'_>) -> reqwest::Result<Reply> {
-        let url = format!("{}/chat/completions", self.settings.base_url);
+        let url = self
+            .settings
+            .api()
+            .url(&self.settings.base_url, "chat/completions");
         let mut request = self
             .http
             .post(url)
