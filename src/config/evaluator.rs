@@ -146,7 +146,7 @@ impl Evaluator {
     }
 
     pub fn is_free(&self) -> bool {
-        self.price == Some(Price::FREE)
+        self.price.is_some_and(Price::is_free)
     }
 
     pub fn key_variable(&self) -> Option<&str> {

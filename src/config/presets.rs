@@ -116,6 +116,7 @@ pub fn listed_price(evaluator: &Evaluator) -> Result<Option<Price>> {
             return Ok(Some(Price {
                 input: entry.input,
                 output: entry.output,
+                ..Price::FREE
             }));
         }
     }

@@ -7,7 +7,7 @@ use super::Workload;
 use super::history::History;
 use crate::config::{Evaluator, Manifest};
 use crate::judge;
-use crate::record::Row;
+use crate::record::{Price, Row, Tokens};
 use crate::support::table::{dollars, grouped};
 use crate::support::text;
 
@@ -22,6 +22,8 @@ const TYPICAL_REQUEST_SECONDS: f64 = 3.0;
 pub struct Amount {
     pub requests: f64,
     input_tokens: f64,
+    /// The part of `input_tokens` that is read from the provider's cache.
+    cached_input_tokens: f64,
     output_tokens: f64,
     /// None where a price is unknown.
     pub usd: Option<f64>,
@@ -37,27 +39,29 @@ impl Amount {
     const NOTHING: Amount = Amount {
         requests: 0.0,
         input_tokens: 0.0,
+        cached_input_tokens: 0.0,
         output_tokens: 0.0,
         usd: Some(0.0),
         seconds: 0.0,
     };
 
-    fn of(
-        model: &Evaluator,
-        requests: f64,
-        input_tokens: f64,
-        output_tokens: f64,
-        seconds: f64,
-    ) -> Amount {
-        let usd = model
-            .price
-            .map(|price| price.usd(input_tokens, output_tokens));
+    fn of(model: &Evaluator, requests: f64, tokens: Tokens, seconds: f64) -> Amount {
         Amount {
             requests,
-            input_tokens,
-            output_tokens,
-            usd,
+            input_tokens: tokens.input,
+            cached_input_tokens: tokens.cached_input,
+            output_tokens: tokens.output,
+            usd: model.price.map(|price| price.usd(tokens)),
             seconds,
+        }
+    }
+
+    /// With all of the input at the dearest of its prices.
+    fn at_most(model: &Evaluator, requests: f64, tokens: Tokens, seconds: f64) -> Amount {
+        let most_usd = |price: Price| price.most_usd(tokens.input, tokens.output);
+        Amount {
+            usd: model.price.map(most_usd),
+            ..Amount::of(model, requests, tokens, seconds)
         }
     }
 
@@ -65,6 +69,7 @@ impl Amount {
         Amount {
             requests: self.requests + times * other.requests,
             input_tokens: self.input_tokens + times * other.input_tokens,
+            cached_input_tokens: self.cached_input_tokens + times * other.cached_input_tokens,
             output_tokens: self.output_tokens + times * other.output_tokens,
             usd: self
                 .usd
@@ -88,6 +93,7 @@ impl Amount {
         Amount {
             requests: self.requests.round(),
             input_tokens: self.input_tokens.round(),
+            cached_input_tokens: self.cached_input_tokens.round(),
             output_tokens: self.output_tokens.round(),
             usd: self.usd,
             seconds: seconds.ceil(),
@@ -133,8 +139,10 @@ impl Forecast {
         let output = output_cap.min(2.0 * TYPICAL_OUTPUT_TOKENS);
         for row in workload.rows {
             let input = judge::input_tokens(model, row, answers) as f64;
-            let typical = Amount::of(model, 1.0, input, output, TYPICAL_REQUEST_SECONDS);
-            let most = Amount::of(model, 1.0, 2.0 * input, output_cap, model.request_timeout_s);
+            let typical_tokens = Tokens::uncached(input, output);
+            let typical = Amount::of(model, 1.0, typical_tokens, TYPICAL_REQUEST_SECONDS);
+            let most_tokens = Tokens::uncached(2.0 * input, output_cap);
+            let most = Amount::at_most(model, 1.0, most_tokens, model.request_timeout_s);
             self.expected = self.expected.plus(typical, 2.0);
             self.worst_case = self.worst_case.plus(most, 2.0 * judge::TRIES as f64);
         }
@@ -152,13 +160,7 @@ impl Forecast {
             let billed = history
                 .for_contestant(&contestant.name, has_tools)
                 .map(|all| {
-                    let total = Amount::of(
-                        model,
-                        all.requests,
-                        all.input_tokens,
-                        all.output_tokens,
-                        all.seconds,
-                    );
+                    let total = Amount::of(model, all.requests, all.tokens, all.seconds);
                     Amount::NOTHING.plus(total, 1.0 / all.cells)
                 });
             for row in workload.rows {
@@ -190,13 +192,8 @@ fn typical_cell(model: &Evaluator, prompt: &str, row: &Row, has_tools: bool) -> 
     let input = steps * opening + growth * steps * (steps - 1.0) / 2.0;
     let output = steps * reply;
     let allowed = (model.max_cell_tokens as f64 / (input + output)).min(1.0);
-    Amount::of(
-        model,
-        steps,
-        input * allowed,
-        output * allowed,
-        steps * TYPICAL_REQUEST_SECONDS,
-    )
+    let tokens = Tokens::uncached(input * allowed, output * allowed);
+    Amount::of(model, steps, tokens, steps * TYPICAL_REQUEST_SECONDS)
 }
 
 /// Every token of the cell's limit is used, and as many of them as can be are output.
@@ -207,5 +204,6 @@ fn worst_cell(model: &Evaluator, manifest: &Manifest) -> Amount {
     let output = (steps * model.max_output_tokens as f64).min(tokens);
     let seconds =
         limits.start_timeout_s + steps * (model.request_timeout_s + limits.tool_timeout_s);
-    Amount::of(model, steps, tokens - output, output, seconds)
+    let most_tokens = Tokens::uncached(tokens - output, output);
+    Amount::at_most(model, steps, most_tokens, seconds)
 }

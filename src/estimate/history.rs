@@ -6,15 +6,14 @@ use std::path::PathBuf;
 use super::Workload;
 use crate::bundle::{self, Bundle, Freshness};
 use crate::config::Evaluator;
-use crate::record::Cell;
+use crate::record::{Cell, Tokens};
 use crate::support::{files, note};
 
 /// Sums over earlier cells.
 #[derive(Default, Clone, Copy)]
 pub struct Billed {
     pub cells: f64,
-    pub input_tokens: f64,
-    pub output_tokens: f64,
+    pub tokens: Tokens,
     pub requests: f64,
     pub seconds: f64,
 }
@@ -43,8 +42,11 @@ impl Billed {
             cell.timings.model_ms,
         ];
         self.cells += 1.0;
-        self.input_tokens += share * cell.usage.input_tokens as f64;
-        self.output_tokens += share * cell.usage.output_tokens as f64;
+        let tokens = cell.usage.billable();
+        self.tokens.input += share * tokens.input;
+        self.tokens.cached_input += share * tokens.cached_input;
+        self.tokens.cache_write += share * tokens.cache_write;
+        self.tokens.output += share * tokens.output;
         self.requests += share * cell.usage.requests as f64;
         self.seconds += share
             * millis

@@ -167,7 +167,7 @@ fn judge_by_the_cap(workload: &Workload<'_>, forecast: &Forecast) -> (Status, &'
         );
     }
     let reservation = |model: &&Evaluator| {
-        Some(model.price?.usd(
+        Some(model.price?.most_usd(
             4.0 * model.max_cell_tokens as f64,
             model.max_output_tokens as f64,
         ))

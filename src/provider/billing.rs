@@ -44,7 +44,7 @@ impl Billing {
         let output = limits
             .output_tokens
             .saturating_add(self.extra_output_tokens);
-        limits.price.usd(input as f64, output as f64)
+        limits.price.most_usd(input as f64, output as f64)
     }
 
     /// The most that a request costs, unless it is billed like none before it.
@@ -56,7 +56,7 @@ impl Billing {
     /// What it costs if the provider ignores the output cap, too.
     pub fn feared_usd(&self, limits: Limits) -> f64 {
         let output = limits.output_tokens as f64 * FEARED_OUTPUT_CAPS;
-        let usd = limits.price.usd(limits.input_tokens as f64, output);
+        let usd = limits.price.most_usd(limits.input_tokens as f64, output);
         self.worst_usd(limits)
             .max(usd * self.markup_on(limits.price))
     }
@@ -69,7 +69,7 @@ impl Billing {
         self.extra_output_tokens = self.extra_output_tokens.max(extra_output);
 
         let price = limits.price;
-        let due = price.usd(usage.input_tokens as f64, usage.output_tokens as f64);
+        let due = price.usd(usage.billable());
         let reported = usage.reported_usd.unwrap_or(0.0);
         if reported <= due {
             return self;

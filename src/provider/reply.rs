@@ -105,7 +105,7 @@ fn step(ending: ModelEnding, message: Value, body: &Value, sent: Sent<'_>) -> Re
     // A request that never reached the model costs nothing, unless the provider says so.
     let was_turned_away = matches!(ending, ModelEnding::ContextOverflow | ModelEnding::Filtered);
     if !was_turned_away || body["usage"].is_object() {
-        step.usage = counts::usage(&body["usage"], sent.bytes, &message);
+        step.usage = counts::usage(sent.settings.api(), &body["usage"], sent.bytes, &message);
     }
     step.message = message;
     Reply::Step(step)

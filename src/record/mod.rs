@@ -5,6 +5,7 @@
 mod cause;
 mod cell;
 mod metric;
+mod price;
 mod row;
 mod sandbox;
 mod span;
@@ -15,6 +16,7 @@ mod version;
 pub use cause::{Cause, Outcome};
 pub use cell::{Answer, Cell, Miss, Placed, Replay, Timings, ToolUse};
 pub use metric::{Metric, Scale};
+pub use price::{Price, Tokens};
 pub use row::{
     Coverage, DatasetRecord, Keep, Origin, Row, RowRecord, Screening, Source, Unevaluable,
     seeded_rank,
@@ -22,7 +24,7 @@ pub use row::{
 pub use sandbox::SandboxKind;
 pub use span::Span;
 pub use step::{ModelEnding, ModelStep, Step, ToolStep};
-pub use usage::{Price, Usage};
+pub use usage::Usage;
 pub use version::ScoringVersion;
 
 /// How many of an answer's files and symbols count.

@@ -1,11 +1,19 @@
 //! Tokens, and what they cost.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::{Price, Tokens};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
+    /// All of them, cached or not.
     pub input_tokens: u64,
+    /// The part of `input_tokens` that was read from the provider's prompt cache.
+    #[serde(default)]
+    pub cached_input_tokens: u64,
+    /// The part of `input_tokens` that was written to that cache.
+    #[serde(default)]
+    pub cache_write_tokens: u64,
     pub output_tokens: u64,
     /// None where the price is unknown, or the answers are imported.
     pub cost_usd: Option<f64>,
@@ -18,13 +26,21 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// The same tokens, with their cost at `price`, or the provider's figure if that is higher. A lower one
-    /// would credit a contestant with a cache that its rival warmed. An unknown price is never taken for zero.
+    /// The same tokens, with their cost at `price`, or the provider's figure if that is higher.
+    /// An unknown price is never taken for zero.
     pub fn at(self, price: Option<Price>) -> Usage {
-        let priced =
-            price.map(|price| price.usd(self.input_tokens as f64, self.output_tokens as f64));
+        let priced = price.map(|price| price.usd(self.billable()));
         let cost_usd = priced.map(|usd| usd.max(self.reported_usd.unwrap_or(0.0)));
         Usage { cost_usd, ..self }
+    }
+
+    pub fn billable(&self) -> Tokens {
+        Tokens {
+            input: self.input_tokens as f64,
+            cached_input: self.cached_input_tokens as f64,
+            cache_write: self.cache_write_tokens as f64,
+            output: self.output_tokens as f64,
+        }
     }
 
     pub fn tokens(&self) -> u64 {
@@ -41,6 +57,12 @@ impl std::iter::Sum for Usage {
             },
             |all, part| Usage {
                 input_tokens: all.input_tokens.saturating_add(part.input_tokens),
+                cached_input_tokens: all
+                    .cached_input_tokens
+                    .saturating_add(part.cached_input_tokens),
+                cache_write_tokens: all
+                    .cache_write_tokens
+                    .saturating_add(part.cache_write_tokens),
                 output_tokens: all.output_tokens.saturating_add(part.output_tokens),
                 cost_usd: all
                     .cost_usd
@@ -56,25 +78,5 @@ impl std::iter::Sum for Usage {
                     .saturating_add(part.estimated_requests),
             },
         )
-    }
-}
-
-/// USD per million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-}
-
-impl Price {
-    pub const FREE: Price = Price {
-        input: 0.0,
-        output: 0.0,
-    };
-
-    /// The one place where tokens become money. An estimate's counts need not be whole.
-    pub fn usd(self, input_tokens: f64, output_tokens: f64) -> f64 {
-        (input_tokens * self.input + output_tokens * self.output) / 1e6
     }
 }

@@ -89,7 +89,7 @@ pub enum CostBasis {
 impl CostBasis {
     /// Tokens, where the price is zero or unknown.
     pub fn at(price: Option<Price>) -> CostBasis {
-        if price.is_some_and(|price| price != Price::FREE) {
+        if price.is_some_and(|price| !price.is_free()) {
             CostBasis::Usd
         } else {
             CostBasis::Tokens

@@ -245,6 +245,12 @@ impl Checker<'_> {
         if let Some(price) = evaluator.price {
             self.within(&key("price.input"), price.input, 0.0, 1e9);
             self.within(&key("price.output"), price.output, 0.0, 1e9);
+            if let Some(usd) = price.cached_input {
+                self.within(&key("price.cached_input"), usd, 0.0, 1e9);
+            }
+            if let Some(usd) = price.cache_write {
+                self.within(&key("price.cache_write"), usd, 0.0, 1e9);
+            }
         }
         self.model_limits(table, evaluator);
         for (index, fault) in evaluator.faults.iter().enumerate() {
