@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Bundle, Wording, v1};
+use crate::record::Usage;
 use crate::verdict::Comparison;
 
 pub fn files(bundle: &Bundle, wording: &Wording) -> BTreeMap<&'static str, Value> {
@@ -13,6 +14,8 @@ pub fn files(bundle: &Bundle, wording: &Wording) -> BTreeMap<&'static str, Value
         match *name {
             "report.json" => add_to_report(file, bundle),
             "decision.json" => add_to_decision(file, bundle),
+            "aggregate-report.json" => add_to_standings(file, bundle),
+            "judgments.json" => add_to_judgments(file, bundle),
             _ => {}
         }
     }
@@ -30,6 +33,33 @@ fn add_to_report(report: &mut Value, bundle: &Bundle) {
     report["memory"] = json!(bundle.findings.memory);
     report["screened"] = json!(bundle.screenings().into_keys().collect::<Vec<_>>());
     add_verdict(report, bundle);
+    add_to_standings(report, bundle);
+
+    let standings = &bundle.findings.standings;
+    let usage = standings.iter().map(|standing| standing.usage).sum();
+    add_cached_tokens(&mut report["usage"], usage);
+    let spend = &bundle.metadata().spend;
+    add_cached_tokens(&mut report["spend"]["total"], spend.total);
+    add_cached_tokens(&mut report["spend"]["past_stop"], spend.past_stop);
+}
+
+fn add_to_standings(file: &mut Value, bundle: &Bundle) {
+    for standing in &bundle.findings.standings {
+        let own = &mut file["contestants"][&standing.name];
+        add_cached_tokens(&mut own["usage"], standing.usage);
+    }
+}
+
+fn add_to_judgments(judgments: &mut Value, bundle: &Bundle) {
+    let judges = bundle.judged.iter().flat_map(|judged| &judged.judges);
+    for (at, judge) in judges.enumerate() {
+        add_cached_tokens(&mut judgments["judges"][at]["usage"], judge.usage);
+    }
+}
+
+fn add_cached_tokens(json: &mut Value, usage: Usage) {
+    json["cached_input_tokens"] = usage.cached_input_tokens.into();
+    json["cache_write_tokens"] = usage.cache_write_tokens.into();
 }
 
 fn add_to_decision(decision: &mut Value, bundle: &Bundle) {

@@ -43,6 +43,10 @@ impl Usage {
         }
     }
 
+    pub fn has_used_cache(&self) -> bool {
+        self.cached_input_tokens > 0 || self.cache_write_tokens > 0
+    }
+
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }

@@ -19,18 +19,23 @@ fn inert(text: &str) -> String {
 }
 
 /// A cell's metrics, then what it spent.
-fn measurements(cell: &Cell) -> impl Iterator<Item = (&str, Option<f64>)> {
+fn measurements(cell: &Cell, shows_cache: bool) -> impl Iterator<Item = (&str, Option<f64>)> {
     let metrics = cell
         .metrics
         .iter()
         .map(|(metric, value)| (metric.name(), *value));
-    let spent = [
+    let mut spent = vec![
         ("input_tokens", Some(cell.usage.input_tokens as f64)),
         ("output_tokens", Some(cell.usage.output_tokens as f64)),
         ("tool_calls", Some(cell.tool_calls as f64)),
         ("tool_errors", Some(cell.tool_errors as f64)),
         ("cost_usd", cell.usage.cost_usd),
     ];
+    if shows_cache {
+        let tokens = cell.usage.billable();
+        spent.push(("cached_input_tokens", Some(tokens.cached_input)));
+        spent.push(("cache_write_tokens", Some(tokens.cache_write)));
+    }
     metrics.chain(spent)
 }
 
@@ -50,6 +55,8 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
         "metric",
         "value",
     ])?;
+    // For all cells or for none, so that a mean over the lines is right.
+    let shows_cache = grid.cells.iter().any(|cell| cell.usage.has_used_cache());
     let cells_by_row = grid.cells.chunks(grid.contestants.len() * grid.attempts);
     for (row, cells) in grid.rows.iter().zip(cells_by_row) {
         for cell in cells {
@@ -64,7 +71,7 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
                 &labels,
             ]
             .map(|key| inert(key));
-            for (metric, value) in measurements(cell) {
+            for (metric, value) in measurements(cell, shows_cache) {
                 let value = value.map(|value| value.to_string()).unwrap_or_default();
                 let fields = keys.iter().map(String::as_str).chain([metric, &value]);
                 writer.write_record(fields)?;

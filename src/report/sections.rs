@@ -43,6 +43,7 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
         sections.push(judges(judged, &tallied).brief(true));
     }
     sections.extend([
+        cached_tokens(bundle),
         misses(bundle),
         regressions(bundle),
         grouped_by(bundle, "category", &findings.groups.by_category),
@@ -94,6 +95,26 @@ fn standings(bundle: &Bundle) -> Section {
         note += &format!(" Random files would score {random:.3} in proximity.");
     }
     Section::new("Standings", note, Table::new(header, rows))
+}
+
+/// It has no rows unless the provider's prompt cache was used.
+fn cached_tokens(bundle: &Bundle) -> Section {
+    let standings = &bundle.findings.standings;
+    let mut rows = Vec::new();
+    if standings.iter().any(|each| each.usage.has_used_cache()) {
+        for standing in standings {
+            rows.push(vec![
+                standing.name.clone(),
+                grouped(standing.usage.input_tokens),
+                grouped(standing.usage.cached_input_tokens),
+                grouped(standing.usage.cache_write_tokens),
+                grouped(standing.usage.output_tokens),
+            ]);
+        }
+    }
+    let header = ["contestant", "input", "cached", "cache writes", "output"];
+    let note = "The input includes the tokens that were read from the provider's prompt cache, and those written to it.";
+    Section::new("Cached tokens", note, Table::new(header, rows))
 }
 
 /// What an answer took, and how finely it pointed. A measure that nobody has is left out.

@@ -126,8 +126,12 @@ fn driver(bundle: &Bundle) -> String {
     };
     let standings = &bundle.findings.standings;
     let usage: Usage = standings.iter().map(|standing| standing.usage).sum();
+    let cached = match usage.cached_input_tokens {
+        0 => String::new(),
+        tokens => format!(" ({} cached)", grouped(tokens)),
+    };
     format!(
-        "driven by {} for {} tokens and {}",
+        "driven by {} for {} tokens{cached} and {}",
         model.name,
         grouped(usage.tokens()),
         dollars(metadata.spend.total.cost_usd)

@@ -15,6 +15,7 @@ mod memory;
 mod models;
 mod money;
 mod onboarding;
+mod prices;
 mod providers;
 mod reports;
 mod resume;

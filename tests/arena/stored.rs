@@ -42,7 +42,10 @@ fn assert_same_results(report: &Value, bundle: &str) {
     let stored = std::fs::read(fixture("bundles").join(bundle).join("report.json")).unwrap();
     let stored: Value = serde_json::from_slice(&stored).unwrap();
     assert_eq!(report["decisions"], stored["decisions"]);
-    assert_eq!(report["usage"], stored["usage"]);
+    let mut usage = stored["usage"].clone();
+    usage["cached_input_tokens"] = 0.into();
+    usage["cache_write_tokens"] = 0.into();
+    assert_eq!(report["usage"], usage);
     for (name, standing) in stored["contestants"].as_object().unwrap() {
         assert_eq!(report["contestants"][name]["metrics"], standing["metrics"]);
     }
