@@ -11,6 +11,7 @@ pub mod faults;
 mod manifest;
 pub mod placeholders;
 pub mod presets;
+mod prices;
 mod secret_values;
 mod source;
 mod stable;
@@ -151,7 +152,7 @@ impl Round {
             let endpoint = evaluator.base_url.trim().trim_end_matches('/');
             evaluator.base_url = endpoint.trim_end_matches("/chat/completions").to_string();
             if evaluator.price.is_none() {
-                evaluator.price = presets::listed_price(evaluator)?;
+                evaluator.price = prices::listed(evaluator)?;
             }
             if let Some(path) = &evaluator.prompt_file {
                 require!(

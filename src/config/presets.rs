@@ -1,12 +1,9 @@
-//! The presets and prices of `configs/`, as embedded in the binary.
+//! The presets of `configs/`, as embedded in the binary.
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use serde::Deserialize;
 use toml::Table;
 
-use super::Evaluator;
-use crate::record::Price;
 use crate::support::error::OrRefuse;
 use crate::support::text;
 
@@ -86,39 +83,4 @@ fn is_flavour(contestant: &Table, preset: &str) -> bool {
         .is_some_and(|name| name.as_str() != Some(preset));
     let is_setting = |key: &str| !matches!(key, "use" | "name" | "description" | "source");
     is_renamed && contestant.keys().any(|key| is_setting(key))
-}
-
-/// The listed price of an evaluator's model at its provider, known by preset or by endpoint.
-pub fn listed_price(evaluator: &Evaluator) -> Result<Option<Price>> {
-    #[derive(Deserialize)]
-    struct PriceList {
-        prices: Vec<Entry>,
-    }
-    #[derive(Deserialize)]
-    struct Entry {
-        provider: String,
-        model: String,
-        input: f64,
-        output: f64,
-    }
-    let list: PriceList = toml::from_str(include_str!("../../configs/prices.toml"))?;
-    for entry in &list.prices {
-        if entry.model != evaluator.model {
-            continue;
-        }
-        let endpoint = Presets::Evaluators.get(&entry.provider)?.remove("base_url");
-        let same_preset = evaluator
-            .preset
-            .as_ref()
-            .is_some_and(|preset| preset.eq_ignore_ascii_case(&entry.provider));
-        let same_endpoint = endpoint.is_some_and(|url| url.as_str() == Some(&evaluator.base_url));
-        if same_preset || same_endpoint {
-            return Ok(Some(Price {
-                input: entry.input,
-                output: entry.output,
-                ..Price::FREE
-            }));
-        }
-    }
-    Ok(None)
 }

@@ -92,3 +92,32 @@ fn the_cap_reserves_the_dearest_input_price() {
         .exits(2)
         .says("`cached_input` must be from 0");
 }
+
+#[test]
+fn a_price_is_listed_by_host_or_preset_and_never_added_to_ones_own() {
+    let world = World::new();
+    let price_of = |keys: &str| {
+        world.plain_round(&format!("evaluator = {{ {keys} }}"));
+        world.run("estimate-cost round.toml");
+        let plan: Value =
+            serde_json::from_str(&world.read("evidence/round/cost-plan.json")).unwrap();
+        plan["models"][0]["price"].clone()
+    };
+    let sonnet = json!({"input": 2.0, "output": 10.0, "cached_input": 0.2, "cache_write": 2.5});
+    for provider in [
+        "use = \"anthropic\"",
+        "base_url = \"https://api.anthropic.com\"",
+        "use = \"anthropic\", base_url = \"http://127.0.0.1:1/v1\"",
+    ] {
+        let keys = format!("{provider}, model = \"claude-sonnet-5\"");
+        assert_eq!(price_of(&keys), sonnet, "{provider}");
+    }
+    let elsewhere = "base_url = \"http://127.0.0.1:1/v1\", model = \"claude-sonnet-5\"";
+    assert_eq!(price_of(elsewhere), Value::Null);
+    let own =
+        "use = \"anthropic\", model = \"claude-sonnet-5\", price = { input = 1.0, output = 4.0 }";
+    assert_eq!(price_of(own), json!({"input": 1.0, "output": 4.0}));
+    // Approvals of the first release are bound to exactly this.
+    let released = json!({"input": 0.35, "output": 0.75});
+    assert_eq!(price_of("use = \"cerebras\""), released);
+}
