@@ -12,6 +12,7 @@ mod reasoning;
 mod reply;
 mod request;
 mod templates;
+mod wire;
 
 pub use billing::Billing;
 pub use meter::{Charge, Meter};

@@ -11,6 +11,7 @@ use super::meter::{Meter, Reservation};
 use super::pacer::Pacer;
 use super::reply::{self, Reply, Sent, Trouble};
 use super::request::Request;
+use super::wire;
 use crate::config::Evaluator;
 use crate::config::faults::Adaptation;
 use crate::record::{ModelStep, Price};
@@ -181,7 +182,7 @@ impl Model {
             .header("content-type", "application/json")
             .body(body);
         if let Some(key) = &self.key {
-            request = request.bearer_auth(key);
+            request = wire::authorize(self.settings.api(), request, key);
         }
         let mut response = request.send().await?;
         let mut bytes = Vec::new();
