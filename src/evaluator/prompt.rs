@@ -18,11 +18,13 @@ pub fn system_prompt(round: &Round) -> String {
     }
 }
 
+/// All contestants get these very words, so they must hold for one with no tools too.
 fn version_2(max_steps: u32) -> String {
     format!(
         "You are given a bug report about a code repository. \
          Find the source code that must be changed to fix it, leaving out tests and documentation.\n\
-         Use the tools to search and read the code, in as few calls as you need. \
+         If you have tools besides `submit`, search and read the code with them, in as few calls as you need. \
+         If not, answer from the report and from what you know of the repository.\n\
          You have at most {max_steps} steps, and the last must be `submit`. \
          A step is one reply of yours, and may make several calls.\n\
          Call `submit` with `files`: paths from the repository's root, likeliest first. \

@@ -121,6 +121,7 @@ fn scoring_1_keeps_the_old_objective_prompt_and_test() {
         let request = model.requests()[0].to_string();
         assert_eq!(request.contains("at most 7 steps"), states_the_limit);
         assert_eq!(request.contains("spans"), states_the_limit);
+        assert_eq!(request.contains("If you have tools"), states_the_limit);
     }
 }
 
