@@ -95,6 +95,40 @@ fn an_unknown_refusal_is_quoted_and_can_be_explained_without_paying_again() {
 }
 
 #[test]
+fn a_refused_row_is_left_out_without_a_new_approval_or_paying_again() {
+    let world = World::new();
+    world.rows(&[""; 4]);
+    let model = refusing_one_row(400, r#"{"error": {"message": "Too wordy"}}"#);
+    let answered = || {
+        let mut requests = model.requests();
+        requests.retain(|request| !request.to_string().contains("row-1"));
+        requests.len()
+    };
+    let top = format!("concurrency = 1\n{}", model.at(1.0, ""));
+    world
+        .plain_round(&top)
+        .run("approve-cost round.toml")
+        .exits(0);
+    world
+        .run("run round.toml")
+        .exits(3)
+        .says("leave_out = [\"row-1\"]");
+    assert!(answered() > 0, "no cell was paid for before the refusal");
+
+    let report = world
+        .plain_round(&format!("{top}dataset.leave_out = [\"row-1\"]"))
+        .run("run round.toml --json")
+        .exits(0)
+        .says("Resuming")
+        .json();
+    assert_eq!(report["rows"], 3);
+    // Each of the six cells searches once and answers.
+    assert_eq!(answered(), 12);
+    assert_eq!(model.count(), 13);
+    assert_eq!(report["spend"]["total"]["requests"], 12);
+}
+
+#[test]
 fn a_model_that_takes_no_request_gives_no_verdict_and_fails_a_smoke() {
     let world = World::new();
     let throttled = Model::serving(|_| refuse(429, "Request too large for tokens per min (TPM)"));
