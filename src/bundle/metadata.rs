@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{DatasetRecord, RowRecord, SandboxKind, ScoringVersion, Unevaluable, Usage};
+use crate::record::{
+    AgentRecord, DatasetRecord, RowRecord, SandboxKind, ScoringVersion, Unevaluable, Usage,
+};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Metadata {
@@ -18,6 +20,8 @@ pub struct Metadata {
     pub freshness: Freshness,
     pub dataset: DatasetRecord,
     pub model: Option<ModelRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentRecord>,
     /// By contestant. One whose server never started has no entry.
     pub servers: BTreeMap<String, ServerRecord>,
     pub provenance: Provenance,

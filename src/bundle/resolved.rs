@@ -52,6 +52,12 @@ pub struct Entrant {
     tools: Option<Vec<IgnoredAny>>,
 }
 
+impl Entrant {
+    pub fn offers_no_tools(&self) -> bool {
+        self.predictions.is_none() && self.tools.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
 impl TryFrom<Value> for Resolved {
     type Error = serde_json::Error;
 
@@ -184,11 +190,13 @@ impl Settings {
     /// The positions of the contestants that are the model with no tools.
     pub fn controls(&self) -> Vec<usize> {
         let mut controls = Vec::new();
-        if !evaluator::abilities(self.evaluator.kind).uses_model {
+        let abilities = evaluator::abilities(self.evaluator.kind);
+        // An agent has a search of its own.
+        if !abilities.uses_model || abilities.is_agent {
             return controls;
         }
         for (at, entrant) in self.entrants().enumerate() {
-            if entrant.predictions.is_none() && entrant.tools.as_ref().is_some_and(Vec::is_empty) {
+            if entrant.offers_no_tools() {
                 controls.push(at);
             }
         }

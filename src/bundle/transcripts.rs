@@ -19,6 +19,9 @@ pub struct CellLog {
     pub fault: Option<String>,
     /// The end of it.
     pub stderr: String,
+    /// The end of what an agent printed.
+    #[serde(default)]
+    pub agent_output: String,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +50,7 @@ pub fn write(run: &Path, cell: &Cell, report: &str, mut log: CellLog) -> Result<
             call.reply = text::cut(&call.reply, MAX_REPLY_CHARS);
         }
     }
-    let content = files::pretty_json(&json!({
+    let mut content = json!({
         "row": cell.row,
         "contestant": cell.contestant,
         "attempt": cell.attempt,
@@ -60,7 +63,11 @@ pub fn write(run: &Path, cell: &Cell, report: &str, mut log: CellLog) -> Result<
         "steps": log.steps,
         "fault": log.fault,
         "stderr": log.stderr,
-    }))?;
+    });
+    if !log.agent_output.is_empty() {
+        content["agent_output"] = log.agent_output.into();
+    }
+    let content = files::pretty_json(&content)?;
     let path = path_of(run, cell);
     files::create_dir(files::parent(&path))?;
     std::fs::write(&path, &content).with_context(|| format!("can't write {}", path.display()))?;

@@ -18,6 +18,7 @@ pub const KIND: Kind = Kind {
         uses_model: false,
         needs_retrieve: true,
         names_symbols: false,
+        is_agent: false,
     },
     prompt: |_| None,
     build: |_| Ok(Box::new(Retrieval)),

@@ -21,7 +21,42 @@ fn with_replaced(step: Step, from: &str, to: &str) -> Step {
     step.with_text(|text| text.replace(from, to))
 }
 
+/// Makes a call, or notes why it can't be made.
+pub(super) async fn make_call(
+    toolbox: &mut Toolbox,
+    tool: &str,
+    arguments: Result<Arguments, String>,
+    cut: impl Fn(&str) -> String,
+) -> ToolStep {
+    let start = Instant::now();
+    match arguments {
+        Ok(arguments) => {
+            let reply = toolbox.call(tool, arguments.clone()).await;
+            ToolStep {
+                tool: tool.to_string(),
+                companion: toolbox.companion_with(tool),
+                arguments: arguments.into(),
+                reply: cut(&reply.text),
+                is_error: reply.is_error,
+                is_invalid: false,
+                by_agent: false,
+                server_died: reply.server_died,
+                millis: millis_since(start),
+            }
+        }
+        Err(fault) => ToolStep {
+            tool: tool.to_string(),
+            reply: fault,
+            is_error: true,
+            is_invalid: true,
+            ..ToolStep::default()
+        },
+    }
+}
+
 pub struct Transcript<'a> {
+    /// The end of what an agent printed.
+    pub agent_output: String,
     /// With [`FOLDER`] for the cell's folder.
     steps: Vec<Step>,
     saved: VecDeque<Step>,
@@ -36,6 +71,7 @@ impl<'a> Transcript<'a> {
         save: &'a (dyn Fn(usize, &Step) -> Result<()> + Sync),
     ) -> Self {
         Transcript {
+            agent_output: String::new(),
             steps: Vec::new(),
             saved: saved.into(),
             folder: folder.to_string(),
@@ -52,7 +88,7 @@ impl<'a> Transcript<'a> {
         Some(with_replaced(step, FOLDER, &self.folder))
     }
 
-    fn record(&mut self, step: Step) -> Result<()> {
+    pub(super) fn record(&mut self, step: Step) -> Result<()> {
         let step = with_replaced(step, &self.folder, FOLDER);
         (self.save)(self.steps.len(), &step)?;
         self.steps.push(step);
@@ -77,7 +113,7 @@ impl<'a> Transcript<'a> {
         Ok(step)
     }
 
-    /// Makes a call, or notes why it can't be made.
+    /// The reply that the model saw before, or else a new one.
     pub async fn call(
         &mut self,
         toolbox: &mut Toolbox,
@@ -94,29 +130,7 @@ impl<'a> Transcript<'a> {
             }
             return Ok(step);
         }
-        let start = Instant::now();
-        let step = match arguments {
-            Ok(arguments) => {
-                let reply = toolbox.call(tool, arguments.clone()).await;
-                ToolStep {
-                    tool: tool.to_string(),
-                    companion: toolbox.companion_with(tool),
-                    arguments: arguments.into(),
-                    reply: cut(&reply.text),
-                    is_error: reply.is_error,
-                    is_invalid: false,
-                    server_died: reply.server_died,
-                    millis: millis_since(start),
-                }
-            }
-            Err(fault) => ToolStep {
-                tool: tool.to_string(),
-                reply: fault,
-                is_error: true,
-                is_invalid: true,
-                ..ToolStep::default()
-            },
-        };
+        let step = make_call(toolbox, tool, arguments, cut).await;
         self.record(Step::Tool(step.clone()))?;
         Ok(step)
     }
@@ -131,7 +145,7 @@ impl<'a> Transcript<'a> {
     /// The calls that reached a server.
     pub fn calls(&self) -> Vec<ToolStep> {
         let calls = self.steps().filter_map(|step| step.as_call().cloned());
-        calls.filter(|call| !call.is_invalid).collect()
+        calls.filter(ToolStep::reached_a_server).collect()
     }
 
     /// Every step, with those that were paid for and never played back.

@@ -26,6 +26,8 @@ pub enum Cause {
     NoPrediction,
     /// There was neither a model nor a server to ask.
     NoTools,
+    /// An agent ended by itself, and gave no answer.
+    NotSubmitted,
     /// The model's last reply was cut off at `max_output_tokens`.
     OutputLimit,
     PrepareFailed,
@@ -47,6 +49,7 @@ impl Cause {
             Cause::ContextLimit
             | Cause::NoPrediction
             | Cause::NoTools
+            | Cause::NotSubmitted
             | Cause::OutputLimit
             | Cause::StepLimit
             | Cause::TokenLimit => Outcome::NoAnswer,

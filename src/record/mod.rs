@@ -2,6 +2,7 @@
 //!
 //! Bundles and journals store these, so a field that is added here needs a default.
 
+mod agent;
 mod cause;
 mod cell;
 mod metric;
@@ -13,6 +14,7 @@ mod step;
 mod usage;
 mod version;
 
+pub use agent::AgentRecord;
 pub use cause::{Cause, Outcome};
 pub use cell::{Answer, Cell, Miss, Placed, Replay, Timings, ToolUse};
 pub use metric::{Metric, Scale};

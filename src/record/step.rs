@@ -34,6 +34,9 @@ pub struct ToolStep {
     /// The companion that served it. None for the contestant's own server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub companion: Option<String>,
+    /// It is one of an agent's own tools, which we only hear of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_agent: bool,
     pub arguments: Value,
     /// As the model saw it.
     pub reply: String,
@@ -58,6 +61,12 @@ pub enum ModelEnding {
     CutOff,
     /// A filter refused the conversation. The message holds the provider's words.
     Filtered,
+}
+
+impl ToolStep {
+    pub fn reached_a_server(&self) -> bool {
+        !self.is_invalid && !self.by_agent
+    }
 }
 
 impl Step {

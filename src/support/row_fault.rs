@@ -40,3 +40,15 @@ impl fmt::Display for MayBeTheRow {
 }
 
 impl std::error::Error for MayBeTheRow {}
+
+/// An agent's program failed, which is no contestant's loss. Its cell is tried again.
+#[derive(Debug)]
+pub struct Mishap(pub String);
+
+impl fmt::Display for Mishap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Mishap {}

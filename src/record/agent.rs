@@ -1,0 +1,40 @@
+//! The agent that drove a run.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentRecord {
+    pub name: String,
+    /// As its `version_command` printed it.
+    pub version: Option<String>,
+    /// What a reader of the scores must know of how it ran.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub warnings: BTreeSet<String>,
+}
+
+impl AgentRecord {
+    pub fn label(&self) -> String {
+        match &self.version {
+            Some(version) => format!("{} {version}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    /// The record of a run that was resumed, or that has several shards.
+    pub fn after(mut self, earlier: Option<AgentRecord>) -> AgentRecord {
+        let Some(earlier) = earlier else {
+            return self;
+        };
+        if earlier.version != self.version {
+            self.warnings.insert(format!(
+                "some cells ran in {}, and others in {}.",
+                earlier.label(),
+                self.label()
+            ));
+        }
+        self.warnings.extend(earlier.warnings);
+        self
+    }
+}
