@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::faults::Fault;
-use super::{Api, Arguments};
+use super::{Agent, Api, Arguments};
 use crate::record::Price;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +16,8 @@ pub enum EvaluatorKind {
     Llm,
     /// One search call, and no model.
     Retrieval,
+    /// An agent's own command-line program, such as Claude Code.
+    Agent,
 }
 
 /// What a kind of evaluator says that it can do. The rest of the program asks this, and never its kind.
@@ -27,6 +29,8 @@ pub struct Abilities {
     pub needs_retrieve: bool,
     /// Its answers can name symbols and lines, and not only files.
     pub names_symbols: bool,
+    /// It is another program, with a search of its own and a conversation that we can't take up again.
+    pub is_agent: bool,
 }
 
 pub type AbilitiesOf = fn(EvaluatorKind) -> Abilities;
@@ -90,6 +94,9 @@ pub struct Evaluator {
     /// What this provider's failed replies mean. These are tried before the built-in table.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
+    /// The program of `kind = "agent"`. Its tables are merged with the preset's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Agent>,
 }
 
 impl Default for Evaluator {
@@ -127,6 +134,7 @@ impl Default for Evaluator {
             omit_fields: Vec::new(),
             extra_body: Arguments::new(),
             faults: Vec::new(),
+            agent: None,
         }
     }
 }

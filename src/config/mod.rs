@@ -3,6 +3,7 @@
 //! The text is parsed twice: once as written, so that a wrong key or type is reported on the user's own
 //! line, and once with the presets filled in under it.
 
+mod agent;
 mod api;
 mod check;
 mod contestant;
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use agent::Agent;
 pub use api::Api;
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant, Retrieve};
@@ -121,6 +123,16 @@ impl Round {
         self.abilities
             .uses_model
             .then_some(&self.manifest.evaluator)
+    }
+
+    /// The agent that drives the contestants, if one does.
+    pub fn agent(&self) -> Option<&Agent> {
+        self.manifest.evaluator.agent.as_ref()
+    }
+
+    /// Whether the model can search in this contestant's cells.
+    pub fn can_search_with(&self, contestant: &Contestant) -> bool {
+        self.abilities.is_agent || !contestant.offers_no_tools()
     }
 
     fn fill_defaults(&mut self) -> Result<()> {

@@ -69,7 +69,7 @@ impl Variables {
             .collect()
     }
 
-    fn fill_value(&self, value: &Value) -> Value {
+    pub fn fill_value(&self, value: &Value) -> Value {
         match value {
             Value::String(template) => {
                 // A placeholder that stands alone keeps its type: a captured number stays a number.

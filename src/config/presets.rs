@@ -47,6 +47,17 @@ impl Presets {
 
     /// Fills in, under `table`, the preset that its `use` names.
     pub fn apply(self, table: &mut Table) -> Result<()> {
+        self.apply_named(table)?;
+        if table.get("kind").and_then(toml::Value::as_str) == Some("agent") {
+            fill_in(
+                table,
+                toml::from_str(include_str!("../../configs/agent.toml"))?,
+            );
+        }
+        Ok(())
+    }
+
+    fn apply_named(self, table: &mut Table) -> Result<()> {
         let Some(name) = table.get("use").and_then(toml::Value::as_str) else {
             return Ok(());
         };
@@ -57,22 +68,36 @@ impl Presets {
             }
             table.entry("name").or_insert(name.clone().into());
         }
-        for (key, preset_value) in self.get(&name)? {
-            let Some(own_value) = table.get_mut(&key) else {
+        fill_in(table, self.get(&name)?);
+        Ok(())
+    }
+}
+
+/// A key of `table` replaces the preset's, but for the tables that are merged.
+fn fill_in(table: &mut Table, preset: Table) {
+    for (key, preset_value) in preset {
+        match table.get_mut(&key) {
+            None => {
                 table.insert(key, preset_value);
-                continue;
-            };
-            // Adding one variable must not switch a server's telemetry back on.
-            if key == "env"
-                && let toml::Value::Table(own_env) = own_value
-                && let toml::Value::Table(preset_env) = preset_value
-            {
-                for (variable, value) in preset_env {
-                    own_env.entry(variable).or_insert(value);
-                }
+            }
+            // Adding one variable or setting must not switch a program's telemetry back on.
+            Some(own_value) if key == "env" || key == "agent" => merge(own_value, preset_value),
+            Some(_) => {}
+        }
+    }
+}
+
+fn merge(own: &mut toml::Value, preset: toml::Value) {
+    let (toml::Value::Table(own), toml::Value::Table(preset)) = (own, preset) else {
+        return;
+    };
+    for (key, preset_value) in preset {
+        match own.get_mut(&key) {
+            Some(own_value) => merge(own_value, preset_value),
+            None => {
+                own.insert(key, preset_value);
             }
         }
-        Ok(())
     }
 }
 

@@ -17,6 +17,12 @@ pub fn hide(round: &Round) {
     for contestant in manifest.all_contestants().chain(round.companions.values()) {
         hide_those_of(contestant);
     }
+    if let Some(agent) = round.agent() {
+        let mut program = agent.program();
+        // A placeholder is no secret, whatever its variable is called.
+        program.env.retain(|_, value| !value.contains('{'));
+        hide_those_of(&program);
+    }
 }
 
 fn hide_those_of(contestant: &Contestant) {

@@ -181,7 +181,13 @@ impl Checker<'_> {
         }
     }
 
-    fn placeholders_in(&mut self, table: &str, field: &str, value: Value, known: &[&str]) {
+    pub(super) fn placeholders_in(
+        &mut self,
+        table: &str,
+        field: &str,
+        value: Value,
+        known: &[&str],
+    ) {
         let json = value.to_string();
         let may_hold_a_script = matches!(field, "command" | "args" | "prepare");
         for name in placeholders::names_in(&json) {

@@ -1,5 +1,6 @@
 //! What a well-formed manifest can still get wrong. All faults are reported at once.
 
+mod agent;
 mod contestants;
 
 use anyhow::Result;
@@ -48,6 +49,7 @@ pub fn check(round: &Round, abilities_of: AbilitiesOf) -> Result<()> {
     if let Some(model) = round.model() {
         checker.model("evaluator", model);
     }
+    checker.agent(round);
     checker.judges(manifest, abilities_of);
     checker.contestants(round);
     require!(checker.faults.is_empty(), checker.faults.join("\n"));
@@ -212,7 +214,13 @@ impl Checker<'_> {
         let mut names = Vec::new();
         for (index, judge) in manifest.judges.iter().enumerate() {
             let key = format!("judges.{index}");
-            if abilities_of(judge.kind()).uses_model {
+            let abilities = abilities_of(judge.kind());
+            if abilities.is_agent || judge.agent.is_some() {
+                self.fault(
+                    &key,
+                    "a judge is a model, not an agent; `use` a provider's preset",
+                );
+            } else if abilities.uses_model {
                 self.model(&key, judge);
             } else {
                 let message = "a judge needs a model: set `use`, or `base_url` and `model`";

@@ -1,0 +1,96 @@
+//! How an agent's command-line program is declared. What differs between agents is data here, never code.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Arguments, Contestant};
+
+/// The placeholders that an agent's `command`, `args`, `env` and files may use.
+pub const PLACEHOLDERS: [&str; 14] = [
+    "repo",
+    "home",
+    "locarena",
+    "manifest_dir",
+    "downloads",
+    "proxy",
+    "token",
+    "model",
+    "prompt",
+    "mcp_config",
+    "max_steps",
+    "max_output_tokens",
+    "timeout_s",
+    "timeout_ms",
+];
+
+/// An agent's program. It gets the task on stdin.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Agent {
+    /// What reports call it. Default: "agent".
+    pub name: Option<String>,
+    /// The program and its arguments. No shell is involved.
+    pub command: Vec<String>,
+    /// Arguments added to `command`, to vary a preset.
+    pub args: Vec<String>,
+    /// Prints the version, which the bundle records. It runs once, and alone may use the network.
+    pub version_command: Vec<String>,
+    /// What to run in place of a program that is not on `PATH`.
+    pub launchers: BTreeMap<String, Vec<String>>,
+    /// Programs that its own search needs on `PATH`.
+    pub needs: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Variables handed on from the environment or `.env`, where set.
+    pub pass_env: Vec<String>,
+    /// Tables, by the path in `{home}` that each is written to, as TOML or else JSON. What has `{server}` in its
+    /// key is there once for each MCP server.
+    pub files: Arguments,
+    /// Added to `files` for a server whose tools the model sees from the start. `arena` always is one.
+    pub visible: Arguments,
+    /// Shows the contestant's tools from the start, where the agent would hide them until the model asks.
+    pub show_tools: bool,
+    /// The names of the files and folders, at any depth, that are deleted from the cell's copy of the repository.
+    pub remove: Vec<String>,
+    /// Settings for the whole machine, which the sandbox hides.
+    pub hide: Vec<PathBuf>,
+    /// What the model calls an MCP tool, from `{server}` and `{tool}`. A dot ends a namespace.
+    pub tool_name: String,
+    /// For `doctor`: calls of its own tools, one of which must list the files that have `{word}`.
+    pub searches: Vec<OwnSearch>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OwnSearch {
+    pub tool: String,
+    pub arguments: Arguments,
+}
+
+impl Agent {
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("agent")
+    }
+
+    /// It is found, launched and confined as a server's program is.
+    pub fn program(&self) -> Contestant {
+        Contestant {
+            name: format!("the agent `{}`", self.name()),
+            command: self.command.clone(),
+            args: self.args.clone(),
+            launchers: self.launchers.clone(),
+            env: self.env.clone(),
+            pass_env: self.pass_env.clone(),
+            network: Some(false),
+            ..Contestant::default()
+        }
+    }
+
+    pub fn name_for_the_model(&self, server: &str, tool: &str) -> String {
+        self.tool_name
+            .replace("{server}", server)
+            .replace("{tool}", tool)
+    }
+}
