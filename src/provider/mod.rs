@@ -8,6 +8,7 @@ pub mod lenient;
 mod meter;
 mod model;
 mod pacer;
+pub mod proxy;
 mod reasoning;
 mod reply;
 mod request;

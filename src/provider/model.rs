@@ -28,8 +28,8 @@ const TEMPLATE_TOKENS: u64 = 512;
 
 pub struct Model {
     pub settings: Evaluator,
-    http: reqwest::Client,
-    key: Option<String>,
+    pub(super) http: reqwest::Client,
+    pub(super) key: Option<String>,
     meter: Arc<Meter>,
     pacer: Pacer,
     stop: StopSignal,
@@ -107,7 +107,11 @@ impl Model {
     }
 
     /// Waits until both the pace and the cap allow a request.
-    async fn wait_for_turn(&self, bytes: usize, output_tokens: u64) -> Result<Reservation<'_>> {
+    pub(super) async fn wait_for_turn(
+        &self,
+        bytes: usize,
+        output_tokens: u64,
+    ) -> Result<Reservation<'_>> {
         let bytes = bytes as u64;
         let paced = self.pacer.wait(bytes / 3 + output_tokens);
         self.stop.unless_stopped(paced).await?;
@@ -132,7 +136,11 @@ impl Model {
         }
     }
 
-    async fn wait_to_retry(&self, failures: u32, asked_for: Option<Duration>) -> Result<()> {
+    pub(super) async fn wait_to_retry(
+        &self,
+        failures: u32,
+        asked_for: Option<Duration>,
+    ) -> Result<()> {
         if let Some(wait) = asked_for {
             // The limit is the account's, so every cell waits it out.
             self.pacer.pause(wait);
@@ -144,7 +152,7 @@ impl Model {
         self.stop.unless_stopped(tokio::time::sleep(wait)).await
     }
 
-    fn error(&self, trouble: Trouble) -> anyhow::Error {
+    pub(super) fn error(&self, trouble: Trouble) -> anyhow::Error {
         let Evaluator {
             model, base_url, ..
         } = &self.settings;
@@ -211,7 +219,7 @@ impl Model {
 }
 
 /// Gives back what was reserved for a request that failed, unless it may have been billed.
-fn release(reservation: Reservation<'_>, trouble: &Trouble) -> Result<()> {
+pub(super) fn release(reservation: Reservation<'_>, trouble: &Trouble) -> Result<()> {
     if trouble.maybe_billed {
         return Ok(());
     }

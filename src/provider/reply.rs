@@ -141,7 +141,12 @@ fn adaptation_for(failure: &Failure, sent: Sent<'_>) -> Option<&'static Adaptati
     Some(found)
 }
 
-fn meaning(failure: &Failure, body: &Value, maybe_billed: bool, sent: Sent<'_>) -> Reply {
+pub(super) fn meaning(
+    failure: &Failure,
+    body: &Value,
+    maybe_billed: bool,
+    sent: Sent<'_>,
+) -> Reply {
     if let Some(adaptation) = adaptation_for(failure, sent) {
         return Reply::Adapt(adaptation);
     }
