@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::sandbox::{own_binary, refuse_clone_as_argument};
 use crate::config::placeholders::Variables;
-use crate::config::{Contestant, Round};
+use crate::config::{Agent, Contestant, Round};
 use crate::support::error::bad_input;
 use crate::support::text::pattern;
 use crate::support::{files, paths, secrets};
@@ -136,6 +136,20 @@ pub fn check_launchable(round: &Round, key: &str, contestant: &Contestant) -> Re
         check_one(round, &format!("{key}.with"), companion)?;
     }
     Ok(())
+}
+
+pub fn check_agent_launchable(round: &Round) -> Result<()> {
+    match round.agent() {
+        Some(agent) => check_one(round, "evaluator.agent", &agent.program()),
+        None => Ok(()),
+    }
+}
+
+/// The programs that an agent's own search needs, and won't find.
+pub fn missing_needs<'a>(round: &Round, agent: &'a Agent) -> Vec<&'a String> {
+    let program = agent.program();
+    let is_missing = |name: &&String| find_program(round, &program, name).is_none();
+    agent.needs.iter().filter(is_missing).collect()
 }
 
 fn check_one(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {

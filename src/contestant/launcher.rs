@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Mutex;
@@ -17,7 +18,7 @@ use super::command::{command_line, fixed_variables};
 use super::process::{Log, Process, Streams};
 use super::sandbox::own_binary;
 use super::work_area::CellFolder;
-use super::{Launch, StartFailure, reaper};
+use super::{Launch, Role, StartFailure, reaper};
 use crate::config::placeholders::Variables;
 use crate::record::{Cause, SandboxKind};
 use crate::support::{files, locked, secrets};
@@ -46,6 +47,9 @@ const INHERITED: [&str; 20] = [
     "no_proxy",
 ];
 
+/// In an agent's home.
+pub const AGENT_TEMPORARY: &str = "tmp";
+
 pub struct Launcher<'a> {
     launch: Launch<'a>,
     pub folder: &'a CellFolder,
@@ -57,7 +61,7 @@ impl<'a> Launcher<'a> {
     pub fn new(launch: Launch<'a>, log: Log) -> Result<Self, StartFailure> {
         let mut variables = fixed_variables(launch.round);
         variables.set("repo", launch.folder.repo.to_string_lossy());
-        let scratch = launch.folder.scratch_of(launch.number);
+        let scratch = launch.folder.scratch_of(launch.role);
         variables.set("scratch", scratch.to_string_lossy());
         std::fs::create_dir_all(&scratch)
             .map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
@@ -76,11 +80,17 @@ impl<'a> Launcher<'a> {
     fn environment(&self) -> BTreeMap<String, OsString> {
         let contestant = self.launch.contestant;
         let mut environment = inherited_environment();
+        if self.launch.role == Role::Agent && contestant.is_offline() {
+            // It would send its requests for our loopback there.
+            environment.retain(|name, _| !name.to_lowercase().ends_with("_proxy"));
+        }
         for name in ["HOME", "TMPDIR"] {
-            environment.insert(
-                name.into(),
-                self.folder.scratch_of(self.launch.number).into(),
-            );
+            environment.insert(name.into(), self.folder.scratch_of(self.launch.role).into());
+        }
+        if self.launch.role == Role::Agent {
+            // Codex won't put its helper programs below the temporary folder.
+            let temporary = self.folder.scratch_of(Role::Agent).join(AGENT_TEMPORARY);
+            environment.insert("TMPDIR".into(), temporary.into());
         }
         for name in &contestant.pass_env {
             if let Some(value) = secrets::var(name) {
@@ -103,7 +113,7 @@ impl<'a> Launcher<'a> {
 
     pub fn spawn(&self, command: &[String], streams: Streams) -> Result<Process, StartFailure> {
         let stdin = match streams {
-            Streams::Protocol => Stdio::piped(),
+            Streams::Protocol | Streams::Typed => Stdio::piped(),
             Streams::Logged => Stdio::null(),
         };
         // Other systems let nobody adopt a server's helpers.
@@ -111,7 +121,7 @@ impl<'a> Launcher<'a> {
         if cfg!(target_os = "linux") {
             parent = supervisor(&[]);
         }
-        self.spawn_under(parent, command, stdin, streams)
+        self.spawn_under(parent, command, [stdin, Stdio::piped()], streams)
     }
 
     /// Starts an HTTP server, whose `address` in the sandbox is then reached through the socket that is returned.
@@ -127,15 +137,30 @@ impl<'a> Launcher<'a> {
             .map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
         let stdin = OwnedFd::from(listener).into();
         let parent = supervisor(&["--bridge", address]);
-        let process = self.spawn_under(parent, command, stdin, Streams::Logged)?;
+        let process =
+            self.spawn_under(parent, command, [stdin, Stdio::piped()], Streams::Logged)?;
         Ok((process, socket))
+    }
+
+    /// Starts an agent. A listener at `address` in its sandbox then comes through the socket that is returned.
+    pub fn spawn_listening_at(
+        &self,
+        command: &[String],
+        address: &str,
+    ) -> Result<(Process, UnixStream), StartFailure> {
+        let (ours, theirs) =
+            UnixStream::pair().map_err(|error| StartFailure::new(Cause::StartFailed, error))?;
+        let streams = [Stdio::piped(), OwnedFd::from(theirs).into()];
+        let parent = supervisor(&["--listen", address]);
+        let process = self.spawn_under(parent, command, streams, Streams::Typed)?;
+        Ok((process, ours))
     }
 
     fn spawn_under(
         &self,
         parent: Vec<OsString>,
         command: &[String],
-        stdin: Stdio,
+        [stdin, stdout]: [Stdio; 2],
         streams: Streams,
     ) -> Result<Process, StartFailure> {
         let Launch {
@@ -152,7 +177,7 @@ impl<'a> Launcher<'a> {
         which::which_in(program, environment.get("PATH"), &self.folder.repo)
             .map_err(|_| cant_run(&"there is no such program, or it is not executable"))?;
 
-        let mut words = self.folder.sandbox_prefix(contestant);
+        let mut words = self.folder.sandbox_prefix(contestant, self.launch.role);
         words.extend(parent);
         words.extend(argv.iter().map(OsString::from));
         let child = Command::new(&words[0])
@@ -162,7 +187,7 @@ impl<'a> Launcher<'a> {
             .envs(environment)
             .process_group(0)
             .stdin(stdin)
-            .stdout(Stdio::piped())
+            .stdout(stdout)
             .stderr(Stdio::piped())
             .spawn()
             .map_err(|error| cant_run(&error))?;

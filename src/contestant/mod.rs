@@ -4,6 +4,7 @@
 //! runs `prepare`, starts the program there, shakes hands and makes the `setup` calls. Every command runs
 //! in the [`Sandbox`], where there is one.
 
+pub mod agent;
 mod command;
 mod connect;
 mod http;
@@ -30,7 +31,7 @@ use crate::config::placeholders::Variables;
 use crate::config::{Arguments, Contestant, Round};
 use crate::record::Cause;
 use crate::support::{secrets, text};
-pub use command::{check_launchable, program_files};
+pub use command::{check_agent_launchable, check_launchable, missing_needs, program_files};
 use connect::Client;
 use launcher::Launcher;
 use process::{Log, Process};
@@ -61,6 +62,14 @@ impl StartFailure {
     }
 }
 
+impl std::fmt::Display for StartFailure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.detail)
+    }
+}
+
+impl std::error::Error for StartFailure {}
+
 /// What starting a server needs.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
@@ -70,8 +79,17 @@ pub struct Launch<'a> {
     /// Taken for each `prepare` command and `setup` call, which is where servers index.
     pub turns: &'a Semaphore,
     pub index: IndexSharing,
-    /// 0 for the contestant's own server. Its companions share the snapshot, but not its private state.
-    pub number: usize,
+    pub role: Role,
+}
+
+/// The programs of one cell share the snapshot, but not their private state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// The contestant's own.
+    Server,
+    /// Counted from 1.
+    Companion(usize),
+    Agent,
 }
 
 impl Launch<'_> {

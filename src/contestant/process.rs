@@ -79,6 +79,8 @@ pub enum Streams {
     Protocol,
     /// There is no input, and the output goes to the log.
     Logged,
+    /// The input is a task, and the output goes to the log.
+    Typed,
 }
 
 /// The leader of a process group. Dropping it kills the group, and all that it started.
@@ -109,7 +111,7 @@ impl Process {
         if let Some(stderr) = child.stderr.take() {
             drains.push(log.follow(stderr));
         }
-        if streams == Streams::Logged
+        if streams != Streams::Protocol
             && let Some(stdout) = child.stdout.take()
         {
             drains.push(log.follow(stdout));
@@ -127,6 +129,10 @@ impl Process {
             (Some(stdout), Some(stdin)) => Ok((stdout, stdin)),
             _ => Err(StartFailure::new(Cause::StartFailed, "it has no pipes")),
         }
+    }
+
+    pub fn stdin(&mut self) -> Option<ChildStdin> {
+        self.child.stdin.take()
     }
 
     pub async fn wait(&mut self) -> std::io::Result<ExitStatus> {
@@ -151,6 +157,10 @@ impl Process {
             self.ask_to_end();
             let _ = timeout(GRACE, self.wait()).await;
         }
+        self.stop_now().await;
+    }
+
+    pub async fn stop_now(mut self) {
         self.kill();
         let _ = timeout(LAST_WORDS, futures::future::join_all(&mut self.drains)).await;
     }

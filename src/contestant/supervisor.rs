@@ -1,7 +1,7 @@
 //! The supervisor, a small parent for one command of a contestant.
 //!
 //! It adopts the helpers that leave the command's group, so that they end with it. In a sandbox that has its
-//! own network, it also carries the runner's connections to an HTTP server.
+//! own network, it also carries the runner's connections to an HTTP server, or opens an agent's way to the runner.
 
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsFd;
@@ -13,11 +13,16 @@ use anyhow::{Context, Result};
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions};
 
+use super::agent::hand_over_listener;
 use super::process::{catch_signals_to_end, kill_descendants};
 
 /// Runs `command`, and exits as a shell would. With `bridge`, stdin is a listening socket, and each connection to
-/// it is joined to that address.
-pub fn supervise(command: &[String], bridge: Option<String>) -> Result<std::convert::Infallible> {
+/// it is joined to that address. With `listen`, stdout is a socket, which is sent a listener at that address.
+pub fn supervise(
+    command: &[String],
+    bridge: Option<String>,
+    listen: Option<String>,
+) -> Result<std::convert::Infallible> {
     let (program, arguments) = command.split_first().context("there is no command")?;
     // The command gets the same signals, and its helpers must be cleared away after it.
     let _caught = catch_signals_to_end()?;
@@ -32,6 +37,10 @@ pub fn supervise(command: &[String], bridge: Option<String>) -> Result<std::conv
         listener.set_nonblocking(false)?;
         std::thread::spawn(move || carry_connections(&listener, &address));
         child.stdin(Stdio::null());
+    }
+    if let Some(address) = listen {
+        hand_over_listener(&address)?;
+        child.stdout(std::io::stderr());
     }
     let child = child.spawn();
     let child = child.with_context(|| format!("can't run `{program}`"))?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{IndexSharing, Launch, Server, StartFailure, Tool, ToolReply};
+use super::{IndexSharing, Launch, Role, Server, StartFailure, Tool, ToolReply};
 use crate::config::Arguments;
 use crate::support::text;
 
@@ -31,7 +31,7 @@ impl Toolbox {
             let launch = Launch {
                 contestant,
                 index: IndexSharing::Private,
-                number,
+                role: Role::Companion(number),
                 ..launch
             };
             let (server, started) = Server::start(launch).await;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
 
+use super::Role;
 use super::reaper::{FOLDER_PREFIX, Reaper, home_of_runs};
 use super::sandbox::{CellPaths, Sandbox};
 use crate::config::Contestant;
@@ -124,22 +125,23 @@ fn temporary_folder_outside_git() -> Result<PathBuf> {
 }
 
 impl CellFolder {
-    /// The private state of the cell's server with this `number`.
-    pub(super) fn scratch_of(&self, number: usize) -> PathBuf {
-        match number {
-            0 => self.folder.join("scratch"),
-            _ => self.folder.join(format!("scratch-{number}")),
+    /// The private state of one of the cell's programs.
+    pub(super) fn scratch_of(&self, role: Role) -> PathBuf {
+        match role {
+            Role::Server => self.folder.join("scratch"),
+            Role::Companion(number) => self.folder.join(format!("scratch-{number}")),
+            Role::Agent => self.folder.join("home"),
         }
     }
 
     /// The words that confine a command of `contestant` to this cell; none without a sandbox.
-    pub(super) fn sandbox_prefix(&self, contestant: &Contestant) -> Vec<OsString> {
+    pub(super) fn sandbox_prefix(&self, contestant: &Contestant, role: Role) -> Vec<OsString> {
         let paths = CellPaths {
             work_areas: &self.work_area.all_areas,
             folder: &self.folder,
             repo: &self.repo,
         };
-        self.work_area.sandbox.prefix(contestant, &paths)
+        self.work_area.sandbox.prefix(contestant, role, &paths)
     }
 
     fn saved_copy(&self) -> PathBuf {

@@ -16,6 +16,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
 
+use super::Role;
 use crate::config::{Contestant, Round, SandboxMode};
 use crate::record::{Row, SandboxKind};
 use crate::support::error::refuse;
@@ -27,21 +28,20 @@ use view::View;
 
 /// The first process in the new namespace takes all the others with it, however they left their group. That is
 /// our supervisor: bubblewrap never waits for its own, which leaves a zombie for each cell in many containers.
-const CONFINEMENT: [&str; 11] = [
+const CONFINEMENT: [&str; 6] = [
     "--as-pid-1",
     "--unshare-user",
     "--unshare-pid",
     "--cap-drop",
     "ALL",
     "--die-with-parent",
-    "--dev-bind",
-    "/",
-    "/",
-    "--proc",
-    "/proc",
 ];
+const WRITABLE_MACHINE: [&str; 5] = ["--dev-bind", "/", "/", "--proc", "/proc"];
+const READ_ONLY_MACHINE: [&str; 7] = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
 
 const REMEDY: &str = "install bubblewrap (Linux only), and allow user namespaces";
+
+const REQUIRE_IT: &str = "set mode = \"require\" under [sandbox] to refuse such a run";
 
 #[derive(Default)]
 pub struct Sandbox {
@@ -61,7 +61,8 @@ impl Sandbox {
         let mut sandbox = Sandbox::default();
         let mode = round.manifest.sandbox.mode;
         if mode != SandboxMode::Off {
-            let needs_own_network = servers(round).any(Contestant::is_offline);
+            let needs_own_network =
+                round.agent().is_some() || servers(round).any(Contestant::is_offline);
             match working_bubblewrap(needs_own_network) {
                 Ok(program) => sandbox.bubblewrap = Some(program),
                 Err(error) if mode == SandboxMode::Require => {
@@ -90,8 +91,32 @@ impl Sandbox {
             if !sandbox.views.contains_key(&contestant.name) {
                 sandbox.admit(round, contestant, &mirrors, &hidden);
             }
+            if contestant.is_offline() && sandbox.bubblewrap.is_none() {
+                sandbox.warn_once(format!(
+                    "{} can use the network, since `network = false` needs the sandbox; {REQUIRE_IT}",
+                    contestant.name
+                ));
+            }
+        }
+        if let Some(agent) = round.agent() {
+            let program = agent.program();
+            let hidden = [hidden.as_slice(), &agent.hide].concat();
+            sandbox.admit(round, &program, &mirrors, &hidden);
+            if sandbox.bubblewrap.is_none() {
+                sandbox.warn_once(format!(
+                    "without the sandbox, only its own settings keep {} from the fix, the key and the network; \
+                     {REQUIRE_IT}",
+                    program.name
+                ));
+            }
         }
         Ok(sandbox)
+    }
+
+    fn warn_once(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     fn admit(
@@ -119,13 +144,6 @@ impl Sandbox {
             view.hide(path);
         }
         self.views.insert(name.clone(), view);
-
-        if contestant.is_offline() && self.bubblewrap.is_none() {
-            self.warnings.push(format!(
-                "{name} can use the network, since `network = false` needs the sandbox; \
-                 set mode = \"require\" under [sandbox] to refuse such a run"
-            ));
-        }
     }
 
     pub fn kind(&self) -> SandboxKind {
@@ -144,7 +162,12 @@ impl Sandbox {
     }
 
     /// The words to put before a command of `contestant`; none without a sandbox.
-    pub(super) fn prefix(&self, contestant: &Contestant, cell: &CellPaths<'_>) -> Vec<OsString> {
+    pub(super) fn prefix(
+        &self,
+        contestant: &Contestant,
+        role: Role,
+        cell: &CellPaths<'_>,
+    ) -> Vec<OsString> {
         let Some(bubblewrap) = &self.bubblewrap else {
             return Vec::new();
         };
@@ -160,7 +183,16 @@ impl Sandbox {
         if contestant.is_offline() {
             words.push("--unshare-net".into());
         }
-        words.extend(view.mounts());
+        if role == Role::Agent {
+            words.extend(READ_ONLY_MACHINE.map(OsString::from));
+            let downloads = files::downloads_dir();
+            words.extend(["--bind-try".into(), (&downloads).into(), downloads.into()]);
+            words.extend(view.mounts());
+            words.extend(["--ro-bind".into(), cell.repo.into(), cell.repo.into()]);
+        } else {
+            words.extend(WRITABLE_MACHINE.map(OsString::from));
+            words.extend(view.mounts());
+        }
         words.extend(["--chdir".into(), cell.repo.into(), "--".into()]);
         words
     }
@@ -191,7 +223,7 @@ fn working_bubblewrap(needs_own_network: bool) -> Result<PathBuf> {
         bail!("`bwrap` is not on PATH");
     };
     let mut trial = Command::new(&program);
-    trial.args(CONFINEMENT);
+    trial.args(CONFINEMENT).args(WRITABLE_MACHINE);
     if needs_own_network {
         trial.arg("--unshare-net");
     }
