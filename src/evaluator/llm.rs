@@ -7,14 +7,16 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
-use super::prompt::system_prompt;
-use super::{Ending, Evaluator, Kind, Offered, Setup, Sighting, Task, Transcript, submit};
+use super::prompt::{report_of, system_prompt};
+use super::{
+    Ending, Evaluator, Kind, Offered, Setup, Sighting, Task, Transcript, filtered, sightings,
+    submit,
+};
 use crate::config::{Abilities, Arguments};
 use crate::contestant::Toolbox;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request};
-use crate::record::{Answer, Cause, ModelEnding, ScoringVersion, Step};
-use crate::support::row_fault::Unavailable;
+use crate::record::{Answer, Cause, ModelEnding, ScoringVersion};
 use crate::support::{secrets, text};
 
 pub const KIND: Kind = Kind {
@@ -22,6 +24,7 @@ pub const KIND: Kind = Kind {
         uses_model: true,
         needs_retrieve: false,
         names_symbols: true,
+        is_agent: false,
     },
     prompt: |round| Some(system_prompt(round)),
     build,
@@ -29,7 +32,6 @@ pub const KIND: Kind = Kind {
 
 const LAST_STEP: &str = "This is your last step. Call `submit` now with your best answer.";
 const NUDGE: &str = "Call a tool, or call `submit` with your answer.";
-const FILTERED: &str = "the provider's content filter refused it";
 const MAX_INSTRUCTION_CHARS: usize = 20_000;
 /// Without a bound, one reply could make the next request any size.
 const MAX_CALLS_PER_STEP: usize = 16;
@@ -60,23 +62,7 @@ impl Evaluator for ToolLoop {
     }
 
     fn shown(&self, task: &Task<'_>, transcript: &Transcript<'_>, _: &Answer) -> Vec<Sighting> {
-        let mut sightings = Vec::new();
-        let mut tokens = 0u64;
-        for step in transcript.steps() {
-            match step {
-                Step::Model(reply) => tokens = tokens.saturating_add(reply.usage.tokens()),
-                Step::Tool(call) if call.is_error => {}
-                Step::Tool(call) => {
-                    for path in task.finder.in_reply(&call.reply, task.workspace) {
-                        sightings.push(Sighting {
-                            path: path.into(),
-                            tokens,
-                        });
-                    }
-                }
-            }
-        }
-        sightings
+        sightings(task, transcript)
     }
 
     fn cut(&self, reply: &str) -> String {
@@ -135,7 +121,7 @@ impl ToolLoop {
                 return Ok(Err(Cause::ContextLimit));
             }
             if reply.ending == ModelEnding::Filtered {
-                return Err(Unavailable::new(FILTERED, message.content).into());
+                return Err(filtered(&reply));
             }
             if let Some(answer) = message.submitted(|given| submit::answer(given, self.scoring)) {
                 return Ok(Ok(answer));
@@ -232,11 +218,7 @@ impl ToolLoop {
             ]);
             messages.extend(example_call(SUBMIT, answer, "Accepted.", call_ids));
         }
-        let report = text::cut(task.report, settings.max_report_chars);
-        messages.push(chat::user(&format!(
-            "Repository: {}\nBug report:\n{report}",
-            task.repo
-        )));
+        messages.push(chat::user(&report_of(task, settings)));
         messages
     }
 }
@@ -262,7 +244,7 @@ fn checked_arguments(call: &Call, at: usize, offered: &Offered) -> Result<Argume
         ));
     }
     if call.name == SUBMIT {
-        return Err("`submit` needs `files`, a list of paths".into());
+        return Err(submit::NEEDS_FILES.into());
     }
     if offered.own_name(&call.name).is_none() {
         return Err(offered.unknown_tool(&call.name));

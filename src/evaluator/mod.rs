@@ -3,6 +3,7 @@
 //! An evaluator is one module with a `KIND`, which says what it can do and builds it. To add one, write that
 //! module, name it in [`EvaluatorKind`], and give it a line in [`kind`].
 
+mod agent;
 mod echo;
 mod finder;
 mod llm;
@@ -15,6 +16,7 @@ mod transcript;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 pub use finder::PathFinder;
@@ -23,15 +25,17 @@ pub use retrieval::{Retrieval, search_arguments};
 pub use transcript::Transcript;
 
 use crate::config::{Abilities, EvaluatorKind, Retrieve, Round};
-use crate::contestant::Toolbox;
+use crate::contestant::{Launch, Toolbox};
 use crate::provider::Meter;
-use crate::record::{Answer, Cause};
+use crate::record::{AgentRecord, Answer, Cause, ModelStep, Step};
+use crate::support::row_fault::Unavailable;
 use crate::support::stop::StopSignal;
 
 pub fn kind(kind: EvaluatorKind) -> &'static Kind {
     match kind {
         EvaluatorKind::Llm => &llm::KIND,
         EvaluatorKind::Retrieval => &retrieval::KIND,
+        EvaluatorKind::Agent => &agent::KIND,
     }
 }
 
@@ -55,6 +59,14 @@ pub struct Setup<'a> {
 }
 
 pub trait Evaluator: Send + Sync {
+    /// Runs once, in an empty cell, before anything is spent. Gives the outside program that it runs, if any.
+    fn get_ready<'a>(
+        &'a self,
+        _cell: Launch<'a>,
+    ) -> LocalBoxFuture<'a, Result<Option<AgentRecord>>> {
+        std::future::ready(Ok(None)).boxed_local()
+    }
+
     /// Makes one attempt. Every request and call goes through `transcript`, which is how a run resumes. An
     /// error is nobody's loss, and stops the run.
     fn attempt<'a>(
@@ -81,6 +93,8 @@ pub struct Task<'a> {
     /// The snapshot's paths, and the folder that the server has them in.
     pub finder: &'a PathFinder,
     pub workspace: &'a str,
+    /// Where a program of the evaluator's own would run.
+    pub cell: Launch<'a>,
 }
 
 /// How an attempt ended. What it spent is in its [`Transcript`].
@@ -91,4 +105,41 @@ pub struct Sighting {
     pub path: String,
     /// What the model had spent by then.
     pub tokens: u64,
+}
+
+/// The paths that a model's calls brought up, in order.
+fn sightings(task: &Task<'_>, transcript: &Transcript<'_>) -> Vec<Sighting> {
+    let mut sightings = Vec::new();
+    let mut tokens = 0u64;
+    for step in transcript.steps() {
+        let call = match step {
+            Step::Model(reply) => {
+                tokens = tokens.saturating_add(reply.usage.tokens());
+                continue;
+            }
+            Step::Tool(call) if call.is_error => continue,
+            Step::Tool(call) => call,
+        };
+        let mut paths = task.finder.in_reply(&call.reply, task.workspace);
+        // An agent's own read shows a file without naming it.
+        if call.by_agent {
+            paths.extend(
+                task.finder
+                    .in_reply(&call.arguments.to_string(), task.workspace),
+            );
+        }
+        for path in paths {
+            sightings.push(Sighting {
+                path: path.into(),
+                tokens,
+            });
+        }
+    }
+    sightings
+}
+
+/// Leaves the row out for all.
+fn filtered(reply: &ModelStep) -> anyhow::Error {
+    let words = reply.message["content"].as_str().unwrap_or_default();
+    Unavailable::new("the provider's content filter refused it", words).into()
 }

@@ -1,7 +1,9 @@
 //! What the model is told. It bears on every answer, so each scoring version keeps its own.
 
-use crate::config::Round;
+use super::Task;
+use crate::config::{Evaluator, Round};
 use crate::record::ScoringVersion;
+use crate::support::text;
 
 const VERSION_1: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
 Use the tools to search and read the code, in as few calls as you need. Then call `submit` with the files, likeliest first, \
@@ -32,4 +34,28 @@ fn version_2(max_steps: u32) -> String {
          and path:Class for a constructor or a change outside the methods. \
          Add `spans`: the lines to change, as path:first-last, as narrowly as you can."
     )
+}
+
+/// It follows the agent's own system prompt, and says nothing of how to search.
+pub fn agent_prompt(round: &Round) -> String {
+    let settings = &round.manifest.evaluator;
+    if let Some(own) = &settings.prompt {
+        return own.clone();
+    }
+    format!(
+        "Below is a bug report about the repository in the current folder. \
+         Find the source code that must be changed to fix it, leaving out tests and documentation. \
+         Change nothing. You have at most {} replies.\n\
+         Give your answer by calling the tool `submit` of the MCP server `arena`, which ends the task. \
+         Give it `files`: paths from the repository's root, likeliest first. \
+         Add `symbols`: each function to change as path:function, each method as path:Class.method, \
+         and path:Class for a constructor or a change outside the methods. \
+         Add `spans`: the lines to change, as path:first-last, as narrowly as you can.",
+        settings.max_steps
+    )
+}
+
+pub fn report_of(task: &Task<'_>, settings: &Evaluator) -> String {
+    let report = text::cut(task.report, settings.max_report_chars);
+    format!("Repository: {}\nBug report:\n{report}", task.repo)
 }

@@ -7,6 +7,8 @@ use crate::provider::lenient;
 use crate::record::{Answer, ScoringVersion, Span};
 use crate::support::text::pattern;
 
+pub const NEEDS_FILES: &str = "`submit` needs `files`, a list of paths";
+
 pub fn tool(scoring: ScoringVersion) -> Value {
     let list = |description| json!({"type": "array", "items": {"type": "string"}, "description": description});
     let mut properties = json!({
