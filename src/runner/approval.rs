@@ -36,7 +36,7 @@ fn contestant_terms(contestant: &Contestant) -> Value {
 
 fn model_terms(model: &Evaluator) -> Value {
     let stable = model.stable_json();
-    json!({
+    let mut terms = json!({
         "model": model.model,
         "endpoint_sha256": digest::of(&model.base_url),
         "price": stable["price"],
@@ -47,7 +47,11 @@ fn model_terms(model: &Evaluator) -> Value {
         "max_output_tokens": model.max_output_tokens,
         "max_tool_output_chars": model.max_tool_output_chars,
         "max_report_chars": model.max_report_chars,
-    })
+    });
+    if let Some(agent) = &model.agent {
+        terms["agent_sha256"] = digest::of_value(agent).into();
+    }
+    terms
 }
 
 /// Estimates the plan, and leaves the figures in its `evidence/` folder.

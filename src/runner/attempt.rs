@@ -9,10 +9,9 @@ use super::row::PreparedRow;
 use super::{Arena, Predictions, blame, health, replay};
 use crate::bundle::transcripts::CellLog;
 use crate::bundle::{Mode, ServerRecord};
-use crate::config::Retrieve;
 use crate::contestant::{Launch, Server, Toolbox};
-use crate::evaluator::{Offered, Sighting, Task, Transcript, search_arguments};
-use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step, ToolStep};
+use crate::evaluator::{Offered, Sighting, Task, Transcript};
+use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step};
 use crate::support::{digest, files, secrets, text};
 
 /// All that an attempt leaves behind.
@@ -26,6 +25,8 @@ pub struct Attempt {
     pub start_faults: Vec<String>,
     /// A signal that we didn't send ended one of its processes.
     pub was_signalled: bool,
+    /// How the agent's program failed, if it did.
+    pub mishap: Option<String>,
     pub log: CellLog,
     pub workspace: String,
     /// The paths that tool replies showed; none for an imported answer.
@@ -118,8 +119,9 @@ pub(super) async fn make(
         retrieve: launch.contestant.retrieve.as_ref(),
         finder: &row.finder,
         workspace: &workspace,
+        cell: launch,
     };
-    let ending = match &started {
+    let mut ending = match &started {
         Ok(()) => {
             evaluator
                 .attempt(&task, &mut toolbox, &mut transcript)
@@ -127,6 +129,10 @@ pub(super) async fn make(
         }
         Err(failure) => Ok(Err(failure.cause)),
     };
+    let mishap = blame::mishap_in(&ending);
+    if mishap.is_some() {
+        ending = Ok(Err(Cause::NotSubmitted));
+    }
     // The other cells must hear of a dead provider now, not after this server has had its time to end.
     let mut ending = ending.map_err(|error| match blame::of_error(&key.row, error) {
         Ok(unavailable) => unavailable.into(),
@@ -146,6 +152,7 @@ pub(super) async fn make(
     }
 
     let mut attempt = Attempt {
+        mishap,
         workspace: workspace.to_string(),
         prepare_ms: toolbox.preparation().as_millis() as u64,
         kept_index: toolbox.own.kept_index,
@@ -186,6 +193,7 @@ pub(super) async fn make(
     if arena.plan.mode == Mode::StabilityProbe {
         attempt.replay = Some(replay::send_again(arena, row, launch, &calls, evaluator).await?);
     }
+    attempt.log.agent_output = std::mem::take(&mut transcript.agent_output);
     attempt.log.steps = transcript.finish();
     Ok(attempt)
 }
@@ -193,6 +201,9 @@ pub(super) async fn make(
 /// The steps of an unfinished cell. A death among them was never judged, so the server gets that call again.
 fn saved_steps(arena: &Arena, key: &CellKey) -> Vec<Step> {
     let saved = arena.run.state().steps.remove(key).unwrap_or_default();
+    if arena.plan.round.abilities.is_agent {
+        return Vec::new();
+    }
     saved
         .into_iter()
         .take_while(|step| !step.as_call().is_some_and(|call| call.server_died))

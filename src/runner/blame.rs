@@ -17,7 +17,7 @@ use super::machine::{self, Shortage};
 use crate::contestant::Tool;
 use crate::record::{Cause, Step, ToolStep};
 use crate::support::error::Exit;
-use crate::support::row_fault::{MayBeTheRow, Unavailable};
+use crate::support::row_fault::{MayBeTheRow, Mishap, Unavailable};
 
 /// A server that fails this often in the same way, on a sound machine, does so by itself.
 const MAX_TRIES: usize = 3;
@@ -36,14 +36,25 @@ pub enum Ruling {
 
 /// The row's own fault, or else the error that stops the run.
 pub fn of_error(row: &str, error: anyhow::Error) -> Result<Unavailable> {
+    with_row(row, error).downcast()
+}
+
+/// Names the row in an error that may be the row's, and says how to leave it out.
+pub fn with_row(row: &str, error: anyhow::Error) -> anyhow::Error {
     if !error.is::<MayBeTheRow>() {
-        return error.downcast();
+        return error;
     }
-    Err(Exit::Incomplete.because(format!(
+    Exit::Incomplete.because(format!(
         "row `{row}`: {error:#}\nIf only this row is refused, add `leave_out = [{}]` under [dataset]. \
          Finished cells are kept, and no new approval is needed.",
         Value::from(row)
-    )))
+    ))
+}
+
+/// What went wrong with an agent's program, if that is what ended an attempt.
+pub fn mishap_in<T>(ending: &Result<T>) -> Option<String> {
+    let Mishap(what) = ending.as_ref().err()?.downcast_ref()?;
+    Some(what.clone())
 }
 
 /// `tries` counts this attempt too. The cell's folder must still be there, with all that it wrote.
@@ -53,6 +64,15 @@ pub fn of_attempt(attempt: &Attempt, tries: usize, work_area: &Path) -> Ruling {
     // Even a server that answers may have indexed only half of the code.
     if machine::is_full(work_area) {
         return stop(Shortage::Disk);
+    }
+    if let Some(mishap) = &attempt.mishap {
+        if tries < MAX_TRIES {
+            return Ruling::TryAgain;
+        }
+        let advice = "`locarena doctor` tries the agent for free";
+        let message =
+            format!("{mishap}\nIt failed {tries} times, and no cell is scored for that; {advice}.");
+        return Ruling::Stop(MayBeTheRow(message).into());
     }
     let shortage = shortage_named_by(attempt);
     let is_suspect = shortage.is_some() || attempt.has_failed_server() && attempt.was_signalled;

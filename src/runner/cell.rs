@@ -67,7 +67,7 @@ pub(super) fn record(
     } else if cell.has_model {
         let calls = steps.iter().filter_map(Step::as_call);
         let own_calls = calls
-            .filter(|call| !call.is_invalid && call.companion.is_none())
+            .filter(|call| call.reached_a_server() && call.companion.is_none())
             .count();
         cell.own_calls = attempt.has_server.then_some(own_calls as u64);
         let mut sightings = attempt.shown.iter().flatten();
@@ -116,12 +116,13 @@ fn tool_use(steps: &[Step]) -> BTreeMap<String, ToolUse> {
     let mut tools = BTreeMap::<String, ToolUse>::new();
     for call in steps.iter().filter_map(Step::as_call) {
         // A name that a model made up could be any text.
-        let name = if call.is_invalid {
-            INVALID
-        } else {
-            text::head(&call.tool, 100)
-        };
-        tools.entry(name.to_string()).or_default().add(ToolUse {
+        let mut name = text::head(&call.tool, 100).to_string();
+        if call.is_invalid {
+            name = INVALID.into();
+        } else if call.by_agent {
+            name = format!("agent: {}", text::one_line(&secrets::scrub(&name)));
+        }
+        tools.entry(name).or_default().add(ToolUse {
             calls: 1,
             errors: call.is_error.into(),
             millis: call.millis,

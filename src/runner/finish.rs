@@ -68,6 +68,7 @@ fn record(arena: &Arena) -> Result<Record> {
         freshness: Freshness::of(!arena.predictions.is_empty(), model.is_some()),
         dataset: plan.dataset.clone(),
         model,
+        agent: state.agent,
         servers: state.servers,
         provenance: run.provenance.clone(),
         sandbox: Some(run.identity.sandbox),

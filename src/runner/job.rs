@@ -10,8 +10,8 @@ use super::journal::CellKey;
 use super::row::PreparedRow;
 use super::{Arena, cell};
 use crate::config::Contestant;
-use crate::contestant::{CellFolder, IndexSharing, Launch};
-use crate::support::blocking;
+use crate::contestant::{CellFolder, IndexSharing, Launch, Role};
+use crate::support::{blocking, text};
 
 /// Copying a snapshot of fewer files is not worth waiting behind a server that is indexing.
 const MIN_FILES_FOR_A_TURN: usize = 100;
@@ -64,7 +64,7 @@ impl Job {
                 folder: &folder,
                 turns: &arena.turns,
                 index,
-                number: 0,
+                role: Role::Server,
             };
             let key = key_of(*attempt);
             let finished = attempt::make(arena, row, &key, launch).await?;
@@ -106,10 +106,16 @@ fn settle(
             Ok(true)
         }
         Ruling::TryAgain => {
+            if let Some(mishap) = &attempt.mishap {
+                let message = format!("warning: row `{}` is tried again, since {mishap}", key.row);
+                let kind = text::first_line(mishap).to_string();
+                arena.run.progress.warn_once(kind, message);
+            }
             arena.take_back(&key, attempt)?;
             Ok(false)
         }
         Ruling::Stop(error) => {
+            let error = blame::with_row(&key.row, error);
             arena.stopper.fail(&error);
             arena.take_back(&key, attempt)?;
             Err(error)
@@ -126,7 +132,11 @@ pub(super) async fn new_folder(
     if row.files.len() >= MIN_FILES_FOR_A_TURN {
         _turn = Some(arena.turns.acquire().await);
     }
-    let snapshot = (!contestant.offers_no_tools()).then_some(row.folder.path.as_path());
+    let snapshot = arena
+        .plan
+        .round
+        .can_search_with(contestant)
+        .then_some(row.folder.path.as_path());
     arena
         .work_area
         .cell_folder(&row.folder_name(), snapshot)

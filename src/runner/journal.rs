@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use crate::bundle::ServerRecord;
 use crate::provider::{Billing, Charge};
-use crate::record::{Cell, ModelEnding, Outcome, RowRecord, Step, Unevaluable, Usage};
+use crate::record::{AgentRecord, Cell, ModelEnding, Outcome, RowRecord, Step, Unevaluable, Usage};
 use crate::support::{note, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,6 +36,7 @@ impl CellKey {
 pub enum Event {
     RowReady(RowRecord),
     Unevaluable(Unevaluable),
+    Agent(AgentRecord),
     Charge(Charge),
     Step {
         cell: CellKey,
@@ -62,6 +63,7 @@ pub struct State {
     /// Of the cells that an earlier process left unfinished.
     pub steps: HashMap<CellKey, Vec<Step>>,
     pub servers: BTreeMap<String, ServerRecord>,
+    pub agent: Option<AgentRecord>,
     pub served_as: BTreeSet<String>,
     pub model_warnings: BTreeSet<String>,
     /// By model.
@@ -89,6 +91,11 @@ impl State {
         Some(cells.into_iter().cloned().collect())
     }
 
+    pub fn interrupted_cells(&self) -> usize {
+        let begun = self.steps.keys();
+        begun.filter(|key| !self.cells.contains_key(key)).count()
+    }
+
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::RowReady(row) => {
@@ -97,6 +104,7 @@ impl State {
             Event::Unevaluable(row) => {
                 self.unevaluable.insert(row.id.clone(), row);
             }
+            Event::Agent(agent) => self.agent = Some(agent.after(self.agent.take())),
             Event::Charge(Charge::Reserved(usd)) => {
                 self.unanswered += 1;
                 self.unanswered_usd += usd;

@@ -18,6 +18,8 @@ const ROOMY_HANDLES: u64 = 65_536;
 /// For the journal, git, the model's connections and the rows that are being prepared.
 const OWN_HANDLES: u64 = 40;
 const HANDLES_PER_SERVER: u64 = 10;
+/// Its pipes, its proxy, and the connections to and from that.
+const HANDLES_PER_AGENT: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shortage {
@@ -86,7 +88,10 @@ pub fn cells_at_once(plan: &Plan) -> usize {
         .iter()
         .map(|contestant| contestant.with.len())
         .max();
-    let per_cell = HANDLES_PER_SERVER * (1 + most_companions.unwrap_or(0) as u64);
+    let mut per_cell = HANDLES_PER_SERVER * (1 + most_companions.unwrap_or(0) as u64);
+    if plan.round.abilities.is_agent {
+        per_cell += HANDLES_PER_AGENT;
+    }
     let needed = OWN_HANDLES + wanted * per_cell;
     if handle_limit() < needed {
         let maximum = getrlimit(Resource::Nofile).maximum;

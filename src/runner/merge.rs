@@ -190,6 +190,9 @@ fn add(all: &mut Record, part: Record) {
         model.served_as.extend(own_model.served_as);
         model.warnings.extend(own_model.warnings);
     }
+    if let Some(agent) = own.agent {
+        whole.agent = Some(agent.after(whole.agent.take()));
+    }
     whole.servers.extend(own.servers);
     whole.unevaluable.extend(own.unevaluable);
     whole.rows.extend(own.rows);

@@ -22,6 +22,7 @@ pub mod objective;
 mod plan;
 mod progress;
 mod provenance;
+mod readiness;
 mod redo;
 mod replay;
 pub mod row;
@@ -120,6 +121,7 @@ impl Arena {
                 );
             }
         }
+        contestant::check_agent_launchable(round)?;
         let repositories = Repositories::of(round)?;
         let approval = approval::require(&plan)?;
         plan.check_keys()?;

@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::Plan;
 use crate::bundle::Bundle;
-use crate::config::{Contestant, Round};
+use crate::config::{Api, Contestant, EvaluatorKind, Round};
+use crate::evaluator;
 use crate::record::{Keep, Outcome, Row, Screening};
 use crate::support::error::require;
 use crate::support::files;
@@ -31,6 +32,9 @@ impl Screen {
                 round.model().is_some(),
                 "only a model can remember rows, and this round has none; set [evaluator], or use --keep hard"
             );
+            if round.abilities.is_agent {
+                ask_the_model_alone(round)?;
+            }
             round.manifest.incumbent = Some(Contestant {
                 name: "no-tools".into(),
                 tools: Some(Vec::new()),
@@ -41,6 +45,21 @@ impl Screen {
         round.manifest.contestants.clear();
         Ok(())
     }
+}
+
+/// An agent always has a search, so its model's memory is tried in our own loop.
+fn ask_the_model_alone(round: &mut Round) -> Result<()> {
+    let settings = &mut round.manifest.evaluator;
+    require!(
+        settings.api() != Api::Gemini,
+        "only an agent speaks `api = \"gemini\"`, and an agent always has a search; \
+         screen with a round that has `use = \"gemini\"` and the same `model`"
+    );
+    settings.kind = Some(EvaluatorKind::Llm);
+    settings.agent = None;
+    settings.prompt = None;
+    round.abilities = evaluator::abilities(EvaluatorKind::Llm);
+    Ok(())
 }
 
 /// The rows that the one contestant missed. A failure of its server says nothing of a row.

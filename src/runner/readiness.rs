@@ -1,0 +1,41 @@
+//! Lets the evaluator get ready before the first cell, and journals the agent that it found.
+
+use anyhow::Result;
+
+use super::Arena;
+use super::journal::Event;
+use crate::config::Contestant;
+use crate::contestant::{IndexSharing, Launch, Role};
+use crate::support::note;
+use crate::support::text::count;
+
+impl Arena {
+    pub(super) async fn get_evaluator_ready(&self) -> Result<()> {
+        let Some(evaluator) = &self.evaluator else {
+            return Ok(());
+        };
+        let folder = self.work_area.cell_folder("empty", None).await?;
+        let cell = Launch {
+            round: &self.plan.round,
+            contestant: &Contestant::default(),
+            folder: &folder,
+            turns: &self.turns,
+            index: IndexSharing::Private,
+            role: Role::Server,
+        };
+        let Some(agent) = evaluator.get_ready(cell).await? else {
+            return Ok(());
+        };
+        for warning in &agent.warnings {
+            note(format!("warning: {warning}"));
+        }
+        let interrupted = self.run.state().interrupted_cells();
+        if interrupted > 0 {
+            note(format!(
+                "An agent can't go on where it stopped, so {} will start again. What was spent still counts.",
+                count(interrupted, "interrupted cell")
+            ));
+        }
+        self.run.emit(Event::Agent(agent))
+    }
+}
