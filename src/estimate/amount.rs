@@ -17,6 +17,9 @@ const TYPICAL_STEPS: u32 = 6;
 const TYPICAL_TOOL_TOKENS: f64 = 1000.0;
 const TYPICAL_OUTPUT_TOKENS: f64 = 300.0;
 const TYPICAL_REQUEST_SECONDS: f64 = 3.0;
+/// An agent's own prompt and tools. It also takes more steps than our loop, and its provider caches them.
+const AGENT_PROMPT_TOKENS: f64 = 12_000.0;
+const TYPICAL_AGENT_STEPS: u32 = 12;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Amount {
@@ -156,7 +159,7 @@ impl Forecast {
             .all_contestants()
             .filter(|contestant| contestant.predictions.is_none())
         {
-            let has_tools = !contestant.offers_no_tools();
+            let has_tools = workload.round.can_search_with(contestant);
             let billed = history
                 .for_contestant(&contestant.name, has_tools)
                 .map(|all| {
@@ -181,18 +184,25 @@ impl Forecast {
 fn typical_cell(model: &Evaluator, prompt: &str, row: &Row, has_tools: bool) -> Amount {
     let prompt_bytes = json!([prompt, model.examples]).to_string().len();
     let report_bytes = row.issue.len().min(model.max_report_chars);
-    let opening = SCHEMA_TOKENS + text::tokens_in(prompt_bytes + report_bytes) as f64;
-    let steps = if has_tools {
-        f64::from(model.max_steps.min(TYPICAL_STEPS))
-    } else {
-        1.0
-    };
+    let mut opening = SCHEMA_TOKENS + text::tokens_in(prompt_bytes + report_bytes) as f64;
+    let mut steps = if has_tools { TYPICAL_STEPS } else { 1 };
+    if model.agent.is_some() {
+        opening += AGENT_PROMPT_TOKENS;
+        steps = TYPICAL_AGENT_STEPS;
+    }
+    let steps = f64::from(steps.min(model.max_steps));
     let reply = TYPICAL_OUTPUT_TOKENS.min(model.max_output_tokens as f64);
     let growth = reply + TYPICAL_TOOL_TOKENS.min(model.max_tool_output_chars as f64 / 4.0);
     let input = steps * opening + growth * steps * (steps - 1.0) / 2.0;
     let output = steps * reply;
     let allowed = (model.max_cell_tokens as f64 / (input + output)).min(1.0);
-    let tokens = Tokens::uncached(input * allowed, output * allowed);
+    let mut tokens = Tokens::uncached(input * allowed, output * allowed);
+    if model.agent.is_some() {
+        // Each token is written to the cache once, and read from it after that.
+        let last_request = opening + growth * (steps - 1.0);
+        tokens.cache_write = last_request * allowed;
+        tokens.cached_input = tokens.input - tokens.cache_write;
+    }
     Amount::of(model, steps, tokens, steps * TYPICAL_REQUEST_SECONDS)
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Workload;
 use crate::bundle::{self, Bundle, Freshness};
-use crate::config::Evaluator;
+use crate::config::{Agent, Evaluator};
 use crate::record::{Cell, Tokens};
 use crate::support::{files, note};
 
@@ -164,5 +164,9 @@ fn is_fresh_run_of(model: Option<&Evaluator>, bundle: &Bundle) -> bool {
         .model
         .as_ref()
         .map(|used| (&used.name, used.stand_in));
-    metadata.freshness != Freshness::Imported && used == wanted
+    let wanted_agent = model
+        .and_then(|model| model.agent.as_ref())
+        .map(Agent::name);
+    let used_agent = metadata.agent.as_ref().map(|agent| agent.name.as_str());
+    metadata.freshness != Freshness::Imported && used == wanted && used_agent == wanted_agent
 }

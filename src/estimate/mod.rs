@@ -73,7 +73,7 @@ impl Estimate {
         let (status, reason) = judge_by_the_cap(workload, &forecast);
         let is_known = |contestant: &Contestant| {
             history
-                .for_contestant(&contestant.name, !contestant.offers_no_tools())
+                .for_contestant(&contestant.name, workload.round.can_search_with(contestant))
                 .is_some()
         };
         let basis = if workload.round.manifest.all_contestants().any(is_known) {

@@ -68,13 +68,22 @@ fn transcript_json(transcript: &StoredTranscript, cell_chars: usize) -> Value {
             }
             Step::Tool(call) => {
                 let failed = if call.is_error { " failed" } else { "" };
-                let title = format!("{}{failed}, {} ms", call.tool, call.millis);
+                let title = if call.by_agent {
+                    format!("the agent's own {}{failed}", call.tool)
+                } else {
+                    format!("{}{failed}, {} ms", call.tool, call.millis)
+                };
                 entries.push([title, cut(&call.reply, step_chars)]);
             }
         }
     }
     let fault = log.fault.as_deref().unwrap_or_default();
-    for (title, text) in [("server fault", fault), ("stderr", &log.stderr)] {
+    let endnotes = [
+        ("server fault", fault),
+        ("stderr", &log.stderr),
+        ("the agent's output", &log.agent_output),
+    ];
+    for (title, text) in endnotes {
         if !text.is_empty() {
             entries.push([title.into(), cut(text, step_chars)]);
         }

@@ -130,9 +130,12 @@ fn driver(bundle: &Bundle) -> String {
         0 => String::new(),
         tokens => format!(" ({} cached)", grouped(tokens)),
     };
+    let name = match &metadata.agent {
+        Some(agent) => format!("{} in {}", model.name, agent.label()),
+        None => model.name.clone(),
+    };
     format!(
-        "driven by {} for {} tokens{cached} and {}",
-        model.name,
+        "driven by {name} for {} tokens{cached} and {}",
         grouped(usage.tokens()),
         dollars(metadata.spend.total.cost_usd)
     )
@@ -141,6 +144,17 @@ fn driver(bundle: &Bundle) -> String {
 /// The lines under the tables of the one-screen report.
 pub fn notes(bundle: &Bundle) -> Vec<String> {
     let mut notes = Vec::new();
+    if let Some(agent) = &bundle.metadata().agent {
+        let mut note = format!("Every contestant has {}'s own search too", agent.name);
+        let mut entrants = bundle.settings().entrants();
+        if let Some(plain) = entrants.find(|entrant| entrant.offers_no_tools()) {
+            note += &format!(
+                ", and {} has only that: it is the agent as it comes",
+                plain.name
+            );
+        }
+        notes.push(note + ".");
+    }
     if let Some(random) = bundle.random_proximity() {
         notes.push(format!(
             "Random files would score {random:.3} in proximity."

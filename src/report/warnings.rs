@@ -37,6 +37,9 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
     if let Some(model) = &metadata.model {
         warnings.extend(model.warnings.iter().cloned());
     }
+    if let Some(agent) = &metadata.agent {
+        warnings.extend(agent.warnings.iter().cloned());
+    }
     warnings.extend(about_spending(metadata));
     warnings
 }
@@ -89,13 +92,16 @@ fn about_memory(bundle: &Bundle) -> Option<String> {
         });
         row.origin.is_none() && !is_screened
     };
-    let warning = "memory wasn't checked: if these rows are public, the model may know their answers; \
-                   add a contestant with `use = \"no-tools\"`, or run `locarena screen` first.";
-    metadata
-        .rows
-        .iter()
-        .any(may_be_known)
-        .then(|| warning.into())
+    if !metadata.rows.iter().any(may_be_known) {
+        return None;
+    }
+    let remedy = match metadata.agent {
+        Some(_) => "run `locarena screen` first",
+        None => "add a contestant with `use = \"no-tools\"`, or run `locarena screen` first",
+    };
+    Some(format!(
+        "memory wasn't checked: if these rows are public, the model may know their answers; {remedy}."
+    ))
 }
 
 fn about_screening(bundle: &Bundle) -> Vec<String> {
@@ -252,9 +258,13 @@ fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {
     } else {
         return None;
     };
-    Some(format!(
-        "{finding}; try another model, or worked `examples`."
-    ))
+    let remedy = match metadata.agent {
+        Some(_) => {
+            "its users would see the same, unless their agent shows its tools (`agent.show_tools`)"
+        }
+        None => "try another model, or worked `examples`",
+    };
+    Some(format!("{finding}; {remedy}."))
 }
 
 fn about_spending(metadata: &Metadata) -> Vec<String> {

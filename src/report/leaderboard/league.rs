@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::catalog::{Dataset, Entry, Status};
 use super::terms::{self, Identity, Terms};
 use crate::bundle::Bundle;
+use crate::record::AgentRecord;
 use crate::record::Metric;
 use crate::report::summary;
 use crate::score::mean;
@@ -151,6 +152,7 @@ impl<'e> League<'e> {
             None => "one call, no model",
         };
         let mut details = vec![count(metadata.rows.len(), "row"), model.to_string()];
+        details.extend(metadata.agent.as_ref().map(AgentRecord::label));
         // The first label is the freshness, which the table of bundles gives.
         details.extend(summary::labels(self.first_bundle()).into_iter().skip(1));
         details.extend(self.distinctions.iter().cloned());

@@ -65,6 +65,14 @@ pub fn of(bundle: &Bundle) -> Terms {
             }
         }
     }
+    if let Some(agent) = &metadata.agent {
+        // A title can't hold the whole table.
+        let settings = digest::of_value(&terms.get("agent"));
+        terms.insert(
+            "agent".into(),
+            json!(format!("{} {}", agent.label(), head(&settings, 12))),
+        );
+    }
     terms
 }
 
