@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Output;
 use super::checks::{Checks, Status};
 use super::trial::{self, Search};
+use super::{Output, agent_trial};
 use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
 use crate::contestant::{Sandbox, Tool};
@@ -56,6 +56,9 @@ pub async fn doctor(path: &Path) -> Result<Output> {
                 check_server(&round, &key, companion, &mut checks).await;
             }
         }
+    }
+    if let Some(agent) = round.agent() {
+        agent_trial::check(&round, agent, &mut checks).await;
     }
     for model in round.model().into_iter().chain(&manifest.judges) {
         let label = model.label();

@@ -14,6 +14,18 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start() -> Result<StandIn> {
+        StandIn::serving("application/json", |request| {
+            completion(request).to_string()
+        })
+    }
+
+    /// One that gives other replies.
+    pub fn serving(
+        content_type: &str,
+        reply: impl Fn(&Value) -> String + Send + 'static,
+    ) -> Result<StandIn> {
+        let header = tiny_http::Header::from_bytes("content-type", content_type)
+            .map_err(|()| anyhow!("`{content_type}` is no content type"))?;
         let server = tiny_http::Server::http("127.0.0.1:0")
             .map_err(|error| anyhow!("can't listen on loopback: {error}"))?;
         let server = Arc::new(server);
@@ -21,8 +33,8 @@ impl StandIn {
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
                 let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-                let reply = completion(&body);
-                let _ = request.respond(tiny_http::Response::from_string(reply.to_string()));
+                let response = tiny_http::Response::from_data(reply(&body));
+                let _ = request.respond(response.with_header(header.clone()));
             }
         });
         Ok(StandIn {

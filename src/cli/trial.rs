@@ -7,7 +7,9 @@ use tokio::sync::Semaphore;
 
 use super::guess;
 use crate::config::{Contestant, Retrieve, Round};
-use crate::contestant::{self, IndexSharing, Launch, Sandbox, Server, Tool, Toolbox, WorkArea};
+use crate::contestant::{
+    self, CellFolder, IndexSharing, Launch, Role, Sandbox, Server, Tool, Toolbox, WorkArea,
+};
 use crate::demo;
 use crate::evaluator::{Evaluator, Retrieval, Task, Transcript};
 use crate::runner::row::PreparedRow;
@@ -26,35 +28,69 @@ pub struct Search {
     pub files_named: Result<usize>,
 }
 
+/// One cell on the embedded row.
+pub struct Stage {
+    pub row: PreparedRow,
+    folder: CellFolder,
+    workspace: String,
+    turns: Semaphore,
+}
+
+impl Stage {
+    pub async fn set(round: &Round) -> Result<Stage> {
+        let work_area = WorkArea::open(Sandbox::of(round, &[], Path::new("."))?)?;
+        let row = demo::rows()?
+            .into_iter()
+            .next()
+            .context("there is no embedded row")?;
+        let row = PreparedRow::of(&row, &Repositories::default(), &work_area, false).await?;
+        let folder = work_area
+            .cell_folder(&row.folder_name(), Some(&row.folder.path))
+            .await?;
+        Ok(Stage {
+            row,
+            workspace: folder.repo.to_string_lossy().into_owned(),
+            folder,
+            turns: Semaphore::new(1),
+        })
+    }
+
+    pub fn launch<'a>(&'a self, round: &'a Round, contestant: &'a Contestant) -> Launch<'a> {
+        Launch {
+            round,
+            contestant,
+            folder: &self.folder,
+            turns: &self.turns,
+            index: IndexSharing::Private,
+            role: Role::Server,
+        }
+    }
+
+    pub fn task<'a>(&'a self, cell: Launch<'a>, retrieve: Option<&'a Retrieve>) -> Task<'a> {
+        Task {
+            repo: &self.row.record.repo,
+            report: &self.row.report,
+            seed: 0,
+            retrieve,
+            finder: &self.row.finder,
+            workspace: &self.workspace,
+            cell,
+        }
+    }
+}
+
 /// An error says why the server didn't start, and what to do about it.
 pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
     contestant::check_launchable(round, key, contestant)?;
-    let work_area = WorkArea::open(Sandbox::of(round, &[], Path::new("."))?)?;
-    let turns = Semaphore::new(1);
-    let row = demo::rows()?
-        .into_iter()
-        .next()
-        .context("there is no embedded row")?;
-    let row = PreparedRow::of(&row, &Repositories::default(), &work_area, false).await?;
-    let folder = work_area
-        .cell_folder(&row.folder_name(), Some(&row.folder.path))
-        .await?;
-    let (server, started) = Server::start(Launch {
-        round,
-        contestant,
-        folder: &folder,
-        turns: &turns,
-        index: IndexSharing::Private,
-        number: 0,
-    })
-    .await;
+    let stage = Stage::set(round).await?;
+    let cell = stage.launch(round, contestant);
+    let (server, started) = Server::start(cell).await;
     let mut toolbox = Toolbox::of(server);
     let mut search = None;
     if started.is_ok() {
         let configured = contestant.retrieve.clone();
         if let Some(retrieve) = configured.or_else(|| guess::propose_retrieve(&toolbox.own.tools)) {
-            let workspace = folder.repo.to_string_lossy();
-            search = Some(search_once(&mut toolbox, retrieve, &row, &workspace).await?);
+            search = Some(search_once(&mut toolbox, retrieve, &stage, cell).await?);
         }
     }
     let trial = Trial {
@@ -77,17 +113,10 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
 async fn search_once(
     toolbox: &mut Toolbox,
     retrieve: Retrieve,
-    row: &PreparedRow,
-    workspace: &str,
+    stage: &Stage,
+    cell: Launch<'_>,
 ) -> Result<Search> {
-    let task = Task {
-        repo: &row.record.repo,
-        report: &row.report,
-        seed: 0,
-        retrieve: Some(&retrieve),
-        finder: &row.finder,
-        workspace,
-    };
+    let task = stage.task(cell, Some(&retrieve));
     let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
     let ending = Retrieval.attempt(&task, toolbox, &mut transcript).await?;
     let files_named = match ending {
