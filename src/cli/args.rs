@@ -195,9 +195,13 @@ pub enum Command {
     Supervise {
         #[arg(long)]
         bridge: Option<String>,
+        #[arg(long)]
+        listen: Option<String>,
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },
+    #[command(hide = true)]
+    Connect { server: String, home: PathBuf },
 }
 
 #[derive(Args)]
@@ -274,7 +278,11 @@ pub struct Init {
     /// A model's preset, such as `cerebras`. The round is then grep against your server with grep
     #[arg(long, value_name = "PRESET")]
     pub evaluator: Option<String>,
-    /// That provider's model [default: the preset's]
+    /// An agent's preset: claude-code, codex, opencode or gemini-cli. The round is then the agent as it comes
+    /// against the agent with your server
+    #[arg(long, value_name = "PRESET", conflicts_with = "evaluator")]
+    pub agent: Option<String>,
+    /// That provider's or agent's model [default: the preset's]
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
     #[arg(long, short, default_value = "round.toml", value_name = "FILE")]

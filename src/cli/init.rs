@@ -6,41 +6,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::Init;
+use super::driver::{self, Driver};
 use super::import::{Imported, USUAL_PLACES};
 use super::project::Project;
 use super::{Output, guess, mine, rounds, trial};
 use crate::config::Contestant;
-use crate::config::presets::Presets;
-use crate::support::error::{refuse, require};
+use crate::support::error::require;
 use crate::support::text::{count, first_line, one_line};
 use crate::support::{files, secrets};
-
-const HEAD: &str = "# A locarena round. `locarena doctor` checks it, and `locarena run` runs it.
-attempts = 1
-concurrency = 4
-
-[budget]
-max_usd = 5.0
-";
-
-const WITHOUT_MODEL: &str = r#"
-[evaluator]
-# One search call and no model, which is free. For a model in a tool loop, run `init` again with
-# `--force --evaluator cerebras` (`locarena list presets` has more).
-kind = "retrieval"
-
-[incumbent]
-use = "text" # plain BM25, built in; "graph" is a higher bar
-"#;
-
-const GREP: &str = r#"
-[incumbent]
-use = "grep" # what an agent has anyway; each challenger gets it too, through `with`
-
-# To learn which rows the model answers from memory, add this control:
-# [[contestants]]
-# use = "no-tools"
-"#;
 
 const NO_REPOSITORY: &str =
     "# Synthetic rows, to try the wiring. For real ones, replace this table with the lines that
@@ -61,38 +34,6 @@ incumbent = { name = "-", tools = [] }
 evaluator.use = "llamacpp"
 [challenger]
 "#;
-
-/// The `[evaluator]` table for the model that the flags name, if they name one.
-fn model_table(arguments: &Init) -> Result<Option<String>> {
-    let (preset, model) = match (&arguments.evaluator, &arguments.model) {
-        (None, None) => return Ok(None),
-        (Some(preset), model) => (preset, model.as_ref()),
-        (None, Some(name)) if Presets::Evaluators.get(name).is_ok() => (name, None),
-        (None, Some(_)) => refuse!(
-            "--model needs --evaluator, which names its provider: {}",
-            Presets::Evaluators.names().join(", ")
-        ),
-    };
-    let has_default = Presets::Evaluators.get(preset)?.contains_key("model");
-    require!(
-        has_default || model.is_some(),
-        "the preset `{preset}` has no model of its own; name one with --model"
-    );
-    let mut table = format!(
-        "\n[evaluator]\nuse = {}\n",
-        toml::Value::from(preset.as_str())
-    );
-    if let Some(model) = model {
-        table += &format!("model = {}\n", toml::Value::from(model.as_str()));
-    }
-    let round = rounds::inline(&format!(
-        "dataset.embedded = true\n{table}{GREP}{NO_SERVER}"
-    ))?;
-    if round.manifest.evaluator.price.is_none() {
-        table += "# Its price is not listed. Fill this in, in USD per million tokens:\n# price = { input = 1.0, output = 5.0 }\n";
-    }
-    Ok(Some(table))
-}
 
 fn remove_unset_keys(value: &mut Value) {
     let unset = [Value::Null, json!([]), json!({}), json!(false), json!("")];
@@ -171,9 +112,8 @@ fn remark_on_retrieve(contestant: &Contestant) -> String {
 }
 
 /// The manifest so far, and what there is to tell of the servers in it.
-#[derive(Default)]
 struct Draft {
-    has_model: bool,
+    driver: Driver,
     manifest: String,
     text: String,
     servers: Vec<Value>,
@@ -182,7 +122,7 @@ struct Draft {
 
 impl Draft {
     async fn add_server(&mut self, mut server: Imported, output: &Path) -> Result<()> {
-        let incumbent = if self.has_model { "grep" } else { "text" };
+        let incumbent = self.driver.incumbent();
         if server.contestant.name == incumbent {
             server.contestant.name += "-imported";
         }
@@ -202,10 +142,10 @@ impl Draft {
                 ));
             }
         }
-        if self.has_model {
-            server.contestant.with = vec![incumbent.into()];
-        } else {
-            server.remarks.push(remark_on_retrieve(&server.contestant));
+        match self.driver {
+            Driver::OneCall => server.remarks.push(remark_on_retrieve(&server.contestant)),
+            Driver::Model => server.contestant.with = vec![incumbent.into()],
+            Driver::Agent => {}
         }
 
         if self.servers.is_empty() {
@@ -234,7 +174,7 @@ fn shell_quoted(path: &Path) -> String {
         .unwrap_or_default()
 }
 
-fn next_steps(arguments: &Init, has_repository: bool) -> String {
+fn next_steps(arguments: &Init, driver: Driver, has_repository: bool) -> String {
     let manifest = shell_quoted(&arguments.output);
     let mut text = format!("Wrote {manifest}. Next:\n");
     if has_repository {
@@ -243,7 +183,7 @@ fn next_steps(arguments: &Init, has_repository: bool) -> String {
         text += &format!("  locarena mine {repository} --output {rows}\n");
     }
     text += &format!("  locarena doctor {manifest}\n");
-    if arguments.evaluator.is_some() || arguments.model.is_some() {
+    if driver != Driver::OneCall {
         text += &format!("  locarena approve-cost {manifest}\n");
     }
     text += &format!("  locarena run {manifest}\n");
@@ -263,21 +203,20 @@ pub async fn init(arguments: Init) -> Result<Output> {
         None => git2::Repository::open(".").ok(),
     };
 
-    let model = model_table(&arguments)?;
+    let (driver, manifest) = driver::opening_of_manifest(&arguments)?;
     let mut draft = Draft {
-        has_model: model.is_some(),
-        manifest: match model {
-            Some(model) => format!("{HEAD}{model}{GREP}"),
-            None => format!("{HEAD}{WITHOUT_MODEL}"),
-        },
-        ..Draft::default()
+        driver,
+        manifest,
+        text: String::new(),
+        servers: Vec::new(),
+        failure: None,
     };
     for server in servers(&arguments, &Project::of(repository.as_ref()))? {
         draft.add_server(server, output).await?;
     }
     if draft.servers.is_empty() {
         draft.manifest += NO_SERVER;
-        if draft.has_model {
+        if driver == Driver::Model {
             draft.manifest += "with = [\"grep\"]\n";
         }
     }
@@ -290,7 +229,7 @@ pub async fn init(arguments: Init) -> Result<Output> {
     };
     files::write(output, format!("{}\n{dataset}", draft.manifest))?;
 
-    let text = draft.text + &next_steps(&arguments, repository.is_some());
+    let text = draft.text + &next_steps(&arguments, draft.driver, repository.is_some());
     let json = json!({"manifest": output.display().to_string(), "servers": draft.servers});
     Ok(Output::new(json, secrets::scrub(&text)).failing(draft.failure))
 }

@@ -1,9 +1,11 @@
 //! The command line: parses it, runs a command, and prints what comes back.
 
+mod agent_trial;
 mod args;
 mod cache;
 mod checks;
 mod doctor;
+mod driver;
 mod graph;
 mod guess;
 mod import;
@@ -178,7 +180,15 @@ async fn run(command: Command) -> Result<Output> {
         }
         Command::Schema => schema(),
         Command::Completions { shell } => completions(shell),
-        Command::Supervise { bridge, command } => match contestant::supervise(&command, bridge)? {},
+        Command::Supervise {
+            bridge,
+            listen,
+            command,
+        } => match contestant::supervise(&command, bridge, listen)? {},
+        Command::Connect { server, home } => {
+            contestant::agent::connect(&server, &home).await?;
+            Ok(Output::default())
+        }
         Command::Reap { folder } => contestant::reap(&folder).map(|()| Output::default()),
     }
 }
