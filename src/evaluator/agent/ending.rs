@@ -50,7 +50,7 @@ pub fn of(stop: Stop, witnessed: Witnessed, agent: &str, output: &str) -> Result
         }
         (Stop::Silent, _) => {
             return Err(mishap(
-                "hung: it asked its model nothing within `start_timeout_s`",
+                "hung: it asked its model nothing within `start_timeout_s`; on a slow machine, raise that under [limits]",
             ));
         }
         (Stop::Exited { status, .. }, None) => {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
+use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -38,6 +39,10 @@ struct Episode<'a, 't> {
     requests_in_flight: usize,
     /// An agent may call a tool before the reply that asks for it has ended. The call is recorded after that reply.
     early_calls: Vec<ToolStep>,
+    /// When its last request or call ended. Connecting again and again is no progress.
+    last_progress: Instant,
+    /// Held until its first request.
+    turn: Option<SemaphorePermit<'a>>,
     witnessed: Witnessed,
 }
 
@@ -59,6 +64,8 @@ pub(super) async fn play(
         token: &token,
         servers: &servers,
     };
+    // Some agents take seconds of a core to start, and many at once would look hung.
+    let turn = task.cell.turns.acquire().await?;
     let (mut running, listener) = RunningAgent::start(task.cell, brief)
         .await
         .map_err(|error| {
@@ -79,6 +86,8 @@ pub(super) async fn play(
         calls: 0,
         requests_in_flight: 0,
         early_calls: Vec::new(),
+        last_progress: Instant::now(),
+        turn: Some(turn),
         witnessed: Witnessed::default(),
     };
 
@@ -117,13 +126,12 @@ impl Episode<'_, '_> {
         start_timeout_s: f64,
     ) -> Result<Stop> {
         let driver = self.driver;
-        let started = Instant::now();
         loop {
-            let mut deadline = started + Duration::from_secs_f64(start_timeout_s);
+            let mut patience = start_timeout_s;
             if self.witnessed.has_asked {
-                let patience = Duration::from_secs_f64(driver.model.settings.request_timeout_s);
-                deadline = Instant::now() + patience;
+                patience = driver.model.settings.request_timeout_s;
             }
+            let deadline = self.last_progress + Duration::from_secs_f64(patience);
             let stop = tokio::select! {
                 biased;
                 Some(event) = proxy.next_event() => self.take(event).await?,
@@ -156,12 +164,14 @@ impl Episode<'_, '_> {
                     call.reply = self.driver.cut(&call.reply);
                     self.record_call(call)?;
                 }
+                self.turn = None;
                 self.witnessed.has_asked = true;
                 self.requests_in_flight += 1;
                 Ok(None)
             }
             Event::Ended(outcome) => {
                 self.requests_in_flight -= 1;
+                self.last_progress = Instant::now();
                 let stop = self.take_outcome(outcome)?;
                 self.record_early_calls()?;
                 Ok(stop)
@@ -172,6 +182,7 @@ impl Episode<'_, '_> {
     fn take_outcome(&mut self, outcome: Outcome) -> Result<Option<Stop>> {
         match outcome {
             Outcome::Replied(reply) => {
+                let reply = *reply;
                 self.transcript.record(Step::Model(reply.clone()))?;
                 if reply.ending == ModelEnding::Filtered {
                     return Ok(Some(Stop::Filtered(reply)));
@@ -214,6 +225,7 @@ impl Episode<'_, '_> {
             self.driver.cut(reply)
         })
         .await;
+        self.last_progress = Instant::now();
         let text = made.reply.clone();
         let _ = call
             .reply

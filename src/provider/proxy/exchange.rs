@@ -150,7 +150,7 @@ impl Exchange {
                     };
                     reservation.settle(step.usage)?;
                     self.pass_on(refusal);
-                    return Ok(Outcome::Replied(step));
+                    return Ok(Outcome::Replied(Box::new(step)));
                 }
                 Reply::TryAgain { trouble, after } => (trouble, after),
                 Reply::Refused(trouble) => {

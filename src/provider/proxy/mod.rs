@@ -56,7 +56,7 @@ pub enum Event {
 
 /// What became of a request to the model.
 pub enum Outcome {
-    Replied(ModelStep),
+    Replied(Box<ModelStep>),
     /// It failed, and the agent was told so. It may get over that.
     Failed(anyhow::Error),
     /// It was not sent, since the cell has reached a limit.
