@@ -56,6 +56,9 @@ pub struct Agent {
     pub remove: Vec<String>,
     /// Settings for the whole machine, which the sandbox hides.
     pub hide: Vec<PathBuf>,
+    /// Folders outside its home that it insists on writing to. In the sandbox, each is empty and its own.
+    /// `{uid}` is the user's number.
+    pub private: Vec<String>,
     /// What the model calls an MCP tool, from `{server}` and `{tool}`. A dot ends a namespace.
     pub tool_name: String,
     /// For `doctor`: calls of its own tools, one of which must list the files that have `{word}`.

@@ -11,6 +11,8 @@ mod view;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -19,7 +21,7 @@ use anyhow::{Result, bail};
 use super::Role;
 use crate::config::{Contestant, Round, SandboxMode};
 use crate::record::{Row, SandboxKind};
-use crate::support::error::refuse;
+use crate::support::error::{OrRefuse, refuse};
 use crate::support::{files, text};
 use mirror::Mirror;
 pub(super) use mirror::refuse_clone_as_argument;
@@ -49,6 +51,8 @@ pub struct Sandbox {
     bubblewrap: Option<PathBuf>,
     /// By contestant.
     views: HashMap<String, View>,
+    /// The agent's `private` folders.
+    private: Vec<PathBuf>,
     /// Why there is no sandbox, where one was wanted.
     pub absence: Option<String>,
     /// What the user should know about single contestants.
@@ -102,7 +106,9 @@ impl Sandbox {
             let program = agent.program();
             let hidden = [hidden.as_slice(), &agent.hide].concat();
             sandbox.admit(round, &program, &mirrors, &hidden);
-            if sandbox.bubblewrap.is_none() {
+            if sandbox.bubblewrap.is_some() {
+                sandbox.private = mount_points(&agent.private)?;
+            } else {
                 sandbox.warn_once(format!(
                     "without the sandbox, only its own settings keep {} from the fix, the key and the network; \
                      {REQUIRE_IT}",
@@ -185,8 +191,16 @@ impl Sandbox {
         }
         if role == Role::Agent {
             words.extend(READ_ONLY_MACHINE.map(OsString::from));
+            // An agent may put its shell in a sandbox of its own, which root can't start without this.
+            if rustix::process::getuid().is_root() {
+                words.extend(["--cap-add", "CAP_SETFCAP"].map(OsString::from));
+            }
             let downloads = files::downloads_dir();
             words.extend(["--bind-try".into(), (&downloads).into(), downloads.into()]);
+            for folder in &self.private {
+                words.extend(["--perms", "0700", "--tmpfs"].map(OsString::from));
+                words.push(folder.into());
+            }
             words.extend(view.mounts());
             words.extend(["--ro-bind".into(), cell.repo.into(), cell.repo.into()]);
         } else {
@@ -207,6 +221,19 @@ pub(super) struct CellPaths<'a> {
 
 pub(super) fn own_binary() -> PathBuf {
     std::env::current_exe().unwrap_or_else(|_| "locarena".into())
+}
+
+/// On a read-only machine, only a folder that exists can be mounted over.
+fn mount_points(folders: &[String]) -> Result<Vec<PathBuf>> {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let mut paths = Vec::new();
+    for folder in folders {
+        let path = PathBuf::from(folder.replace("{uid}", &uid));
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        made.or_refuse(|| format!("can't make {folder}; mend `private` under [evaluator.agent]"))?;
+        paths.push(view::resolved(&path));
+    }
+    Ok(paths)
 }
 
 /// The contestants and companions for which some command is run.
