@@ -12,6 +12,8 @@ use crate::verdict::{Comparison, Standing};
 const FEW_ROWS: usize = 30;
 const MIN_ADOPTION: f64 = 0.5;
 const MIN_PARSED: f64 = 0.9;
+/// In fewer cells, a working search can miss by chance.
+const MIN_BLIND_CELLS: usize = 3;
 
 pub fn of(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
@@ -39,6 +41,7 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
     }
     if let Some(agent) = &metadata.agent {
         warnings.extend(agent.warnings.iter().cloned());
+        warnings.extend(blind_agent(bundle));
     }
     warnings.extend(about_spending(metadata));
     warnings
@@ -265,6 +268,28 @@ fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {
         None => "try another model, or worked `examples`",
     };
     Some(format!("{finding}; {remedy}."))
+}
+
+/// An agent whose shell can't start still exits 0.
+fn blind_agent(bundle: &Bundle) -> Option<String> {
+    let mut cells = 0;
+    for cell in &bundle.record.cells {
+        let has_searched_alone = cell.own_calls.unwrap_or(0) == 0 && cell.tool_calls > 0;
+        if !has_searched_alone {
+            continue;
+        }
+        if cell.tokens_to_gold.is_some() {
+            return None;
+        }
+        cells += 1;
+    }
+    if cells < MIN_BLIND_CELLS {
+        return None;
+    }
+    Some(format!(
+        "in {cells} cells the agent's own search never showed a file to fix. If it is broken, \
+         every server looks better than it is; `locarena doctor` tries it."
+    ))
 }
 
 fn about_spending(metadata: &Metadata) -> Vec<String> {
