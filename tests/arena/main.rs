@@ -1,5 +1,6 @@
 //! Drives the real binary and real child servers against a loopback hub, git remote and scripted model.
 
+mod agents;
 mod blame;
 mod bounds;
 mod builtin;

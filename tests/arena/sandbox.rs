@@ -1,28 +1,14 @@
 //! No server sees the fix, or outlives its cell. What needs bubblewrap is skipped, and says so, where it can't run.
 
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, World, fake, fake_server, mean};
+use crate::support::{BINARY, World, fake, fake_server, has_bubblewrap, mean};
 
 const OFF: &str = "sandbox.mode = \"off\"";
 const REQUIRE: &str = "sandbox.mode = \"require\"";
-
-fn has_bubblewrap() -> bool {
-    let flags = "--unshare-user --unshare-pid --unshare-net --dev-bind / / --proc /proc true";
-    let trial = Command::new("bwrap").args(flags.split(' ')).output();
-    let works = trial.is_ok_and(|output| output.status.success());
-    if !works {
-        // The test harness would swallow `eprintln!`.
-        let test = std::thread::current().name().map(String::from);
-        let notice = format!("skipped {}: bubblewrap can't run\n", test.unwrap());
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-    }
-    works
-}
 
 /// As in a container without user namespaces.
 fn break_bubblewrap(world: &mut World) {

@@ -2,7 +2,9 @@
 
 pub mod http;
 pub mod model;
+pub mod streams;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -278,4 +280,18 @@ pub fn is_any_process_given(text: &str) -> bool {
         let line = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
         String::from_utf8_lossy(&line).contains(text)
     })
+}
+
+/// Says that the test is skipped, if it has not.
+pub fn has_bubblewrap() -> bool {
+    let flags = "--unshare-user --unshare-pid --unshare-net --dev-bind / / --proc /proc true";
+    let trial = Command::new("bwrap").args(flags.split(' ')).output();
+    let works = trial.is_ok_and(|output| output.status.success());
+    if !works {
+        // The test harness would swallow `eprintln!`.
+        let test = std::thread::current().name().map(String::from);
+        let notice = format!("skipped {}: bubblewrap can't run\n", test.unwrap());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    }
+    works
 }
