@@ -103,10 +103,12 @@ pub async fn ask(
     for retry in 0..tries as u64 {
         let request = Request {
             messages: &messages,
+            opening: messages.len(),
             originals: &BTreeMap::new(),
             tools: &tools,
             fewer_tools: None,
             earlier_input_tokens: None,
+            goes_on: false,
             seed: seed.wrapping_add(retry),
             max_output_tokens: model.settings.max_output_tokens,
         };

@@ -28,6 +28,16 @@ impl Api {
         }
     }
 
+    /// Where the model's next message is asked for, below the version. Gemini's has the model's name next.
+    pub fn path(self) -> &'static str {
+        match self {
+            Api::Chat => "chat/completions",
+            Api::Messages => "messages",
+            Api::Responses => "responses",
+            Api::Gemini => "models",
+        }
+    }
+
     /// The address of `path`, such as `messages`, at a provider.
     ///
     /// Anthropic's and Google's own clients take a base without the version, so users write it both ways.

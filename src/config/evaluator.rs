@@ -47,9 +47,9 @@ pub struct Evaluator {
     pub description: Option<String>,
     /// Default: `llm` if a model or endpoint is named, else `retrieval`.
     pub kind: Option<EvaluatorKind>,
-    /// An OpenAI-compatible endpoint, up to `/chat/completions`.
+    /// The provider's endpoint, up to `/chat/completions`, `/messages` or `/responses`.
     pub base_url: String,
-    /// The provider's wire format. Default: `chat`.
+    /// The provider's wire format. Default: the preset's, or else `chat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Api>,
     pub model: String,
@@ -83,9 +83,9 @@ pub struct Evaluator {
     pub requests_per_minute: Option<u32>,
     /// Counts each request's input and its whole output cap, as providers do.
     pub tokens_per_minute: Option<u64>,
-    /// The request field that carries `max_output_tokens`.
+    /// The request field that carries `max_output_tokens`, with `api = "chat"`.
     pub output_cap_field: String,
-    /// Fields of the model's message that are sent back to it.
+    /// Fields of the model's message that are sent back to it, with `api = "chat"`.
     pub echo_fields: Vec<String>,
     /// Request fields that this provider refuses, such as `seed`.
     pub omit_fields: Vec<String>,
@@ -151,6 +151,15 @@ impl Evaluator {
 
     pub fn api(&self) -> Api {
         self.api.unwrap_or_default()
+    }
+
+    /// The request field that carries `max_output_tokens`.
+    pub fn output_cap_field(&self) -> &str {
+        match self.api() {
+            Api::Messages => "max_tokens",
+            Api::Responses => "max_output_tokens",
+            Api::Chat | Api::Gemini => &self.output_cap_field,
+        }
     }
 
     pub fn is_free(&self) -> bool {

@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Arguments;
+use super::{Api, Arguments};
 
 /// What one kind of failed reply means.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -83,9 +83,14 @@ impl From<Pattern> for String {
 #[serde(deny_unknown_fields)]
 pub struct Adaptation {
     pub when: Condition,
+    /// The APIs whose requests have that other form.
+    pub apis: Vec<Api>,
     /// Further request fields. It doesn't apply if the manifest sets one of them.
     #[serde(default)]
     pub set: Arguments,
+    /// Request fields to leave out. It doesn't apply if the manifest sets one of them.
+    #[serde(default)]
+    pub omit: Vec<String>,
     /// Fields that every message of the model must have when it is sent back.
     #[serde(default)]
     pub echo: Vec<String>,
@@ -103,6 +108,8 @@ pub enum Change {
     ShortCallIds,
     /// The last step is offered every tool.
     SameTools,
+    /// The reasoning so far is not sent back. Unlike the others, this holds for one conversation only.
+    NoEarlierReasoning,
 }
 
 #[derive(Deserialize)]

@@ -15,7 +15,7 @@ use super::{
 use crate::config::{Abilities, Arguments};
 use crate::contestant::Toolbox;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
-use crate::provider::{Model, Request};
+use crate::provider::{Model, Request, carries_reasoning};
 use crate::record::{Answer, Cause, ModelEnding, ScoringVersion};
 use crate::support::{secrets, text};
 
@@ -86,6 +86,7 @@ impl ToolLoop {
         let offered = Offered::of(&toolbox.tools(), self.scoring);
         let mut call_ids = Vec::new();
         let mut messages = self.opening(task, &toolbox.instructions(), &mut call_ids);
+        let opening = messages.len();
         let mut originals = BTreeMap::new();
         let mut earlier_input_tokens = None;
         let mut spent = 0u64;
@@ -101,19 +102,22 @@ impl ToolLoop {
             }
             let is_last_step = step == settings.max_steps;
             let is_out_of_tokens = left <= next_input + next_input / 4;
+            let must_answer = is_last_step || is_out_of_tokens;
             let mut fewer_tools = None;
-            if is_last_step || is_out_of_tokens {
+            if must_answer {
                 fewer_tools = self.announce_last_step(&mut messages, &offered);
             }
 
             let request = Request {
                 messages: &messages,
+                opening,
                 originals: &originals,
                 tools: &offered.specs,
                 fewer_tools,
                 seed: task.seed,
                 max_output_tokens: settings.max_output_tokens.min(left.max(1)),
                 earlier_input_tokens,
+                goes_on: !must_answer && offered.specs != offered.submit_only(),
             };
             let reply = transcript.ask(self.model.complete(request)).await?;
             let message = Message::read(&reply, self.scoring, &mut call_ids);
@@ -126,7 +130,7 @@ impl ToolLoop {
             if let Some(answer) = message.submitted(|given| submit::answer(given, self.scoring)) {
                 return Ok(Ok(answer));
             }
-            if is_last_step || is_out_of_tokens {
+            if must_answer {
                 // With fewer tokens left than the output cap, it is the cell's limit that cuts a reply.
                 if reply.ending == ModelEnding::CutOff && left >= settings.max_output_tokens {
                     return Ok(Err(Cause::OutputLimit));
@@ -164,6 +168,12 @@ impl ToolLoop {
                 .usage
                 .input_tokens
                 .saturating_add(tokens_of(&messages[already_sent..]));
+            if carries_reasoning(&reply.message) {
+                next_input = next_input.saturating_add(reply.usage.output_tokens);
+            }
+            if reply.forgets_reasoning {
+                originals.clear();
+            }
             earlier_input_tokens = Some(reply.usage.input_tokens);
             originals.insert(already_sent, reply.message);
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{lenient, reasoning, templates};
+use super::{lenient, reasoning, templates, wire};
 use crate::config::Arguments;
 use crate::record::{ModelEnding, ModelStep, ScoringVersion};
 use crate::support::text::{self, pattern};
@@ -69,7 +69,8 @@ fn conclusion_of(content: &str, reply: &ModelStep) -> String {
             .as_str()
             .is_some_and(|text| !text.is_empty())
     };
-    let has_reasoning_apart = ["reasoning", "reasoning_content"].iter().any(is_filled);
+    let has_reasoning_apart = ["reasoning", "reasoning_content"].iter().any(is_filled)
+        || wire::carries_reasoning(&reply.message);
     reasoning::without(
         content,
         reply.ending == ModelEnding::CutOff && !has_reasoning_apart,

@@ -19,3 +19,4 @@ pub use billing::Billing;
 pub use meter::{Charge, Meter};
 pub use model::{Model, api_key};
 pub use request::Request;
+pub use wire::carries_reasoning;

@@ -1,4 +1,4 @@
-//! A chat model behind an OpenAI-compatible endpoint: paced, metered and retried.
+//! A model behind a provider's endpoint: paced, metered and retried.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -11,9 +11,9 @@ use super::meter::{Meter, Reservation};
 use super::pacer::Pacer;
 use super::reply::{self, Reply, Sent, Trouble};
 use super::request::Request;
-use super::wire;
-use crate::config::Evaluator;
-use crate::config::faults::Adaptation;
+use super::wire::{self, Form};
+use crate::config::faults::{Adaptation, Change};
+use crate::config::{Api, Evaluator};
 use crate::record::{ModelStep, Price};
 use crate::support::error::Exit;
 use crate::support::row_fault::MayBeTheRow;
@@ -61,11 +61,19 @@ impl Model {
     }
 
     /// An error ends the run as incomplete: a provider's failure is no contestant's loss.
-    pub async fn complete(&self, request: Request<'_>) -> Result<ModelStep> {
+    pub async fn complete(&self, mut request: Request<'_>) -> Result<ModelStep> {
+        let least = wire::least_output_tokens(self.settings.api());
+        request.max_output_tokens = request.max_output_tokens.max(least);
         let mut failures = 0;
+        let mut for_this_conversation = None;
         loop {
-            let adaptations = locked(&self.adaptations).clone();
-            let body = request.body(&self.settings, &adaptations)?;
+            let mut adaptations = locked(&self.adaptations).clone();
+            adaptations.extend(for_this_conversation);
+            let form = Form {
+                settings: &self.settings,
+                adaptations: &adaptations,
+            };
+            let body = wire::body(&request, form)?;
             let sent = Sent {
                 settings: &self.settings,
                 bytes: body.len(),
@@ -81,12 +89,17 @@ impl Model {
                     step.millis = millis_since(start);
                     step.usage = step.usage.at(self.settings.price);
                     step.warnings = warnings(&step, request, sent);
+                    step.forgets_reasoning = form.has(Change::NoEarlierReasoning);
                     reservation.settle(step.usage)?;
                     return Ok(step);
                 }
                 Reply::Adapt(adaptation) => {
                     reservation.refund()?;
-                    self.adapt(adaptation);
+                    if adaptation.change == Some(Change::NoEarlierReasoning) {
+                        for_this_conversation = Some(adaptation);
+                    } else {
+                        self.adapt(adaptation);
+                    }
                 }
                 Reply::Refused(trouble) => {
                     release(reservation, &trouble)?;
@@ -180,15 +193,7 @@ impl Model {
     }
 
     async fn exchange(&self, body: Vec<u8>, sent: Sent<'_>) -> reqwest::Result<Reply> {
-        let url = self
-            .settings
-            .api()
-            .url(&self.settings.base_url, "chat/completions");
-        let mut request = self
-            .http
-            .post(url)
-            .header("content-type", "application/json")
-            .body(body);
+        let mut request = wire::post(&self.http, &self.settings).body(body);
         if let Some(key) = &self.key {
             request = wire::authorize(self.settings.api(), request, key);
         }
@@ -201,7 +206,7 @@ impl Model {
                     cause: format!(
                         "the reply is too large, at over {} MiB; check that the server obeys `{}`",
                         MAX_REPLY_BYTES >> 20,
-                        self.settings.output_cap_field
+                        self.settings.output_cap_field()
                     ),
                     maybe_billed: true,
                     may_be_the_row: true,
@@ -231,6 +236,10 @@ fn warnings(step: &ModelStep, request: Request<'_>, sent: Sent<'_>) -> Vec<Strin
         .adaptations
         .iter()
         .filter_map(|each| each.warning.clone());
-    let cut = counts::cut_prompt_warning(step.usage, request.earlier_input_tokens, sent.bytes);
+    let prompt_bytes = match sent.settings.api() {
+        Api::Chat => sent.bytes,
+        _ => request.plain_bytes(),
+    };
+    let cut = counts::cut_prompt_warning(step.usage, request.earlier_input_tokens, prompt_bytes);
     adapted.chain(cut).collect()
 }

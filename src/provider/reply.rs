@@ -6,9 +6,10 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
 use super::failure::Failure;
+use super::wire::{Finished, Stop};
 use super::{counts, lenient};
-use crate::config::Evaluator;
 use crate::config::faults::{self, Adaptation, Fault, Meaning};
+use crate::config::{Api, Evaluator};
 use crate::record::{ModelEnding, ModelStep};
 use crate::support::{secrets, text};
 
@@ -53,14 +54,44 @@ pub fn read(status: u16, headers: &HeaderMap, text: &str, sent: Sent<'_>) -> Rep
         return meaning(&Failure::read(status, headers, body), body, false, sent);
     }
 
-    let choice = &body["choices"][0];
-    let error = [&body["error"], &choice["error"]]
+    let error = [&body["error"], &body["choices"][0]["error"]]
         .into_iter()
         .find(|error| !error.is_null());
     if let Some(error) = error {
         let status = inner_status(error, body).unwrap_or(status);
         return meaning(&Failure::read(status, headers, error), body, true, sent);
     }
+    if sent.settings.api() == Api::Chat {
+        return of_chat(status, headers, body, sent);
+    }
+    of_messages_or_responses(status, headers, body, sent)
+}
+
+fn of_messages_or_responses(
+    status: u16,
+    headers: &HeaderMap,
+    body: &Value,
+    sent: Sent<'_>,
+) -> Reply {
+    let Finished { message, stop } = match Finished::read(sent.settings.api(), body) {
+        Ok(finished) => finished,
+        Err(error) => return meaning(&Failure::read(status, headers, &error), body, true, sent),
+    };
+    let reasons = match stop {
+        Stop::Usual => return step(ModelEnding::Message, message, body, sent),
+        Stop::CutOff => return step(ModelEnding::CutOff, message, body, sent),
+        Stop::Other(reasons) => reasons,
+    };
+    // A refusal can break off a reply that already has calls in it, and those are not to be made.
+    let failure = Failure::read(status, headers, &reasons);
+    if known_fault(&failure, sent.settings).is_some() {
+        return meaning(&failure, body, true, sent);
+    }
+    step(ModelEnding::Message, message, body, sent)
+}
+
+fn of_chat(status: u16, headers: &HeaderMap, body: &Value, sent: Sent<'_>) -> Reply {
+    let choice = &body["choices"][0];
     if choice.is_null() {
         return meaning(&Failure::read(status, headers, body), body, true, sent);
     }
@@ -129,12 +160,12 @@ fn adaptation_for(failure: &Failure, sent: Sent<'_>) -> Option<&'static Adaptati
     let adaptations = &faults::BUILT_IN.adaptations;
     let found = adaptations
         .iter()
-        .find(|each| failure.matches(&each.when))?;
+        .find(|each| each.apis.contains(&settings.api()) && failure.matches(&each.when))?;
     let was_tried = sent
         .adaptations
         .iter()
         .any(|tried| std::ptr::eq(*tried, found));
-    let mut fields = found.set.keys();
+    let mut fields = found.set.keys().chain(&found.omit);
     if was_tried || fields.any(|field| settings.extra_body.contains_key(field)) {
         return None;
     }

@@ -17,7 +17,7 @@ pub enum Step {
 pub struct ModelStep {
     #[serde(default)]
     pub ending: ModelEnding,
-    /// As the provider sent it.
+    /// In the shape of chat completions. A reply of Messages or Responses is also in it as it came, as `parts`.
     pub message: Value,
     pub served_as: Option<String>,
     pub usage: Usage,
@@ -26,6 +26,9 @@ pub struct ModelStep {
     /// What a reader of the scores must know of how the provider served it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The provider refused the reasoning of the earlier steps, so this request and all later ones go without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forgets_reasoning: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ mod leaderboard;
 mod memory;
 mod models;
 mod money;
+mod native_apis;
 mod onboarding;
 mod prices;
 mod providers;

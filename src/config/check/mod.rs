@@ -2,6 +2,7 @@
 
 mod agent;
 mod contestants;
+mod requests;
 
 use anyhow::Result;
 
@@ -13,17 +14,6 @@ use crate::support::{dates, text};
 pub const MAX_ATTEMPTS: u32 = 1000;
 const MAX_CONCURRENCY: usize = 1024;
 const MAX_SECONDS: f64 = 7.0 * 86_400.0;
-
-/// The cap on spending rests on one reply of bounded length to each request.
-const FIXED_REQUEST_FIELDS: [&str; 7] = [
-    "model",
-    "messages",
-    "tools",
-    "n",
-    "stream",
-    "max_tokens",
-    "max_completion_tokens",
-];
 
 struct Checker<'a> {
     source: &'a TomlSource,
@@ -268,13 +258,7 @@ impl Checker<'_> {
                 "`when` needs a `status`, `code`, `text` or `field`",
             );
         }
-        for field in FIXED_REQUEST_FIELDS {
-            let is_omitted = evaluator.omit_fields.iter().any(|omitted| omitted == field);
-            if is_omitted || evaluator.extra_body.contains_key(field) {
-                let message = format!("`extra_body` and `omit_fields` can't change `{field}`");
-                self.fault(table, &message);
-            }
-        }
+        self.requests(table, evaluator);
     }
 
     fn model_limits(&mut self, table: &str, evaluator: &Evaluator) {

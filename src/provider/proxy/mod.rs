@@ -6,11 +6,11 @@
 
 mod allowance;
 mod exchange;
-mod fields;
-mod formats;
+pub(super) mod fields;
+pub(super) mod formats;
 mod headers;
 mod meaning;
-mod tap;
+pub(super) mod tap;
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -143,6 +143,17 @@ fn a_lasting_refusal_names_its_cause() {
         r#"404 [{"error": {"code": 404, "message": "gone"}}]"#,
     );
     assert_all_mean(
+        "this model takes no temperature",
+        r#"
+        400 {"error": {"message": "Unsupported parameter: 'temperature' is not supported with this model."}}
+        400 {"error": {"message": "`temperature` is deprecated for this model."}}
+    "#,
+    );
+    assert_all_mean(
+        "this model writes no reply that long",
+        r#"400 {"error": {"message": "max_tokens: 1000000 > 128000, which is the maximum allowed number of output tokens"}}"#,
+    );
+    assert_all_mean(
         "row: the request was refused",
         r#"
         400 {"message": "bad", "code": "wrong_api_format", "param": "response_format"}

@@ -2,6 +2,7 @@
 
 pub mod http;
 pub mod model;
+pub mod native;
 pub mod streams;
 
 use std::io::Write;
