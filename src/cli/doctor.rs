@@ -19,7 +19,7 @@ use crate::runner::{self, Options, Plan, Request};
 use crate::snapshot::Repositories;
 use crate::support::files;
 use crate::support::table::grouped;
-use crate::support::text::count;
+use crate::support::text::{count, word};
 
 /// Room for a few copies of a large repository, with their indexes.
 const MIN_FREE_MIB: u64 = 1024;
@@ -270,8 +270,10 @@ fn key_and_price(model: &Evaluator) -> Result<String> {
          in USD per million tokens",
     )?;
     Ok(format!(
-        "{key}; ${} in and ${} out per million tokens",
-        price.input, price.output
+        "{key}; ${} in and ${} out per million tokens; api = \"{}\"",
+        price.input,
+        price.output,
+        word(&model.api())
     ))
 }
 

@@ -11,6 +11,7 @@ mod evaluator;
 pub mod faults;
 mod manifest;
 pub mod placeholders;
+mod preset_api;
 pub mod presets;
 mod prices;
 mod secret_values;
@@ -70,10 +71,11 @@ impl Round {
     }
 
     pub fn from_source(source: TomlSource, abilities_of: AbilitiesOf) -> Result<Round> {
-        source.parse::<Manifest>()?;
+        let written: Manifest = source.parse()?;
         let table = with_presets(&source)?;
         let has_own_objective = table.contains_key("objective");
-        let manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
+        let mut manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
+        preset_api::settle(&mut manifest, &written);
         let folder = files::parent(&source.path)
             .canonicalize()
             .context("can't find the manifest's folder")?;
@@ -110,9 +112,10 @@ impl Round {
         self.manifest.scoring.unwrap_or(ScoringVersion::LATEST)
     }
 
-    /// Each version has its own default objective.
+    /// Each version has its own default objective, and its own API for some presets.
     pub fn set_scoring(&mut self, scoring: ScoringVersion) {
         self.manifest.scoring = Some(scoring);
+        preset_api::follow_scoring(&mut self.manifest, scoring);
         if !self.has_own_objective {
             self.manifest.objective = manifest::default_objective(scoring);
         }
@@ -159,10 +162,11 @@ impl Round {
         for (contestant, number) in manifest.contestants.iter_mut().zip(1..) {
             name_if_unnamed(Some(contestant), &format!("contestant-{number}"));
         }
-        for evaluator in std::iter::once(&mut manifest.evaluator).chain(&mut manifest.judges) {
+        for evaluator in manifest.models_mut() {
             evaluator.kind = Some(evaluator.kind());
             let endpoint = evaluator.base_url.trim().trim_end_matches('/');
-            evaluator.base_url = endpoint.trim_end_matches("/chat/completions").to_string();
+            let path = format!("/{}", evaluator.api().path());
+            evaluator.base_url = endpoint.trim_end_matches(&path).to_string();
             if evaluator.price.is_none() {
                 evaluator.price = prices::listed(evaluator)?;
             }
@@ -263,6 +267,11 @@ fn with_presets(source: &TomlSource) -> Result<toml::Table> {
 }
 
 impl Manifest {
+    /// The evaluator, then the judges.
+    fn models_mut(&mut self) -> impl Iterator<Item = &mut Evaluator> {
+        std::iter::once(&mut self.evaluator).chain(&mut self.judges)
+    }
+
     /// The incumbent, then the challengers.
     pub fn all_contestants(&self) -> impl Iterator<Item = &Contestant> {
         self.incumbent

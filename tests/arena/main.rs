@@ -16,6 +16,7 @@ mod memory;
 mod models;
 mod money;
 mod native_apis;
+mod native_presets;
 mod onboarding;
 mod prices;
 mod providers;
