@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 struct Agent {
+    client: reqwest::Client,
     prompt: String,
     /// Its own shell commands, each with its output.
     commands: Vec<(String, String)>,
@@ -105,7 +106,8 @@ impl Agent {
             "responses" => ("v1/responses", "input", "authorization"),
             _ => (gemini.as_str(), "contents", "x-goog-api-key"),
         };
-        let response = reqwest::Client::new()
+        let response = self
+            .client
             .post(format!("{}/{path}", setting("PROXY")))
             .header(header, token)
             .json(&json!({"model": model, "stream": true, field: conversation}))
@@ -176,6 +178,7 @@ impl Agent {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let mut agent = Agent {
+        client: reqwest::Client::new(),
         prompt: std::io::read_to_string(std::io::stdin()).unwrap(),
         commands: Vec::new(),
         servers: HashMap::new(),

@@ -88,7 +88,8 @@ fn in_each_api_our_counts_are_the_providers_and_cached_tokens_cost_less() {
         assert_eq!(world.cells(&report, "a")[0]["files"], json!(["src/b.py"]));
         assert_eq!(world.cells(&report, "b")[0]["files"], json!(["src/a.py"]));
         assert_eq!(mean(&report, "b", "adoption"), 1.0);
-        let own_searches = world.text_under("bundles").matches("\"by_agent\"").count();
+        let transcripts = world.text_under("evidence/round/runs/001/cells");
+        let own_searches = transcripts.matches("\"by_agent\"").count();
         assert_eq!(own_searches, 2, "{api}");
         let metadata = world.bundle_file(&report, "metadata.json");
         assert_eq!(metadata["agent"]["version"], "1.2.3");
