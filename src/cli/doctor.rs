@@ -204,16 +204,23 @@ async fn check_server(round: &Round, key: &str, contestant: &Contestant, checks:
     let tools = count(trial.tools.len(), "tool");
     let detail = format!("{tools} after {:.1} s", trial.seconds);
     checks.note(name, Status::Passed, detail);
-    check_search(contestant, trial.search, checks);
+    if trial.searches.is_empty() {
+        let detail = "no tool looks like a search; set `retrieve` to have one tried";
+        checks.note(
+            format!("{}: search", contestant.name),
+            Status::Skipped,
+            detail,
+        );
+    }
+    for search in trial.searches {
+        check_search(contestant, search, checks);
+    }
     check_schemas(round, contestant, &trial.tools, checks);
 }
 
-fn check_search(contestant: &Contestant, search: Option<Search>, checks: &mut Checks) {
+fn check_search(contestant: &Contestant, search: Search, checks: &mut Checks) {
     let name = format!("{}: search", contestant.name);
-    let Some(Search { tool, files_named }) = search else {
-        let detail = "no tool looks like a search; set `retrieve` to have one tried";
-        return checks.note(name, Status::Skipped, detail);
-    };
+    let Search { tool, files_named } = search;
     match files_named {
         Err(error) => {
             let remedy = "Mend the tool and arguments of `retrieve`, or add a `setup` call";

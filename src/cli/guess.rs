@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::config::{Arguments, Retrieve};
+use crate::config::{Arguments, SearchCall};
 use crate::contestant::Tool;
 use crate::support::text::pattern;
 
 /// Only tools that sound like a search are ever tried, since the others may change things.
-pub fn propose_retrieve(tools: &[Tool]) -> Option<Retrieve> {
+pub fn propose_search(tools: &[Tool]) -> Option<SearchCall> {
     let (tool, arguments) = tools
         .iter()
         .filter(|tool| is_search_tool(tool))
@@ -16,11 +16,12 @@ pub fn propose_retrieve(tools: &[Tool]) -> Option<Retrieve> {
     let max_length = arguments
         .keys()
         .find_map(|name| tool.schema.get("properties")?[name]["maxLength"].as_u64());
-    Some(Retrieve {
+    Some(SearchCall {
         tool: tool.name.clone(),
         arguments,
         max_query_chars: max_length.map(|length| length as usize),
         pattern: None,
+        ranked: None,
     })
 }
 
@@ -114,7 +115,11 @@ fn is_folder_parameter(name: &str) -> bool {
 fn query_value(name: &str, schema: &Value) -> Value {
     if schema["type"] == "array" {
         json!(["{title}"])
-    } else if pattern!("(?i)pattern|regex|keyword|term").is_match(name) {
+    } else if pattern!("(?i)regex").is_match(name) {
+        json!("{identifiers_regex}")
+    } else if pattern!("(?i)keyword|term").is_match(name) {
+        json!("{identifiers}")
+    } else if pattern!("(?i)pattern").is_match(name) {
         json!("{title}")
     } else {
         json!("{issue}")

@@ -10,7 +10,7 @@ use super::driver::{self, Driver};
 use super::import::{Imported, USUAL_PLACES};
 use super::project::Project;
 use super::{Output, guess, mine, rounds, trial};
-use crate::config::Contestant;
+use crate::config::{Contestant, Retrieve};
 use crate::support::error::require;
 use crate::support::text::{count, first_line, one_line};
 use crate::support::{files, secrets};
@@ -71,7 +71,7 @@ async fn explore(server: &mut Imported) -> Result<Vec<String>> {
     let with_preset = round.manifest.challenger.clone().unwrap_or_default();
     let trial = trial::try_out(&round, "challenger", &with_preset).await?;
     if with_preset.retrieve.is_none() {
-        server.contestant.retrieve = guess::propose_retrieve(&trial.tools);
+        server.contestant.retrieve = guess::propose_search(&trial.tools).map(Retrieve::One);
         let mut setup = Vec::new();
         if let Some((tool, arguments)) = guess::propose_setup(&trial.tools) {
             setup.push(json!({"tool": tool, "arguments": arguments}));
@@ -103,8 +103,8 @@ fn remark_on_retrieve(contestant: &Contestant) -> String {
     if let Some(preset) = &contestant.preset {
         return format!("the preset `{preset}` supplies its other settings, `retrieve` among them");
     }
-    if let Some(retrieve) = &contestant.retrieve {
-        let tool = &retrieve.tool;
+    if let Some(call) = contestant.search_calls().first() {
+        let tool = &call.tool;
         return format!("`retrieve` proposes `{tool}` as the one search call; check its arguments");
     }
     let example = r#"retrieve = { tool = "...", arguments = { query = "{issue}" } }"#;

@@ -1,4 +1,4 @@
-//! Starts a contestant on the embedded row and makes one search, for `init` and `doctor`.
+//! Starts a contestant on the embedded row and makes its searches, for `init` and `doctor`.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::Semaphore;
 
 use super::guess;
-use crate::config::{Contestant, Retrieve, Round};
+use crate::config::{Contestant, Retrieve, Round, SearchCall};
 use crate::contestant::{
     self, CellFolder, IndexSharing, Launch, Role, Sandbox, Server, Tool, Toolbox, WorkArea,
 };
@@ -19,7 +19,7 @@ use crate::support::text;
 pub struct Trial {
     pub tools: Vec<Tool>,
     pub seconds: f64,
-    pub search: Option<Search>,
+    pub searches: Vec<Search>,
 }
 
 pub struct Search {
@@ -44,9 +44,7 @@ impl Stage {
             .next()
             .context("there is no embedded row")?;
         let row = PreparedRow::of(&row, &Repositories::default(), &work_area, false).await?;
-        let folder = work_area
-            .cell_folder(&row.folder_name(), Some(&row.folder.path))
-            .await?;
+        let folder = row.cell_folder(&work_area, true).await?;
         Ok(Stage {
             row,
             workspace: folder.repo.to_string_lossy().into_owned(),
@@ -86,17 +84,20 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
     let cell = stage.launch(round, contestant);
     let (server, started) = Server::start(cell).await;
     let mut toolbox = Toolbox::of(server);
-    let mut search = None;
+    let mut searches = Vec::new();
     if started.is_ok() {
-        let configured = contestant.retrieve.clone();
-        if let Some(retrieve) = configured.or_else(|| guess::propose_retrieve(&toolbox.own.tools)) {
-            search = Some(search_once(&mut toolbox, retrieve, &stage, cell).await?);
+        let mut calls = contestant.search_calls().to_vec();
+        if calls.is_empty() {
+            calls.extend(guess::propose_search(&toolbox.own.tools));
+        }
+        for call in calls {
+            searches.push(search_once(&mut toolbox, call, &stage, cell).await?);
         }
     }
     let trial = Trial {
         tools: toolbox.own.tools.clone(),
         seconds: toolbox.own.preparation.as_secs_f64(),
-        search,
+        searches,
     };
     let stderr = toolbox.stop().await;
     if let Err(fault) = started {
@@ -112,10 +113,12 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
 
 async fn search_once(
     toolbox: &mut Toolbox,
-    retrieve: Retrieve,
+    call: SearchCall,
     stage: &Stage,
     cell: Launch<'_>,
 ) -> Result<Search> {
+    let tool = call.tool.clone();
+    let retrieve = Retrieve::One(call);
     let task = stage.task(cell, Some(&retrieve));
     let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
     let ending = Retrieval.attempt(&task, toolbox, &mut transcript).await?;
@@ -126,8 +129,5 @@ async fn search_once(
             None => Err(anyhow!("the server has no tools")),
         },
     };
-    Ok(Search {
-        tool: retrieve.tool,
-        files_named,
-    })
+    Ok(Search { tool, files_named })
 }

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Retrieve, SearchCall};
+
 pub type Arguments = Map<String, Value>;
 
 /// An MCP server with its settings, or a file of an outside system's answers.
@@ -52,8 +54,11 @@ pub struct Contestant {
     pub tools: Option<Vec<String>>,
     /// Other contestants or presets, whose tools are offered beside its own.
     pub with: Vec<String>,
-    /// The one call that the `retrieval` evaluator makes.
+    /// The call that the `retrieval` evaluator makes, or a list of calls whose results are merged.
     pub retrieve: Option<Retrieve>,
+    /// One call can't judge it, so a round without a model neither rejects it nor promotes a rival over it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_model: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -67,19 +72,6 @@ pub struct SetupCall {
     pub capture: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Retrieve {
-    pub tool: String,
-    /// May use `{issue}`, and `{title}`, its first line.
-    #[serde(default)]
-    pub arguments: Arguments,
-    /// Cuts `{issue}` and `{title}`.
-    pub max_query_chars: Option<usize>,
-    /// A regular expression; only its matches (its first group, if it has one) are read for paths.
-    pub pattern: Option<String>,
-}
-
 impl Contestant {
     pub fn offers_no_tools(&self) -> bool {
         self.tools.as_ref().is_some_and(Vec::is_empty)
@@ -91,6 +83,10 @@ impl Contestant {
 
     pub fn has_server(&self) -> bool {
         self.predictions.is_none() && (!self.command.is_empty() || self.url.is_some())
+    }
+
+    pub fn search_calls(&self) -> &[SearchCall] {
+        self.retrieve.as_ref().map_or(&[], Retrieve::calls)
     }
 
     pub fn command_line(&self) -> Vec<String> {

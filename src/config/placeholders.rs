@@ -8,14 +8,18 @@ use super::Arguments;
 use crate::support::text;
 
 /// The placeholders that every contestant may use.
-pub const BUILT_IN: [&str; 6] = [
+pub const BUILT_IN: [&str; 7] = [
     "repo",
+    "base_sha",
     "scratch",
     "port",
     "locarena",
     "manifest_dir",
     "downloads",
 ];
+
+/// The placeholders of `retrieve` that carry the report.
+pub const OF_THE_REPORT: [&str; 4] = ["issue", "title", "identifiers", "identifiers_regex"];
 
 fn placeholder() -> &'static regex::Regex {
     text::pattern!(r"\{\{([A-Za-z_][A-Za-z0-9_]*)\}\}|\$?\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -42,6 +46,11 @@ pub struct Variables(BTreeMap<String, Value>);
 impl Variables {
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
         self.0.insert(name.to_string(), value.into());
+    }
+
+    /// A `setup` call may capture a value under a name that is also built in.
+    pub fn set_unless_captured(&mut self, name: &str, value: impl Into<Value>) {
+        self.0.entry(name.to_string()).or_insert(value.into());
     }
 
     pub fn fill(&self, template: &str) -> String {

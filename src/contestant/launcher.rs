@@ -61,6 +61,7 @@ impl<'a> Launcher<'a> {
     pub fn new(launch: Launch<'a>, log: Log) -> Result<Self, StartFailure> {
         let mut variables = fixed_variables(launch.round);
         variables.set("repo", launch.folder.repo.to_string_lossy());
+        variables.set("base_sha", launch.folder.base_sha.as_str());
         let scratch = launch.folder.scratch_of(launch.role);
         variables.set("scratch", scratch.to_string_lossy());
         std::fs::create_dir_all(&scratch)

@@ -30,6 +30,8 @@ pub struct CellFolder {
     pub(super) work_area: Arc<WorkArea>,
     folder: PathBuf,
     pub repo: PathBuf,
+    /// The commit that `repo` holds; empty if it holds none.
+    pub base_sha: String,
 }
 
 impl WorkArea {
@@ -71,6 +73,7 @@ impl WorkArea {
         let cell_folder = CellFolder {
             work_area: self.clone(),
             repo: folder.join(name),
+            base_sha: String::new(),
             folder,
         };
         let snapshot = snapshot.map(Path::to_path_buf);

@@ -6,6 +6,8 @@
 mod agent;
 mod echo;
 mod finder;
+mod fusion;
+mod identifiers;
 mod llm;
 mod offered;
 mod prompt;

@@ -1,4 +1,4 @@
-//! The `retrieval` evaluator: one call, and the paths of its reply in order.
+//! The `retrieval` evaluator: a contestant's declared calls, and the paths of their replies in order.
 
 use anyhow::Result;
 use futures::FutureExt;
@@ -7,8 +7,11 @@ use serde_json::Value;
 
 use super::echo::without_echoes;
 use super::finder::{unescaped, without_colours};
+use super::fusion::{self, CallResult};
+use super::identifiers::Identifiers;
 use super::{Ending, Evaluator, Kind, Sighting, Task, Transcript};
-use crate::config::{Abilities, Arguments, Retrieve};
+use crate::config::placeholders::{OF_THE_REPORT, names_in};
+use crate::config::{Abilities, Arguments, Retrieve, SearchCall};
 use crate::contestant::{Server, Toolbox};
 use crate::record::{Answer, Cause};
 use crate::support::text;
@@ -53,59 +56,73 @@ async fn search(
     toolbox: &mut Toolbox,
     transcript: &mut Transcript<'_>,
 ) -> Result<Ending> {
-    let Some(retrieve) = task.retrieve else {
+    let calls = task.retrieve.map(Retrieve::calls).unwrap_or_default();
+    if calls.is_empty() {
         return Ok(Err(Cause::NoTools));
-    };
+    }
     if toolbox.own.name.is_none() && toolbox.own.tools.is_empty() {
         return Ok(Err(Cause::NoTools));
     }
-    let arguments = search_arguments(retrieve, &toolbox.own, task.report);
-    let queries = queries_in(retrieve, &arguments);
 
-    let step = transcript
-        .call(toolbox, &retrieve.tool, Ok(arguments), |reply| {
-            Retrieval.cut(reply)
-        })
-        .await?;
-    if step.server_died {
-        return Ok(Err(Cause::ServerDied));
+    let mut results = Vec::new();
+    for call in calls {
+        let arguments = search_arguments(call, &toolbox.own, task.report);
+        let queries = queries_in(call, &arguments);
+        let step = transcript
+            .call(toolbox, &call.tool, Ok(arguments), |reply| {
+                Retrieval.cut(reply)
+            })
+            .await?;
+        if step.server_died {
+            return Ok(Err(Cause::ServerDied));
+        }
+        if !step.is_error {
+            results.push(CallResult {
+                files: files_in(&step.reply, call, &queries, task)?,
+                is_ranked: call.is_ranked(),
+            });
+        }
     }
-    if step.is_error {
+    if results.is_empty() {
         return Ok(Err(Cause::AllCallsFailed));
     }
-    let ranked = match &retrieve.pattern {
-        Some(pattern) => matches_of(
-            pattern,
-            &without_echoes(without_colours(&step.reply), &queries),
-        )?,
-        None => without_echoes(unescaped(&step.reply), &queries),
-    };
-    let files = task
-        .finder
-        .find(&ranked, task.workspace)
-        .into_iter()
-        .map(String::from)
-        .collect();
     Ok(Ok(Answer {
-        files,
+        files: fusion::merge(&results),
         ..Answer::default()
     }))
 }
 
-pub fn search_arguments(retrieve: &Retrieve, server: &Server, report: &str) -> Arguments {
-    let limit = retrieve.max_query_chars.unwrap_or(usize::MAX);
+fn files_in(
+    reply: &str,
+    call: &SearchCall,
+    queries: &[String],
+    task: &Task<'_>,
+) -> Result<Vec<String>> {
+    let ranked = match &call.pattern {
+        Some(pattern) => matches_of(pattern, &without_echoes(without_colours(reply), queries))?,
+        None => without_echoes(unescaped(reply), queries),
+    };
+    let files = task.finder.find(&ranked, task.workspace);
+    Ok(files.into_iter().map(String::from).collect())
+}
+
+pub fn search_arguments(call: &SearchCall, server: &Server, report: &str) -> Arguments {
+    let limit = call.max_query_chars.unwrap_or(usize::MAX);
+    let identifiers = Identifiers::of(report);
     let mut variables = server.variables.clone();
     variables.set("issue", text::head(report, limit));
     variables.set("title", text::head(text::first_line(report), limit));
-    variables.fill_arguments(&retrieve.arguments)
+    variables.set_unless_captured("identifiers", identifiers.as_words(limit));
+    variables.set_unless_captured("identifiers_regex", identifiers.as_regex(limit));
+    variables.fill_arguments(&call.arguments)
 }
 
 /// The text of the arguments that carry the report.
-fn queries_in(retrieve: &Retrieve, arguments: &Arguments) -> Vec<String> {
+fn queries_in(call: &SearchCall, arguments: &Arguments) -> Vec<String> {
     let mut queries = Vec::new();
-    for (name, template) in &retrieve.arguments {
+    for (name, template) in &call.arguments {
         let template = template.to_string();
-        if template.contains("{issue}") || template.contains("{title}") {
+        if names_in(&template).any(|name| OF_THE_REPORT.contains(&name)) {
             queries.push(unescaped(
                 &Value::from([arguments[name].clone()]).to_string(),
             ));

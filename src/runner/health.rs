@@ -51,14 +51,14 @@ pub async fn failure_in_calls(
         CallsRuling::Failed(cause) => return Some(cause),
         CallsRuling::InDoubt { otherwise } => otherwise,
     };
-    let Some(retrieve) = retrieve else {
+    let Some(search) = retrieve.and_then(|retrieve| retrieve.calls().first()) else {
         return otherwise;
     };
     let server = match companion {
         Some(at) => &mut toolbox.companions[at].server,
         None => &mut toolbox.own,
     };
-    let arguments = search_arguments(retrieve, server, report);
-    let reply = server.call(&retrieve.tool, arguments).await;
+    let arguments = search_arguments(search, server, report);
+    let reply = server.call(&search.tool, arguments).await;
     reply.is_error.then_some(Cause::AllCallsFailed)
 }

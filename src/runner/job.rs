@@ -132,13 +132,6 @@ pub(super) async fn new_folder(
     if row.files.len() >= MIN_FILES_FOR_A_TURN {
         _turn = Some(arena.turns.acquire().await);
     }
-    let snapshot = arena
-        .plan
-        .round
-        .can_search_with(contestant)
-        .then_some(row.folder.path.as_path());
-    arena
-        .work_area
-        .cell_folder(&row.folder_name(), snapshot)
-        .await
+    let with_files = arena.plan.round.can_search_with(contestant);
+    row.cell_folder(&arena.work_area, with_files).await
 }

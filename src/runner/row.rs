@@ -1,10 +1,11 @@
 //! Prepares a row: its snapshot, its graph and its gold.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::contestant::WorkArea;
+use crate::contestant::{CellFolder, WorkArea};
 use crate::dataset::patch;
 use crate::evaluator::PathFinder;
 use crate::graph::mentions::Directory;
@@ -121,8 +122,20 @@ impl PreparedRow {
         })
     }
 
+    /// A cell's folder, with its own copy of the snapshot or an empty one.
+    pub async fn cell_folder(
+        &self,
+        work_area: &Arc<WorkArea>,
+        with_files: bool,
+    ) -> Result<CellFolder> {
+        let snapshot = with_files.then_some(self.folder.path.as_path());
+        let mut folder = work_area.cell_folder(&self.folder_name(), snapshot).await?;
+        folder.base_sha = self.record.commit.clone();
+        Ok(folder)
+    }
+
     /// The name of a server's copy of the snapshot.
-    pub fn folder_name(&self) -> String {
+    fn folder_name(&self) -> String {
         format!(
             "{}-{}",
             text::slug(paths::file_name(&self.record.repo)),

@@ -18,6 +18,7 @@ mod money;
 mod native_apis;
 mod native_presets;
 mod onboarding;
+mod one_call;
 mod prices;
 mod providers;
 mod reports;

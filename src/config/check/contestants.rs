@@ -8,6 +8,8 @@ use crate::config::{Contestant, Round, placeholders};
 use crate::record::ScoringVersion;
 use crate::support::text;
 
+const MAX_SEARCH_CALLS: usize = 16;
+
 impl Checker<'_> {
     pub(super) fn contestants(&mut self, round: &Round) {
         let manifest = &round.manifest;
@@ -139,26 +141,29 @@ impl Checker<'_> {
     }
 
     fn retrieve(&mut self, table: &str, contestant: &Contestant) {
-        let Some(retrieve) = &contestant.retrieve else {
-            if self.abilities.needs_retrieve {
-                let example =
-                    r#"retrieve = { tool = "search", arguments = { query = "{issue}" } }"#;
-                self.fault(table, &format!("the retrieval evaluator needs `{example}`"));
-            }
-            return;
-        };
-        if self.abilities.needs_retrieve
-            && let Some(tools) = &contestant.tools
-            && !tools.contains(&retrieve.tool)
-        {
-            let message = format!("`{}` is not among this contestant's `tools`", retrieve.tool);
-            self.fault(&format!("{table}.retrieve"), &message);
+        let key = format!("{table}.retrieve");
+        let calls = contestant.search_calls();
+        if calls.is_empty() && self.abilities.needs_retrieve && !contestant.needs_model {
+            let example = r#"retrieve = { tool = "search", arguments = { query = "{issue}" } }"#;
+            self.fault(table, &format!("the retrieval evaluator needs `{example}`"));
         }
-        if let Some(pattern) = &retrieve.pattern
-            && let Err(error) = regex::Regex::new(pattern)
-        {
-            let message = format!("`pattern` is no regular expression: {error}");
-            self.fault(&format!("{table}.retrieve.pattern"), &message);
+        if calls.len() > MAX_SEARCH_CALLS {
+            self.fault(&key, &format!("give at most {MAX_SEARCH_CALLS} calls"));
+        }
+        for call in calls {
+            if self.abilities.needs_retrieve
+                && let Some(tools) = &contestant.tools
+                && !tools.contains(&call.tool)
+            {
+                let message = format!("`{}` is not among this contestant's `tools`", call.tool);
+                self.fault(&key, &message);
+            }
+            if let Some(pattern) = &call.pattern
+                && let Err(error) = regex::Regex::new(pattern)
+            {
+                let message = format!("`pattern` is no regular expression: {error}");
+                self.fault(&format!("{key}.pattern"), &message);
+            }
         }
     }
 
@@ -175,9 +180,9 @@ impl Checker<'_> {
             known.extend(call.capture.keys().map(String::as_str));
         }
         self.placeholders_in(table, "bind", json!(contestant.bind), &known);
-        known.extend(["issue", "title"]);
-        if let Some(retrieve) = &contestant.retrieve {
-            self.placeholders_in(table, "retrieve", json!(retrieve.arguments), &known);
+        known.extend(placeholders::OF_THE_REPORT);
+        for call in contestant.search_calls() {
+            self.placeholders_in(table, "retrieve", json!(call.arguments), &known);
         }
     }
 

@@ -56,8 +56,8 @@ impl Named {
         let setup = contestant.setup.iter();
         let mut calls: Vec<_> = setup.map(|call| ("setup", &call.arguments)).collect();
         calls.push(("bind", &contestant.bind));
-        if let Some(retrieve) = &contestant.retrieve {
-            calls.push(("retrieve", &retrieve.arguments));
+        for call in contestant.search_calls() {
+            calls.push(("retrieve", &call.arguments));
         }
         for (key, arguments) in calls {
             named.add_strings(key, &json!(variables.fill_arguments(arguments)));
