@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Mode;
-use crate::config::{DecisionRules, EvaluatorKind, Manifest};
+use crate::config::{DecisionRules, EvaluatorKind, Manifest, Retrieve};
 use crate::evaluator;
 use crate::record::{Cell, Metric, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};
-use crate::verdict::{CostBasis, Terms};
+use crate::verdict::{CostBasis, Misfit, Terms};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
@@ -50,9 +50,25 @@ pub struct Entrant {
     pub flavour_of: Option<String>,
     pub predictions: Option<IgnoredAny>,
     tools: Option<Vec<IgnoredAny>>,
+    #[serde(default)]
+    needs_model: bool,
+    retrieve: Option<Retrieve>,
 }
 
 impl Entrant {
+    fn declared_misfit(&self) -> Option<Misfit> {
+        if self.predictions.is_some() {
+            return None;
+        }
+        if self.needs_model {
+            return Some(Misfit::NeedsModel);
+        }
+        if !self.retrieve.as_ref()?.is_ranked() {
+            return Some(Misfit::Unranked);
+        }
+        None
+    }
+
     pub fn offers_no_tools(&self) -> bool {
         self.predictions.is_none() && self.tools.as_ref().is_some_and(Vec::is_empty)
     }
@@ -181,6 +197,7 @@ impl Settings {
             objective: &self.objective,
             cost_basis: CostBasis::at(self.evaluator.price),
             controls: self.controls(),
+            declared_misfits: self.declared_misfits(),
             seed: self.seed,
             may_decide: mode.may_decide(),
             is_probe: mode == Mode::StabilityProbe,
@@ -201,6 +218,19 @@ impl Settings {
             }
         }
         controls
+    }
+
+    fn declared_misfits(&self) -> BTreeMap<usize, Misfit> {
+        let mut misfits = BTreeMap::new();
+        if !evaluator::abilities(self.evaluator.kind).needs_retrieve {
+            return misfits;
+        }
+        for (at, entrant) in self.entrants().enumerate() {
+            if let Some(misfit) = entrant.declared_misfit() {
+                misfits.insert(at, misfit);
+            }
+        }
+        misfits
     }
 
     /// Prices and scores the cells of one row.

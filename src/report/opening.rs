@@ -4,7 +4,9 @@ use super::summary;
 use crate::bundle::Bundle;
 use crate::support::table::grouped;
 use crate::support::text::count;
-use crate::verdict::{Accuracy, AccuracyFinding, Comparison, Cost, CostFinding, Decision};
+use crate::verdict::{
+    Accuracy, AccuracyFinding, Comparison, Cost, CostFinding, Decision, GateKind,
+};
 
 /// None under scoring version 1, which has no findings to tell of.
 pub fn of(bundle: &Bundle) -> Option<String> {
@@ -23,7 +25,7 @@ pub fn of(bundle: &Bundle) -> Option<String> {
         }
         let accuracy = comparison.accuracy.as_ref()?;
         sentences.push(result(comparison, accuracy));
-        doubts.extend(doubt(comparison, accuracy));
+        doubts.extend(misfit(bundle, comparison).or_else(|| doubt(comparison, accuracy)));
     }
     if let Some(memory) = memory
         && memory.remembered > 0
@@ -72,6 +74,11 @@ fn result(comparison: &Comparison, accuracy: &Accuracy) -> String {
         reason,
         ..
     } = comparison;
+    if let [gate] = comparison.failed_gates.as_slice()
+        && gate.gate == GateKind::OneCall
+    {
+        return reason.clone();
+    }
     if !comparison.failed_gates.is_empty() {
         return format!("{challenger} can't be promoted, since {reason}");
     }
@@ -127,6 +134,21 @@ fn spent(cost: &Cost) -> Option<String> {
         CostFinding::Same => format!("{times}, which is about the same"),
         CostFinding::Unsettled => format!("{times}, a gap that may be chance"),
     })
+}
+
+/// More rows would settle nothing about a challenger that one call can't judge.
+fn misfit(bundle: &Bundle, comparison: &Comparison) -> Option<String> {
+    if comparison.decision != Decision::Review || !comparison.failed_gates.is_empty() {
+        return None;
+    }
+    let challenger = &comparison.challenger;
+    Some(
+        bundle
+            .findings
+            .misfits
+            .get(challenger)?
+            .describe(challenger),
+    )
 }
 
 /// What the rows leave open, where that stands in the way of a decision.

@@ -136,6 +136,7 @@ pub enum GateKind {
     CostRatio,
     NoObjective,
     NoReplies,
+    OneCall,
     RowSelection,
     RowsLeftOut,
 }

@@ -5,6 +5,7 @@
 mod comparison;
 mod groups;
 mod memory;
+mod misfit;
 mod ranking;
 mod rows;
 mod stability;
@@ -16,10 +17,11 @@ mod v2;
 use std::collections::BTreeMap;
 
 pub use comparison::{
-    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision,
+    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision, GateKind,
 };
 pub use groups::{Group, Groups};
 pub use memory::{Memory, is_found};
+pub use misfit::Misfit;
 pub use ranking::Rank;
 pub use rows::RowResult;
 pub use stability::Stability;
@@ -91,6 +93,8 @@ pub struct Terms<'a> {
     pub cost_basis: CostBasis,
     /// The contestants that are the model with no tools.
     pub controls: Vec<usize>,
+    /// By position: the contestants whose settings say that this round's one call can't judge them.
+    pub declared_misfits: BTreeMap<usize, Misfit>,
     pub seed: u64,
     pub may_decide: bool,
     pub is_probe: bool,
@@ -105,6 +109,8 @@ pub struct Findings {
     pub groups: Groups,
     pub rows: Vec<RowResult>,
     pub memory: Option<Memory>,
+    /// By contestant.
+    pub misfits: BTreeMap<String, Misfit>,
     pub stability: Option<BTreeMap<String, Stability>>,
 }
 
@@ -122,7 +128,14 @@ impl Findings {
             (name.clone(), Stability::of(&cells))
         };
         let probes = grid.contestants.iter().enumerate().map(probe);
+        let mut misfits = BTreeMap::new();
+        for (at, name) in grid.contestants.iter().enumerate() {
+            if let Some(misfit) = Misfit::of(grid, at, terms) {
+                misfits.insert(name.clone(), misfit);
+            }
+        }
         Findings {
+            misfits,
             comparisons: (1..standings.len()).map(compare).collect(),
             rankings: ranking::rankings(&standings, score::metrics(terms.version)),
             groups: Groups::of(grid),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{World, fake_server};
+use crate::support::{World, fake, fake_server};
 
 /// A fake server that answers with its query, and is asked `retrieve`.
 fn asked(settings: &[&str], retrieve: &str) -> String {
@@ -64,4 +64,58 @@ fn a_call_gets_the_reports_identifiers_and_the_rows_commit() {
     );
     assert!(world.text_under("evidence").contains(&query));
     assert!(world.path(format!("log-{}", world.base)).exists());
+}
+
+fn failed_gate(report: &Value) -> &Value {
+    &report["comparisons"]["b"]["failed_gates"][0]
+}
+
+#[test]
+fn a_server_that_one_call_cannot_judge_is_not_rejected() {
+    let world = World::new();
+    let plain = fake("tag=b");
+    let needs_model = format!("{plain}needs_model = true");
+    let unranked = plain.replace(" } }", " }, ranked = false }");
+    let without_a_call = format!("command = {}\nneeds_model = true", json!([fake_server()]));
+    for (challenger, answer, sign) in [
+        (&needs_model, "README.md", "needs a model"),
+        (&without_a_call, "README.md", "needs a model"),
+        (&unranked, "README.md", "doesn't rank"),
+        (&plain, "nothing", "found no file"),
+        (&plain, "README.md lib/x.rb", "lists its matches in alpha"),
+    ] {
+        world.rows(&[&*format!("b:{answer}"); 8]);
+        let report = world.round("", &fake("tag=a"), challenger).play();
+        assert_eq!(report["decision"], "REVIEW", "{sign}");
+        assert_eq!(failed_gate(&report)["gate"], "one_call");
+        let verdict = report["verdict"].as_str().unwrap();
+        assert!(verdict.contains(&format!("b {sign}")), "{verdict}");
+        assert!(verdict.contains("one call can't judge it"), "{verdict}");
+    }
+    world.run("validate-bundle bundles").exits(0);
+
+    assert_eq!(
+        world.plain_round("scoring = 1").play()["decision"],
+        "REJECT"
+    );
+    world.rows(&["b:src/far.py README.md"; 8]);
+    assert_eq!(world.plain_round("").play()["decision"], "REJECT");
+}
+
+#[test]
+fn such_a_server_can_win_but_is_not_beaten() {
+    let world = World::new();
+    world.rows(&["a:README.md"; 8]);
+    let needing_a_model = |tag: &str| fake(tag) + "needs_model = true";
+    let won = world
+        .round("", &fake("tag=a"), &needing_a_model("tag=b"))
+        .play();
+    assert_eq!(won["decision"], "PROMOTE_CHALLENGER");
+
+    let lost = world
+        .round("", &needing_a_model("tag=a"), &fake("tag=b"))
+        .play();
+    assert_eq!(lost["decision"], "REVIEW");
+    assert_eq!(lost["recommendation"], "a");
+    assert_eq!(failed_gate(&lost)["contestant"], "a");
 }

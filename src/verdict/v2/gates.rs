@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::paired::PairedRows;
 use crate::record::{Cause, Keep, Outcome};
-use crate::verdict::comparison::{Gate, GateKind};
-use crate::verdict::{Grid, TIE, Terms};
+use crate::verdict::comparison::{Decision, Gate, GateKind};
+use crate::verdict::{Grid, Misfit, TIE, Terms};
 
 /// `grid` holds only the rows that this challenger's verdict stands on, of the round's `all_rows`.
 pub fn failed(
@@ -62,7 +62,29 @@ pub fn failed(
             "no row has any of the objective's metrics".into(),
         );
     }
+    gates.extend(unjudged_loser(grid, at, paired.decision(), terms));
     gates
+}
+
+/// One call understates some servers. Such a server's win stands, but its loss decides nothing.
+fn unjudged_loser(
+    grid: Grid<'_>,
+    at: usize,
+    decision: Decision,
+    terms: &Terms<'_>,
+) -> Option<Gate> {
+    let (loser, misfit) = match decision {
+        Decision::Reject => (at, Misfit::of(grid, at, terms)?),
+        // An incumbent that merely finds nothing may be broken, and its repair must be able to win.
+        Decision::PromoteChallenger => (0, *terms.declared_misfits.get(&0)?),
+        Decision::Review | Decision::Withheld => return None,
+    };
+    let name = &grid.contestants[loser];
+    Some(Gate {
+        gate: GateKind::OneCall,
+        contestant: name.clone(),
+        reason: misfit.describe(name),
+    })
 }
 
 /// The contestant's name, if the model refused the very first request of all its cells.

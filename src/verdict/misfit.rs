@@ -1,0 +1,71 @@
+//! Servers that one search call can't judge. Their scores in a round without a model say little of them.
+
+use super::{Grid, Terms};
+use crate::record::{Cell, Outcome};
+
+/// Fewer neighbouring pairs than this could be in order by chance.
+const MIN_ORDERED_PAIRS: usize = 6;
+
+/// Why one call can't judge a server.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Misfit {
+    NeedsModel,
+    Unranked,
+    FoundNothing,
+    Alphabetical,
+}
+
+impl Misfit {
+    /// What its settings say, or else what its answers show.
+    pub fn of(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Option<Misfit> {
+        if let Some(declared) = terms.declared_misfits.get(&at) {
+            return Some(*declared);
+        }
+        let cells = grid.by_row(at).flatten();
+        let answers: Vec<&[String]> = cells
+            .filter(|cell| is_answer_of_one_call(cell))
+            .map(|cell| cell.placed.files.as_slice())
+            .collect();
+        Misfit::shown_by(&answers)
+    }
+
+    fn shown_by(answers: &[&[String]]) -> Option<Misfit> {
+        if !answers.is_empty() && answers.iter().all(|files| files.is_empty()) {
+            return Some(Misfit::FoundNothing);
+        }
+        let pairs: usize = answers
+            .iter()
+            .map(|files| files.len().saturating_sub(1))
+            .sum();
+        if pairs >= MIN_ORDERED_PAIRS && answers.iter().all(|files| is_alphabetical(files)) {
+            return Some(Misfit::Alphabetical);
+        }
+        None
+    }
+
+    pub fn is_declared(self) -> bool {
+        matches!(self, Misfit::NeedsModel | Misfit::Unranked)
+    }
+
+    pub fn describe(self, name: &str) -> String {
+        let sign = match self {
+            Misfit::NeedsModel => "needs a model to drive it",
+            Misfit::Unranked => "doesn't rank its matches",
+            Misfit::FoundNothing => "found no file on any row",
+            Misfit::Alphabetical => "lists its matches in alphabetical order",
+        };
+        format!("{name} {sign}, so one call can't judge it")
+    }
+}
+
+fn is_answer_of_one_call(cell: &Cell) -> bool {
+    let is_imported = cell.gold_seen.is_none();
+    cell.outcome == Outcome::Answered && !cell.has_model && !is_imported
+}
+
+/// As a whole, whatever the case, or folder by folder.
+fn is_alphabetical(files: &[String]) -> bool {
+    files.is_sorted()
+        || files.is_sorted_by_key(|file| file.to_lowercase())
+        || files.is_sorted_by_key(std::path::Path::new)
+}
