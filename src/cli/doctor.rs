@@ -146,7 +146,8 @@ fn check_repositories(round: &Round, rows: &[Row], checks: &mut Checks) {
             "every row's commit is on this machine",
         );
     }
-    check_git(to_fetch > 0, checks);
+    let has_history = !round.manifest.repos.history.is_none();
+    check_git(to_fetch > 0 || has_history, checks);
 }
 
 fn check_sandbox(round: &Round, rows: &[Row], checks: &mut Checks) {
@@ -174,7 +175,8 @@ fn check_git(is_needed: bool, checks: &mut Checks) {
         let version = String::from_utf8_lossy(&output.stdout);
         checks.note("git", Status::Passed, version);
     } else {
-        let detail = "`git` is not on PATH; install it to fetch repositories";
+        let detail =
+            "`git` is not on PATH; install it to fetch repositories, or to copy their history";
         checks.note("git", severity(is_needed), detail);
     }
 }

@@ -43,7 +43,7 @@ impl Stage {
             .into_iter()
             .next()
             .context("there is no embedded row")?;
-        let row = PreparedRow::of(&row, &Repositories::default(), &work_area, false).await?;
+        let row = PreparedRow::of(&row, &Repositories::embedded(round), &work_area, false).await?;
         let folder = row.cell_folder(&work_area, true).await?;
         Ok(Stage {
             row,

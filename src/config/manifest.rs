@@ -149,6 +149,25 @@ pub struct Repos {
     pub url: String,
     /// Local clones, bare or not, by `owner/name` in any letter case.
     pub mirrors: BTreeMap<String, PathBuf>,
+    #[serde(skip_serializing_if = "History::is_none")]
+    pub history: History,
+}
+
+/// How much of a repository's history a snapshot has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum History {
+    /// Only its files.
+    #[default]
+    None,
+    /// A `.git` with `base_sha` and its ancestors, and no other object or ref.
+    Past,
+}
+
+impl History {
+    pub fn is_none(&self) -> bool {
+        *self == History::None
+    }
 }
 
 impl Default for Repos {
@@ -156,6 +175,7 @@ impl Default for Repos {
         Repos {
             url: "https://github.com/{owner}/{name}.git".into(),
             mirrors: BTreeMap::new(),
+            history: History::None,
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::support::{digest, files, note, secrets, text};
 fn cost_plan(plan: &Plan, mode: Mode) -> Value {
     let manifest = &plan.round.manifest;
     let limits = &manifest.limits;
-    json!({
+    let mut terms = json!({
         "mode": mode,
         "rows": plan.rows.len(),
         "rows_sha256": plan.dataset.digest,
@@ -27,7 +27,11 @@ fn cost_plan(plan: &Plan, mode: Mode) -> Value {
         "models": plan.models().into_iter().map(model_terms).collect::<Value>(),
         "timeouts_s": [limits.tool_timeout_s, limits.start_timeout_s, limits.setup_timeout_s],
         "max_usd": manifest.budget.max_usd,
-    })
+    });
+    if !manifest.repos.history.is_none() {
+        terms["history"] = json!(manifest.repos.history);
+    }
+    terms
 }
 
 fn contestant_terms(contestant: &Contestant) -> Value {

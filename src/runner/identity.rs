@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::Plan;
 use super::shard::Shard;
 use crate::bundle::{Approval, Mode, Provenance};
-use crate::config::StableSettings;
+use crate::config::{History, StableSettings};
 use crate::record::{SandboxKind, ScoringVersion};
 use crate::support::{digest, files};
 
@@ -54,6 +54,8 @@ pub struct Fingerprint {
     contestants: String,
     dataset: String,
     decision: String,
+    #[serde(default, skip_serializing_if = "History::is_none")]
+    history: History,
     model: String,
     prompt: String,
     /// By contestant.
@@ -143,6 +145,7 @@ impl Fingerprint {
                 manifest.decision.stable_json(),
                 plan.round.scoring(),
             )),
+            history: manifest.repos.history,
             model: digest::of_value(&settings),
             prompt: digest::of_value(&(plan.prompt_digest(), prompts)),
             servers,
@@ -192,6 +195,9 @@ impl Fingerprint {
             &self.time_limits,
             Some(&other.time_limits),
         );
+        if self.history != other.history {
+            changes.push("the snapshots' history".into());
+        }
         changes
     }
 }

@@ -1,28 +1,30 @@
-//! A repository's files at one commit, with nothing of its history or future.
+//! A repository's files at one commit, with nothing of its future.
 //!
-//! A snapshot is a plain folder without `.git`, written from git objects. Servers never see it: each cell
-//! gets its own copy.
+//! A snapshot is a plain folder, written from git objects. It has a `.git` only if the round asks for the
+//! commit's past. Servers never see it: each cell gets its own copy.
 
 mod export;
 mod objects;
+mod past;
 mod refusal;
 mod remote;
 mod shelf;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use git2::{Oid, Repository};
 
-use crate::config::Round;
+use crate::config::{History, Round};
 use crate::demo;
 use crate::hub::{self, Hub};
 use crate::record::Row;
 use crate::support::error::{Exit, bad_input};
 use crate::support::row_fault::{MayBeTheRow, Unavailable};
 use crate::support::{self, blocking, files, paths};
+use past::{Gaps, Store};
 use remote::CachedClone;
 
 /// Where a snapshot's files are, for as long as this is kept.
@@ -58,6 +60,9 @@ pub struct Repositories {
     url: String,
     mirrors: BTreeMap<String, PathBuf>,
     hub: Option<Hub>,
+    history: History,
+    /// The repositories whose gaps in history the user has been told of.
+    warned_of: Arc<Mutex<BTreeSet<String>>>,
     last_opened: Arc<Mutex<Option<(PathBuf, Repository)>>>,
 }
 
@@ -88,8 +93,18 @@ impl Repositories {
             url,
             mirrors,
             hub: Hub::of(&round.manifest.dataset),
+            history: repos.history,
+            warned_of: Arc::default(),
             last_opened: Arc::default(),
         })
+    }
+
+    /// Only the embedded repositories, with as much history as the round's own have.
+    pub fn embedded(round: &Round) -> Self {
+        Repositories {
+            history: round.manifest.repos.history,
+            ..Repositories::default()
+        }
     }
 
     fn mirror_of(&self, row: &Row) -> Option<&PathBuf> {
@@ -120,7 +135,7 @@ impl Repositories {
         if hub::is_offline()
             && let Some(archive) = hub.cached_archive(&row.repo)
         {
-            let archived = snapshot_from_archive(archive, row, root).await;
+            let archived = self.snapshot_from_archive(archive, row, root).await;
             if !archived.as_ref().is_err_and(may_be_gone) {
                 return archived;
             }
@@ -133,7 +148,7 @@ impl Repositories {
         let Some(archive) = hub.repository_archive(&row.repo).await? else {
             return Err(refusal);
         };
-        match snapshot_from_archive(archive, row, root).await {
+        match self.snapshot_from_archive(archive, row, root).await {
             // An archive without the commit doesn't say why git was refused.
             Err(error) if error.is::<Unavailable>() => Err(refusal),
             other => other,
@@ -153,7 +168,8 @@ impl Repositories {
             return self.take_from_mirror(mirror, row, root);
         }
         if let Some(embedded) = demo::repository(row)? {
-            return export_whole(&embedded, row, root);
+            let snapshot = export::export(&embedded, &row.base_sha, root)?;
+            return self.with_history(snapshot, &embedded, Store::Memory, row);
         }
         self.take_from_remote(row, root)
     }
@@ -165,7 +181,7 @@ impl Repositories {
             Some((path, repository)) if path == mirror => repository,
             _ => Repository::open(mirror)?,
         };
-        let snapshot = export_whole(&repository, row, root);
+        let snapshot = self.export_whole(&repository, row, root);
         *support::locked(&self.last_opened) = Some((mirror.to_path_buf(), repository));
         snapshot
     }
@@ -176,13 +192,14 @@ impl Repositories {
             .split_once('/')
             .context("a repository is named owner/name")?;
         let url = self.url.replace("{owner}", owner).replace("{name}", name);
-        let clone = CachedClone::of(&row.repo, url);
+        let clone = CachedClone::of(&row.repo, url, self.history);
         let _lock = clone.lock()?;
 
         if clone.has_fetched(&row.base_sha) {
-            let cached = clone
-                .open()
-                .and_then(|repository| export::export(&repository, &row.base_sha, root));
+            let cached = clone.open().and_then(|repository| {
+                let snapshot = export::export(&repository, &row.base_sha, root)?;
+                self.with_history(snapshot, &repository, Store::Disk, row)
+            });
             match cached {
                 Ok(snapshot) if snapshot.missing.is_empty() => return Ok(snapshot),
                 Err(error) if error.is::<std::io::Error>() => return Err(error),
@@ -198,13 +215,87 @@ impl Repositories {
         }
 
         let had_objects = clone.folder.exists();
-        let snapshot = fetch_and_export(&clone, row, root);
+        let snapshot = self.fetch_and_export(&clone, row, root);
         // Damage to another commit's objects can spoil this fetch too, since git builds on what it has.
         if snapshot.is_err() && had_objects && clone.is_damaged() {
             files::remove_tree(&clone.folder);
-            return fetch_and_export(&clone, row, root);
+            return self.fetch_and_export(&clone, row, root);
         }
         snapshot
+    }
+
+    async fn snapshot_from_archive(
+        &self,
+        archive: PathBuf,
+        row: &Row,
+        root: &Path,
+    ) -> Result<Snapshot> {
+        let repositories = self.clone();
+        let row = row.clone();
+        let root = root.to_path_buf();
+        let taken = blocking(move || repositories.take_from_archive(&archive, &row, &root)).await;
+        taken.map_err(with_exit_code)
+    }
+
+    fn fetch_and_export(&self, clone: &CachedClone, row: &Row, root: &Path) -> Result<Snapshot> {
+        clone.fetch(&row.base_sha)?;
+        self.export_whole(&clone.open()?, row, root)
+    }
+
+    fn take_from_archive(&self, archive: &Path, row: &Row, root: &Path) -> Result<Snapshot> {
+        let unpack_and_export = || {
+            let folder = remote::unpack_archive(archive)?;
+            self.export_whole(&Repository::open(folder)?, row, root)
+        };
+        match unpack_and_export() {
+            Ok(snapshot) => return Ok(snapshot),
+            Err(error) if error.is::<std::io::Error>() => return Err(error),
+            Err(_) => {}
+        }
+        // What an earlier run unpacked may be damaged.
+        files::remove_tree(&remote::unpack_archive(archive)?);
+        unpack_and_export()
+    }
+
+    /// Exports the row's commit, unless a file that matters is missing from a partial clone.
+    fn export_whole(&self, repository: &Repository, row: &Row, root: &Path) -> Result<Snapshot> {
+        let snapshot = export::export(repository, &row.base_sha, root)?;
+        for path in &snapshot.missing {
+            if paths::is_source(path) || row.gold_files.contains(path) {
+                let reason = format!("the clone lacks the content of {path}");
+                return Err(Unavailable::new(reason, "use a full clone").into());
+            }
+        }
+        self.with_history(snapshot, repository, Store::Disk, row)
+    }
+
+    fn with_history(
+        &self,
+        snapshot: Snapshot,
+        repository: &Repository,
+        store: Store,
+        row: &Row,
+    ) -> Result<Snapshot> {
+        if self.history == History::Past {
+            let gaps = past::write(repository, store, &snapshot.commit, &snapshot.folder.path)?;
+            self.warn_of(&gaps, &row.repo);
+        }
+        Ok(snapshot)
+    }
+
+    fn warn_of(&self, gaps: &Gaps, repo: &str) {
+        let gap = if gaps.is_shallow {
+            "is shallow, so `git log` ends early"
+        } else if gaps.missing_objects > 0 {
+            "lacks some old files, so `git blame` and `git log -p` fail on those"
+        } else {
+            return;
+        };
+        if support::locked(&self.warned_of).insert(repo.to_lowercase()) {
+            support::note(format!(
+                "warning: the clone of {repo} {gap}; use a full clone"
+            ));
+        }
     }
 }
 
@@ -221,43 +312,4 @@ fn with_exit_code(error: anyhow::Error) -> anyhow::Error {
         return Exit::Incomplete.because(format!("{error:#}; clear the cache, and run again"));
     }
     error
-}
-
-async fn snapshot_from_archive(archive: PathBuf, row: &Row, root: &Path) -> Result<Snapshot> {
-    let row = row.clone();
-    let root = root.to_path_buf();
-    let taken = blocking(move || take_from_archive(&archive, &row, &root)).await;
-    taken.map_err(with_exit_code)
-}
-
-fn fetch_and_export(clone: &CachedClone, row: &Row, root: &Path) -> Result<Snapshot> {
-    clone.fetch(&row.base_sha)?;
-    export_whole(&clone.open()?, row, root)
-}
-
-fn take_from_archive(archive: &Path, row: &Row, root: &Path) -> Result<Snapshot> {
-    let unpack_and_export = || {
-        let folder = remote::unpack_archive(archive)?;
-        export_whole(&Repository::open(folder)?, row, root)
-    };
-    match unpack_and_export() {
-        Ok(snapshot) => return Ok(snapshot),
-        Err(error) if error.is::<std::io::Error>() => return Err(error),
-        Err(_) => {}
-    }
-    // What an earlier run unpacked may be damaged.
-    files::remove_tree(&remote::unpack_archive(archive)?);
-    unpack_and_export()
-}
-
-/// Exports the row's commit, unless a file that matters is missing from a partial clone.
-fn export_whole(repository: &Repository, row: &Row, root: &Path) -> Result<Snapshot> {
-    let snapshot = export::export(repository, &row.base_sha, root)?;
-    for path in &snapshot.missing {
-        if paths::is_source(path) || row.gold_files.contains(path) {
-            let reason = format!("the clone lacks the content of {path}");
-            return Err(Unavailable::new(reason, "use a full clone").into());
-        }
-    }
-    Ok(snapshot)
 }

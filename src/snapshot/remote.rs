@@ -8,22 +8,30 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::objects::require_spare_handles;
+use crate::config::History;
 use crate::support::{digest, files, secrets, text};
 
 pub struct CachedClone {
     url: String,
+    history: History,
     pub folder: PathBuf,
 }
 
 impl CachedClone {
-    pub fn of(repo: &str, url: String) -> Self {
+    pub fn of(repo: &str, url: String, history: History) -> Self {
+        // A fetch of one commit would cut the history of those that were fetched with theirs.
+        let suffix = match history {
+            History::None => "",
+            History::Past => "-past",
+        };
         let name = format!(
-            "{}-{}",
+            "{}-{}{suffix}",
             text::slug(&repo.to_lowercase()),
             digest::short(url.to_lowercase())
         );
         CachedClone {
             url,
+            history,
             folder: files::cache_dir().join("repos").join(name),
         }
     }
@@ -55,8 +63,13 @@ impl CachedClone {
         // A fetch that was killed leaves this behind, and our own lock says that none is running.
         let _ = std::fs::remove_file(self.folder.join("shallow.lock"));
         let mut refusal = String::new();
+        let depth = match self.history {
+            History::None => "--depth=1",
+            // The remote may itself be shallow.
+            History::Past => "--update-shallow",
+        };
         if sha.len() == 40 {
-            match self.git_fetch(&["--depth=1"], &format!("{sha}:refs/locarena/{sha}"))? {
+            match self.git_fetch(&[depth], &format!("{sha}:refs/locarena/{sha}"))? {
                 Ok(()) => return Ok(()),
                 Err(stderr) => refusal = stderr,
             }
@@ -69,6 +82,8 @@ impl CachedClone {
         {
             let deepen: &[&str] = if self.folder.join("shallow").exists() {
                 &["--unshallow"]
+            } else if self.history == History::Past {
+                &[depth]
             } else {
                 &[]
             };

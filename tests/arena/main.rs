@@ -9,6 +9,7 @@ mod companions;
 mod contestants;
 mod fetching;
 mod findings;
+mod history;
 mod inputs;
 mod layers;
 mod leaderboard;

@@ -47,6 +47,9 @@ pub fn of(bundle: &Bundle) -> Terms {
     terms.insert("rows".into(), json!(head(&rows, 12)));
     terms.insert("scoring".into(), json!(metadata.scoring_version));
     terms.insert("objective".into(), json!(bundle.settings().objective));
+    if let Some(history) = bundle.record.round.json["repos"].get("history") {
+        terms.insert("history".into(), history.clone());
+    }
     if metadata.model.is_none() {
         return terms;
     }
