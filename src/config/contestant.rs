@@ -15,7 +15,7 @@ pub type Arguments = Map<String, Value>;
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Contestant {
-    /// A preset. Any key beside it overrides; `env` is merged.
+    /// A preset, or the path of a TOML file with these keys. Any key beside it overrides; `env` is merged.
     #[serde(rename = "use")]
     pub preset: Option<String>,
     /// Default: the preset's name, else the role.

@@ -12,6 +12,7 @@ pub mod faults;
 mod manifest;
 pub mod placeholders;
 mod preset_api;
+mod preset_file;
 pub mod presets;
 mod prices;
 mod retrieve;
@@ -74,13 +75,13 @@ impl Round {
 
     pub fn from_source(source: TomlSource, abilities_of: AbilitiesOf) -> Result<Round> {
         let written: Manifest = source.parse()?;
-        let table = with_presets(&source)?;
-        let has_own_objective = table.contains_key("objective");
-        let mut manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
-        preset_api::settle(&mut manifest, &written);
         let folder = files::parent(&source.path)
             .canonicalize()
             .context("can't find the manifest's folder")?;
+        let table = with_presets(&source, &folder)?;
+        let has_own_objective = table.contains_key("objective");
+        let mut manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
+        preset_api::settle(&mut manifest, &written);
         let mut round = Round {
             abilities: abilities_of(manifest.evaluator.kind()),
             companions: BTreeMap::new(),
@@ -93,7 +94,7 @@ impl Round {
             round.set_scoring(scoring);
         }
         round.fill_defaults()?;
-        round.companions = companions(&round.manifest);
+        round.companions = companions(&round.manifest, &round.folder)?;
         secret_values::hide(&round);
         check::check(&round, abilities_of)?;
         Ok(round)
@@ -187,10 +188,7 @@ impl Round {
     }
 
     pub fn path(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("~"), dirs::home_dir()) {
-            (Ok(below_home), Some(home)) => home.join(below_home),
-            _ => self.folder.join(path),
-        }
+        path_from(&self.folder, path)
     }
 
     /// Keeps the named contestants. The first that remains is the incumbent.
@@ -220,28 +218,33 @@ impl Round {
     }
 }
 
+fn path_from(folder: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(below_home), Some(home)) => home.join(below_home),
+        _ => folder.join(path),
+    }
+}
+
 /// A name in `with` is a contestant's, or else a preset's. One that is neither is left for the checks to report.
-fn companions(manifest: &Manifest) -> BTreeMap<String, Contestant> {
-    let from_preset = |name: &str| {
-        let mut table = toml::Table::from_iter([("use".into(), name.into())]);
-        Presets::Servers.apply(&mut table).ok()?;
-        table.try_into().ok()
-    };
+fn companions(manifest: &Manifest, folder: &Path) -> Result<BTreeMap<String, Contestant>> {
     let mut companions = BTreeMap::new();
     for name in manifest
         .all_contestants()
         .flat_map(|contestant| &contestant.with)
     {
-        let entered = manifest.all_contestants().find(|other| other.name == *name);
-        if let Some(companion) = entered.cloned().or_else(|| from_preset(name)) {
-            companions.insert(name.clone(), companion);
+        if let Some(entered) = manifest.all_contestants().find(|other| other.name == *name) {
+            companions.insert(name.clone(), entered.clone());
+        } else if preset_file::is_path(name) || Presets::Servers.get(name).is_ok() {
+            let mut table = toml::Table::from_iter([("use".into(), name.as_str().into())]);
+            Presets::Servers.apply(&mut table, folder)?;
+            companions.insert(name.clone(), table.try_into()?);
         }
     }
-    companions
+    Ok(companions)
 }
 
 /// The manifest's table, with each `use` filled in.
-fn with_presets(source: &TomlSource) -> Result<toml::Table> {
+fn with_presets(source: &TomlSource, folder: &Path) -> Result<toml::Table> {
     let mut table: toml::Table = source.parse()?;
     for (key, value) in &mut table {
         let presets = match key.as_str() {
@@ -253,7 +256,7 @@ fn with_presets(source: &TomlSource) -> Result<toml::Table> {
             let Some(entry) = entry.as_table_mut() else {
                 return Ok(());
             };
-            presets.apply(entry).map_err(|error| {
+            presets.apply(entry, folder).map_err(|error| {
                 bad_input(source.complaint(&format!("{key}.use"), &error.to_string()))
             })
         };

@@ -1,14 +1,20 @@
-//! The presets of `configs/`, as embedded in the binary.
+//! What `use` names: a preset of `configs/`, as embedded in the binary, or a user's own file.
+
+use std::path::Path;
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use toml::Table;
 
-use crate::support::error::OrRefuse;
-use crate::support::text;
+use super::preset_file;
+use crate::support::error::{OrRefuse, require};
+use crate::support::{paths, text};
 
 static SERVERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/configs/servers");
 static EVALUATORS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/configs/evaluators");
+
+/// A file may `use` another, and so on.
+const MAX_CHAIN: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Presets {
@@ -45,9 +51,9 @@ impl Presets {
         Ok(toml::from_slice(file.contents())?)
     }
 
-    /// Fills in, under `table`, the preset that its `use` names.
-    pub fn apply(self, table: &mut Table) -> Result<()> {
-        self.apply_named(table)?;
+    /// Fills in, under `table`, the preset that its `use` names. A file's path starts from the manifest's `folder`.
+    pub fn apply(self, table: &mut Table, folder: &Path) -> Result<()> {
+        self.apply_named(table, folder, 0)?;
         if table.get("kind").and_then(toml::Value::as_str) == Some("agent") {
             fill_in(
                 table,
@@ -57,18 +63,35 @@ impl Presets {
         Ok(())
     }
 
-    fn apply_named(self, table: &mut Table) -> Result<()> {
-        let Some(name) = table.get("use").and_then(toml::Value::as_str) else {
+    fn apply_named(self, table: &mut Table, folder: &Path, depth: usize) -> Result<()> {
+        let Some(used) = table.get("use").and_then(toml::Value::as_str) else {
             return Ok(());
         };
-        let name = name.to_lowercase();
+        let (name, preset) = if preset_file::is_path(used) {
+            require!(
+                depth < MAX_CHAIN,
+                "{used} uses itself, or ends a chain of over {MAX_CHAIN} presets"
+            );
+            let mut preset = preset_file::read(self, used, folder)?;
+            let own_name = preset.get("name").and_then(toml::Value::as_str);
+            let name = own_name.unwrap_or(paths::stem(used)).to_string();
+            if self == Presets::Servers {
+                preset.insert("name".into(), name.clone().into());
+            }
+            self.apply_named(&mut preset, folder, depth + 1)?;
+            (name, preset)
+        } else {
+            let name = used.to_lowercase();
+            let preset = self.get(&name)?;
+            (name, preset)
+        };
         if self == Presets::Servers {
             if is_flavour(table, &name) {
                 table.entry("flavour_of").or_insert(name.clone().into());
             }
-            table.entry("name").or_insert(name.clone().into());
+            table.entry("name").or_insert(name.into());
         }
-        fill_in(table, self.get(&name)?);
+        fill_in(table, preset);
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Plan;
 use super::identity::STORED_VERSION;
 use crate::bundle::{Approval, Mode};
-use crate::config::{Contestant, Evaluator, StableSettings};
+use crate::config::{Contestant, Evaluator, Round, StableSettings};
 use crate::estimate::{Estimate, Status};
 use crate::record::Keep;
 use crate::support::error::{Exit, refuse};
@@ -18,12 +18,13 @@ use crate::support::{digest, files, note, secrets, text};
 fn cost_plan(plan: &Plan, mode: Mode) -> Value {
     let manifest = &plan.round.manifest;
     let limits = &manifest.limits;
+    let terms_of = |contestant| contestant_terms(&plan.round, contestant);
     let mut terms = json!({
         "mode": mode,
         "rows": plan.rows.len(),
         "rows_sha256": plan.dataset.digest,
         "attempts": manifest.attempts,
-        "contestants": plan.contestants.iter().map(contestant_terms).collect::<Value>(),
+        "contestants": plan.contestants.iter().map(terms_of).collect::<Value>(),
         "models": plan.models().into_iter().map(model_terms).collect::<Value>(),
         "timeouts_s": [limits.tool_timeout_s, limits.start_timeout_s, limits.setup_timeout_s],
         "max_usd": manifest.budget.max_usd,
@@ -34,8 +35,12 @@ fn cost_plan(plan: &Plan, mode: Mode) -> Value {
     terms
 }
 
-fn contestant_terms(contestant: &Contestant) -> Value {
-    json!({"name": contestant.name, "settings_sha256": contestant.stable_digest(&[])})
+fn contestant_terms(round: &Round, contestant: &Contestant) -> Value {
+    let mut settings = contestant.stable_digest(&[]);
+    for companion in round.companions_of(contestant) {
+        settings = digest::of(settings + &companion.stable_digest(&[]));
+    }
+    json!({"name": contestant.name, "settings_sha256": settings})
 }
 
 fn model_terms(model: &Evaluator) -> Value {

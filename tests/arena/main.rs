@@ -20,6 +20,7 @@ mod native_apis;
 mod native_presets;
 mod onboarding;
 mod one_call;
+mod presets;
 mod prices;
 mod providers;
 mod reports;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Checker;
 use crate::config::presets::Presets;
-use crate::config::{Contestant, Round, placeholders};
+use crate::config::{Contestant, Round, placeholders, preset_file};
 use crate::record::ScoringVersion;
 use crate::support::text;
 
@@ -90,6 +90,11 @@ impl Checker<'_> {
                 }
                 Some(_) if contestant.with[..at].contains(name) => {
                     format!("`{name}` is named twice")
+                }
+                Some(other) if preset_file::is_path(name) => {
+                    self.server(&key, other);
+                    self.placeholders(&key, other);
+                    continue;
                 }
                 Some(_) => continue,
             };

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::bundle::{Bundle, Freshness};
 use crate::config::{Contestant, Evaluator, StableSettings};
-use crate::support::digest;
 use crate::support::text::{head, pattern};
+use crate::support::{digest, paths};
 
 /// These change how a model is reached and paid, but not what it does. The prompt has a digest of its own.
 /// Every other key counts, so that a new one keeps runs apart until it is listed here.
@@ -117,7 +117,7 @@ impl Identity {
         let unnamed = if pattern!("^(incumbent|challenger|contestant-[0-9]+)$").is_match(name) {
             let digests = &bundle.metadata().provenance.contestant_sha256;
             digests.get(name).cloned()
-        } else if preset.eq_ignore_ascii_case(name) {
+        } else if paths::stem(preset).eq_ignore_ascii_case(name) {
             // A later build of a preset's server replaces an earlier one, but other settings don't.
             let known = Contestant::deserialize(settings).ok();
             known.map(|contestant| contestant.stable_digest(&["with"]))
