@@ -57,15 +57,18 @@ impl Checks {
         let tally = |status| self.0.iter().filter(|check| check.status == status).count();
         let passed = tally(Status::Passed);
         let failed = tally(Status::Failed);
+        let warnings = tally(Status::Warning);
         let skipped = tally(Status::Skipped);
 
         let lines: String = self.0.iter().map(Check::line).collect();
         let text = format!(
-            "{lines}\n{passed} passed, {failed} failed, {skipped} skipped and so unverified.\n"
+            "{lines}\n{passed} passed, {failed} failed, {}, {skipped} skipped and so unverified.\n",
+            count(warnings, "warning")
         );
         let json = json!({
             "passed": passed,
             "failed": failed,
+            "warnings": warnings,
             "skipped": skipped,
             "checks": self.0,
         });

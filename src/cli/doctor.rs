@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::checks::{Checks, Status};
 use super::trial::{self, Search};
-use super::{Output, agent_trial};
+use super::{Output, agent_trial, unset};
 use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
 use crate::contestant::{Sandbox, Tool};
@@ -198,6 +198,22 @@ fn answers(path: &Path, rows: &[Row]) -> Result<String> {
 }
 
 async fn check_server(round: &Round, key: &str, contestant: &Contestant, checks: &mut Checks) {
+    for fault in unset::in_settings(contestant) {
+        checks.note(
+            format!("{}: variables", contestant.name),
+            Status::Warning,
+            fault,
+        );
+    }
+    let is_one_call = round.abilities.needs_retrieve;
+    let is_unranked = contestant
+        .retrieve
+        .as_ref()
+        .is_some_and(|calls| !calls.is_ranked());
+    if is_one_call && (contestant.needs_model || is_unranked) {
+        let detail = "one call can't judge it; set [evaluator] to a model or an agent";
+        checks.note(format!("{}: fit", contestant.name), Status::Warning, detail);
+    }
     let name = format!("{}: start and setup", contestant.name);
     let trial = match trial::try_out(round, key, contestant).await {
         Ok(trial) => trial,
@@ -225,7 +241,10 @@ fn check_search(contestant: &Contestant, search: Search, checks: &mut Checks) {
     let Search { tool, files_named } = search;
     match files_named {
         Err(error) => {
-            let remedy = "Mend the tool and arguments of `retrieve`, or add a `setup` call";
+            let mut remedy = unset::in_complaint(contestant, &error.to_string()).join("\n");
+            if remedy.is_empty() {
+                remedy += "Fix the tool and arguments of `retrieve`, or add a `setup` call";
+            }
             let detail = format!("`{tool}` failed: {error}\n{remedy}");
             checks.note(name, severity(contestant.retrieve.is_some()), detail);
         }

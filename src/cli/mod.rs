@@ -19,6 +19,7 @@ mod rounds;
 mod self_test;
 mod stand_in;
 mod trial;
+mod unset;
 
 use std::io::Write;
 use std::path::Path;

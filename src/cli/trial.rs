@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::Semaphore;
 
-use super::guess;
+use super::{guess, unset};
 use crate::config::{Contestant, Retrieve, Round, SearchCall};
 use crate::contestant::{
     self, CellFolder, IndexSharing, Launch, Role, Sandbox, Server, Tool, Toolbox, WorkArea,
@@ -101,12 +101,15 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
     };
     let stderr = toolbox.stop().await;
     if let Err(fault) = started {
-        bail!(
-            "{}{}\nMend [{key}] in the manifest. A server gets no variable but those in \
-             `env` and `pass_env`, and starts in the checked-out repository.",
-            fault.detail,
-            contestant::last_lines(&stderr)
-        );
+        let complaint = fault.detail + &contestant::last_lines(&stderr);
+        let mut remedy = unset::in_complaint(contestant, &complaint).join("\n");
+        if remedy.is_empty() {
+            remedy = format!(
+                "Fix [{key}] in the manifest. A server gets no variable but those in \
+                 `env` and `pass_env`, and starts in the checked-out repository."
+            );
+        }
+        bail!("{complaint}\n{remedy}");
     }
     Ok(trial)
 }

@@ -1,12 +1,13 @@
 //! How a contestant is declared.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::placeholders::variables_in;
 use super::{Retrieve, SearchCall};
 
 pub type Arguments = Map<String, Value>;
@@ -31,7 +32,7 @@ pub struct Contestant {
     pub launchers: BTreeMap<String, Vec<String>>,
     /// A streamable HTTP endpoint. With `command`, `{port}` is filled for each cell.
     pub url: Option<String>,
-    /// HTTP headers, each naming the environment variable that holds its value.
+    /// HTTP headers, each naming the environment variable that holds its value; or text such as `Bearer {env:TOKEN}`.
     pub headers_env: BTreeMap<String, String>,
     /// A file of answers, in place of a server.
     pub predictions: Option<PathBuf>,
@@ -87,6 +88,29 @@ impl Contestant {
 
     pub fn search_calls(&self) -> &[SearchCall] {
         self.retrieve.as_ref().map_or(&[], Retrieve::calls)
+    }
+
+    /// The environment variables that its settings read, each as `{env:NAME}`.
+    pub fn variables_read(&self) -> BTreeSet<String> {
+        let settings = json!([
+            self.command,
+            self.args,
+            self.prepare,
+            self.url,
+            self.headers_env,
+            self.env,
+            self.setup,
+            self.bind,
+            self.retrieve,
+        ]);
+        let settings = settings.to_string();
+        variables_in(&settings).map(String::from).collect()
+    }
+
+    /// The variables that `headers_env` names, each of which holds a whole header.
+    pub fn header_variables(&self) -> impl Iterator<Item = &String> {
+        let values = self.headers_env.values();
+        values.filter(|value| variables_in(value).next().is_none())
     }
 
     pub fn command_line(&self) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Arguments;
-use crate::support::text;
+use crate::support::{secrets, text};
 
 /// The placeholders that every contestant may use.
 pub const BUILT_IN: [&str; 7] = [
@@ -21,12 +21,25 @@ pub const BUILT_IN: [&str; 7] = [
 /// The placeholders of `retrieve` that carry the report.
 pub const OF_THE_REPORT: [&str; 4] = ["issue", "title", "identifiers", "identifiers_regex"];
 
+const ENV: &str = "env:";
+
 fn placeholder() -> &'static regex::Regex {
-    text::pattern!(r"\{\{([A-Za-z_][A-Za-z0-9_]*)\}\}|\$?\{([A-Za-z_][A-Za-z0-9_]*)\}")
+    text::pattern!(
+        r"\{\{((?:env:)?[A-Za-z_][A-Za-z0-9_]*)\}\}|\$?\{((?:env:)?[A-Za-z_][A-Za-z0-9_]*)\}"
+    )
 }
 
 /// The names that `template` needs. `{{name}}` is a literal `{name}`, and a script's `${name}` is its own.
 pub fn names_in(template: &str) -> impl Iterator<Item = &str> {
+    all_in(template).filter(|name| !name.starts_with(ENV))
+}
+
+/// The environment variables that `template` reads, each as `{env:NAME}`.
+pub fn variables_in(template: &str) -> impl Iterator<Item = &str> {
+    all_in(template).filter_map(|name| name.strip_prefix(ENV))
+}
+
+fn all_in(template: &str) -> impl Iterator<Item = &str> {
     placeholder()
         .captures_iter(template)
         .filter_map(|captures| name_to_fill(&captures))
@@ -64,7 +77,13 @@ impl Variables {
         if let Some(escaped) = captures.get(1) {
             return format!("{{{}}}", escaped.as_str());
         }
-        match name_to_fill(captures).and_then(|name| self.0.get(name)) {
+        let name = name_to_fill(captures);
+        if let Some(variable) = name.and_then(|name| name.strip_prefix(ENV))
+            && let Some(value) = secrets::var(variable)
+        {
+            return value;
+        }
+        match name.and_then(|name| self.0.get(name)) {
             Some(Value::String(text)) => text.clone(),
             Some(other) => other.to_string(),
             None => captures[0].to_string(),

@@ -1,5 +1,6 @@
 //! Which of a manifest's values are secrets.
 
+use super::placeholders::{Variables, variables_in};
 use super::{Contestant, Round};
 use crate::support::secrets;
 
@@ -27,7 +28,10 @@ pub fn hide(round: &Round) {
 
 fn hide_those_of(contestant: &Contestant) {
     secrets::hide_in_url(contestant.url.as_deref().unwrap_or_default());
-    let words = [contestant.command_line(), contestant.prepare.concat()].concat();
+    let mut words = [contestant.command_line(), contestant.prepare.concat()].concat();
+    for word in &mut words {
+        *word = Variables::default().fill(word);
+    }
     for value in secrets::in_command(&words) {
         // `--sort-key relevance` is no secret, and hiding a word would garble the replies.
         if value.contains(|c: char| c.is_ascii_digit()) {
@@ -35,12 +39,18 @@ fn hide_those_of(contestant: &Contestant) {
         }
     }
     for (name, value) in &contestant.env {
-        secrets::hide_if_secret(name, value);
+        secrets::hide_if_secret(name, &Variables::default().fill(value));
     }
-    for name in contestant.headers_env.values() {
+    for name in contestant.header_variables() {
         secrets::secret(name);
     }
-    for name in &contestant.pass_env {
+    for header in contestant.headers_env.values() {
+        for name in variables_in(header) {
+            secrets::secret(name);
+        }
+    }
+    let read = contestant.variables_read();
+    for name in contestant.pass_env.iter().chain(&read) {
         let Some(value) = secrets::var(name) else {
             continue;
         };

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::sandbox::{own_binary, refuse_clone_as_argument};
 use crate::config::placeholders::Variables;
 use crate::config::{Agent, Contestant, Round};
-use crate::support::error::bad_input;
+use crate::support::error::{bad_input, require};
 use crate::support::text::pattern;
 use crate::support::{files, paths, secrets};
 
@@ -154,8 +154,14 @@ pub fn missing_needs<'a>(round: &Round, agent: &'a Agent) -> Vec<&'a String> {
 
 fn check_one(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {
     let name = &contestant.name;
-    for variable in contestant.headers_env.values() {
+    for variable in contestant.header_variables() {
         secrets::required(variable, &format!("{name}'s `headers_env`"))?;
+    }
+    for variable in contestant.variables_read() {
+        require!(
+            secrets::var(&variable).is_some(),
+            "{variable} is not set, and {name} needs it; export it or put it in .env"
+        );
     }
 
     refuse_clone_as_argument(round, key, contestant)?;

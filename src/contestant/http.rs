@@ -16,6 +16,7 @@ use super::launcher::Launcher;
 use super::process::{self, Process, Streams};
 use super::transport::Bounded;
 use crate::config::Contestant;
+use crate::config::placeholders::{Variables, variables_in};
 use crate::support::{self, secrets};
 
 const MAX_REDIRECTS: usize = 5;
@@ -97,8 +98,11 @@ fn secret_headers(
     contestant: &Contestant,
 ) -> Result<HashMap<HeaderName, HeaderValue>, StartFailure> {
     let mut headers = HashMap::new();
-    for (header, variable) in &contestant.headers_env {
-        let secret = secrets::secret(variable).unwrap_or_default();
+    for (header, source) in &contestant.headers_env {
+        let secret = match variables_in(source).next() {
+            Some(_) => Variables::default().fill(source),
+            None => secrets::secret(source).unwrap_or_default(),
+        };
         let mut value = HeaderValue::try_from(secret).map_err(start_failed)?;
         value.set_sensitive(true);
         let name = HeaderName::try_from(header).map_err(start_failed)?;

@@ -132,6 +132,38 @@ fn doctor_names_each_fix() {
 }
 
 #[test]
+fn doctor_counts_its_warnings_and_names_an_unset_variable() {
+    let mut world = World::new();
+    world.env.push(("SET_HERE", "1".into()));
+    let lacking = fake("") + "pass_env = [\"MY_INDEX\", \"SET_HERE\"]\nenv.ROOT = \"${MY_ROOT}/x\"";
+    let before = world.plain_round("").json("doctor round.toml");
+    let after = world
+        .round("", &fake(""), &lacking)
+        .json("doctor round.toml");
+    let warnings = before["warnings"].as_u64().unwrap() + 2;
+    assert_eq!(after["warnings"], warnings);
+    world
+        .run("doctor round.toml")
+        .says(&format!("0 failed, {warnings} warnings"))
+        .says("MY_INDEX is in `pass_env`, but is not set")
+        .says("write {env:MY_ROOT}");
+
+    world.write(
+        "needy.sh",
+        "echo 'SET_HERE and MY_HOME must be set' >&2; exit 1",
+    );
+    let needy = "command = [\"sh\", \"needy.sh\"]\nneeds_model = true";
+    world
+        .round("", &fake("--root={env:MY_ROOT}"), needy)
+        .run("doctor round.toml")
+        .exits(1)
+        .says("MY_ROOT is not set, and a needs it")
+        .says("MY_HOME is not set. Add it to `env`")
+        .says("SET_HERE is set here, but the server doesn't get it")
+        .says("one call can't judge it");
+}
+
+#[test]
 fn mining_keeps_real_fixes_and_hides_their_files() {
     let world = World::new();
     let before = world.git("rev-parse HEAD");

@@ -109,7 +109,10 @@ impl Checker<'_> {
             self.fault(table, message);
         }
         if let Some(url) = &contestant.url {
-            self.web_address(&key("url"), url);
+            // One that reads a variable is known only when the server starts.
+            if placeholders::variables_in(url).next().is_none() {
+                self.web_address(&key("url"), url);
+            }
             if url.contains("{port}") && contestant.command.is_empty() {
                 self.fault(&key("url"), "`{port}` needs a `command` that listens on it");
             }
@@ -125,11 +128,13 @@ impl Checker<'_> {
         for variable in &contestant.pass_env {
             self.variable_name(&key("pass_env"), variable);
         }
-        for (header, variable) in &contestant.headers_env {
+        for header in contestant.headers_env.keys() {
             if reqwest::header::HeaderName::try_from(header).is_err() {
                 let message = format!("`{header}` is no HTTP header name");
                 self.fault(&key("headers_env"), &message);
             }
+        }
+        for variable in contestant.header_variables() {
             self.variable_name(&key("headers_env"), variable);
         }
     }
