@@ -43,7 +43,7 @@ pub enum Command {
     },
     /// Write a manifest for your server
     #[command(
-        after_help = "Examples:\n  locarena init --repo ../app -- node server.js {repo}\n  locarena init --from .cursor/mcp.json --server code-search\n  locarena init --evaluator cerebras -- my-server {repo}"
+        after_help = "Examples:\n  locarena init --repo ../app -- node server.js {repo}\n  locarena init --repo ../app --from cursor --server code-search\n  locarena init --evaluator cerebras -- my-server {repo}"
     )]
     Init(Init),
     /// Make rows from a local repository's bug-fix commits
@@ -266,13 +266,17 @@ pub struct Report {
 
 #[derive(Args)]
 pub struct Init {
-    /// Claude's, Cursor's or VS Code's JSON of MCP servers [default: one in the current folder]
-    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    /// A client's settings file, or its name: claude-code, claude-desktop, cursor, vscode, codex, opencode, zed or
+    /// gemini-cli [default: the project's own settings, if any]
+    #[arg(long, value_name = "FILE_OR_CLIENT", conflicts_with = "command")]
     pub from: Option<PathBuf>,
-    /// Only these servers of that file
+    /// Only these servers of those settings
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub server: Vec<String>,
-    /// The repository that `mine` will make rows.jsonl from [default: the current one, if any]
+    /// What to call the server in reports [default: its name in the settings, its preset's, or `mine`]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<String>,
+    /// The project that the settings speak of, and that `mine` will make rows.jsonl from [default: the current one, if any]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
     /// A model's preset, such as `cerebras`. The round is then grep against your server with grep

@@ -1,18 +1,18 @@
 //! `init`: a short manifest, with the servers in it tried once.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::Init;
 use super::driver::{self, Driver};
-use super::import::{Imported, USUAL_PLACES};
-use super::project::Project;
+use super::import::{Import, Imported, Project};
 use super::{Output, guess, mine, rounds, trial};
+use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Retrieve};
-use crate::support::error::require;
-use crate::support::text::{count, first_line, one_line};
+use crate::support::error::{refuse, require};
+use crate::support::text::{count, first_line, one_line, pattern};
 use crate::support::{files, secrets};
 
 const NO_REPOSITORY: &str =
@@ -65,43 +65,79 @@ fn table(contestant: &Contestant) -> Result<String> {
 /// Starts the server, and fills in the calls that it seems to need. Returns its tools' names.
 async fn explore(server: &mut Imported) -> Result<Vec<String>> {
     for (name, value) in &server.withheld {
-        secrets::provide(name, value);
+        secrets::provide(name, &Variables::default().fill(value));
     }
     let round = rounds::inline(&format!("{TRIAL_HEAD}{}", table(&server.contestant)?))?;
     let with_preset = round.manifest.challenger.clone().unwrap_or_default();
-    let trial = trial::try_out(&round, "challenger", &with_preset).await?;
-    if with_preset.retrieve.is_none() {
-        server.contestant.retrieve = guess::propose_search(&trial.tools).map(Retrieve::One);
+    let mut tools = trial::try_out(&round, "challenger", &with_preset)
+        .await?
+        .tools;
+
+    let contestant = &mut server.contestant;
+    tools.retain(|tool| !server.excluded_tools.contains(&tool.name));
+    if contestant.preset.is_none() {
+        contestant.retrieve = guess::propose_search(&tools).map(Retrieve::One);
         let mut setup = Vec::new();
-        if let Some((tool, arguments)) = guess::propose_setup(&trial.tools) {
+        if let Some((tool, arguments)) = guess::propose_setup(&tools) {
             setup.push(json!({"tool": tool, "arguments": arguments}));
         }
-        server.contestant.setup = serde_json::from_value(Value::Array(setup))?;
+        contestant.setup = serde_json::from_value(Value::Array(setup))?;
     }
-    Ok(trial.tools.into_iter().map(|tool| tool.name).collect())
+    let names: Vec<String> = tools.into_iter().map(|tool| tool.name).collect();
+    if !server.excluded_tools.is_empty() {
+        contestant.tools = Some(names.clone());
+    }
+    Ok(names)
 }
 
-fn servers(arguments: &Init, project: &Project) -> Result<Vec<Imported>> {
-    if !arguments.command.is_empty() {
-        let mut server = Imported::from_command(&arguments.command, project);
-        server.contestant.name = server.contestant.preset.clone().unwrap_or("mine".into());
-        return Ok(vec![server]);
+/// A user's own flags may give a known server other tools than its preset expects.
+async fn explore_with_or_without_preset(server: &mut Imported) -> Result<Vec<String>> {
+    let with_preset = explore(server).await;
+    if with_preset.is_ok() || server.contestant.preset.is_none() {
+        return with_preset;
     }
-    let usual_place = || {
-        USUAL_PLACES
-            .iter()
-            .map(PathBuf::from)
-            .find(|path| path.is_file())
+    let mut plain = server.clone();
+    plain.drop_preset();
+    let Ok(tools) = explore(&mut plain).await else {
+        return with_preset;
     };
-    match arguments.from.clone().or_else(usual_place) {
-        Some(path) => Imported::from_file(&path, &arguments.server, project),
-        None => Ok(Vec::new()),
+    *server = plain;
+    Ok(tools)
+}
+
+fn import(arguments: &Init, project: &Project) -> Result<Import> {
+    let mut import = if !arguments.command.is_empty() {
+        Import {
+            servers: vec![Imported::from_command(&arguments.command, project)],
+            skipped: Vec::new(),
+        }
+    } else if let Some(from) = &arguments.from {
+        Import::from(from, &arguments.server, project)?
+    } else {
+        Import::from_project(&arguments.server, project)?
+    };
+    if let Some(name) = &arguments.name {
+        require!(
+            pattern!(r"^\S[^\p{Cc}]{0,89}$").is_match(name),
+            "--name: a name is one line of up to 90 characters"
+        );
+        let found = import.servers.len();
+        let [server] = import.servers.as_mut_slice() else {
+            refuse!(
+                "--name names one server, and there are {found}; give `--server NAME` or `-- COMMAND`"
+            );
+        };
+        server.contestant.name = name.clone();
     }
+    for server in &mut import.servers {
+        server.remark_on_unset_variables();
+    }
+    Ok(import)
 }
 
 fn remark_on_retrieve(contestant: &Contestant) -> String {
     if let Some(preset) = &contestant.preset {
-        return format!("the preset `{preset}` supplies its other settings, `retrieve` among them");
+        return format!("the preset `{preset}` supplies its other settings");
     }
     if let Some(call) = contestant.search_calls().first() {
         let tool = &call.tool;
@@ -111,59 +147,111 @@ fn remark_on_retrieve(contestant: &Contestant) -> String {
     format!("no search tool was found; add `{example}`")
 }
 
-/// The manifest so far, and what there is to tell of the servers in it.
-struct Draft {
-    driver: Driver,
-    manifest: String,
-    text: String,
-    servers: Vec<Value>,
-    failure: Option<String>,
+/// A server that has been started once.
+struct Tried {
+    server: Imported,
+    tools: Result<Vec<String>>,
 }
 
-impl Draft {
-    async fn add_server(&mut self, mut server: Imported, output: &Path) -> Result<()> {
-        let incumbent = self.driver.incumbent();
+impl Tried {
+    async fn of(mut server: Imported, driver: Driver) -> Tried {
+        let incumbent = driver.incumbent();
         if server.contestant.name == incumbent {
             server.contestant.name += "-imported";
         }
-        let tools = explore(&mut server).await;
-        let name = &server.contestant.name;
-        match &tools {
-            Ok(tools) => {
-                let how_many = count(tools.len(), "tool");
-                self.text += &format!("{name} started, and has {how_many}: {}\n", tools.join(", "));
-            }
-            Err(error) => {
-                self.text += &format!("{name} did not start: {error:#}\n");
-                self.failure = Some(format!(
-                    "{name} did not start ({}); mend it in {}, then run `locarena doctor`",
-                    first_line(&error.to_string()),
-                    output.display()
-                ));
-            }
-        }
-        match self.driver {
-            Driver::OneCall => server.remarks.push(remark_on_retrieve(&server.contestant)),
+        let tools = explore_with_or_without_preset(&mut server).await;
+        match driver {
+            Driver::OneCall => server.remark(remark_on_retrieve(&server.contestant)),
             Driver::Model => server.contestant.with = vec![incumbent.into()],
             Driver::Agent => {}
         }
+        Tried { server, tools }
+    }
 
-        if self.servers.is_empty() {
-            self.manifest += "\n[challenger]\n";
-        } else {
-            self.manifest += "\n[[contestants]]\n";
+    fn can_run(&self, driver: Driver) -> bool {
+        let contestant = &self.server.contestant;
+        let has_a_search = contestant.preset.is_some() || contestant.retrieve.is_some();
+        self.tools.is_ok() && (has_a_search || driver != Driver::OneCall)
+    }
+
+    fn text(&self) -> String {
+        let name = &self.server.contestant.name;
+        let mut text = match &self.tools {
+            Ok(tools) => {
+                let how_many = count(tools.len(), "tool");
+                format!("{name} started, and has {how_many}: {}\n", tools.join(", "))
+            }
+            Err(error) => format!("{name} did not start: {error:#}\n"),
+        };
+        for remark in &self.server.remarks {
+            text += &format!("  note: {}\n", one_line(remark));
         }
-        for remark in &server.remarks {
-            self.manifest += &format!("# Note: {}.\n", one_line(remark));
-            self.text += &format!("  note: {remark}\n");
+        text
+    }
+
+    fn json(&self, is_entered: bool) -> Value {
+        let contestant = &self.server.contestant;
+        json!({
+            "name": contestant.name,
+            "tools": self.tools.as_ref().ok(),
+            "retrieve": contestant.retrieve,
+            "notes": self.server.remarks,
+            "entered": is_entered,
+        })
+    }
+
+    fn manifest_lines(&self, heading: &str) -> Result<String> {
+        let mut lines = format!("{heading}\n");
+        for remark in &self.server.remarks {
+            lines += &format!("# Note: {}.\n", one_line(remark));
         }
-        self.manifest += &table(&server.contestant)?;
-        self.servers.push(json!({
-            "name": name,
-            "tools": tools.ok(),
-            "retrieve": server.contestant.retrieve,
-            "notes": server.remarks,
-        }));
+        Ok(lines + &table(&self.server.contestant)?)
+    }
+
+    fn failure(&self, output: &Path) -> Option<String> {
+        let error = self.tools.as_ref().err()?;
+        Some(format!(
+            "{} did not start ({}); fix it in {}, then run `locarena doctor`",
+            self.server.contestant.name,
+            first_line(&error.to_string()),
+            output.display()
+        ))
+    }
+}
+
+/// The manifest so far, and what there is to tell of the servers in it.
+struct Draft {
+    manifest: String,
+    text: String,
+    servers: Vec<Value>,
+}
+
+impl Draft {
+    /// A server that can't run would stop the whole round, so it is commented out if any other can.
+    fn add_servers(&mut self, servers: &[Tried], driver: Driver) -> Result<()> {
+        let can_any_run = servers.iter().any(|tried| tried.can_run(driver));
+        let mut heading = "[challenger]";
+        for tried in servers {
+            let is_entered = tried.can_run(driver) || !can_any_run;
+            self.text += &tried.text();
+            self.servers.push(tried.json(is_entered));
+            self.manifest += "\n";
+            if is_entered {
+                self.manifest += &tried.manifest_lines(heading)?;
+                heading = "[[contestants]]";
+                continue;
+            }
+            self.text += "  note: it is commented out, so that the others can run\n";
+            for line in tried.manifest_lines("[[contestants]]")?.lines() {
+                self.manifest += &format!("# {line}\n");
+            }
+        }
+        if servers.is_empty() {
+            self.manifest += NO_SERVER;
+            if driver == Driver::Model {
+                self.manifest += "with = [\"grep\"]\n";
+            }
+        }
         Ok(())
     }
 }
@@ -204,22 +292,20 @@ pub async fn init(arguments: Init) -> Result<Output> {
     };
 
     let (driver, manifest) = driver::opening_of_manifest(&arguments)?;
+    let import = import(&arguments, &Project::of(repository.as_ref()))?;
     let mut draft = Draft {
-        driver,
         manifest,
         text: String::new(),
         servers: Vec::new(),
-        failure: None,
     };
-    for server in servers(&arguments, &Project::of(repository.as_ref()))? {
-        draft.add_server(server, output).await?;
+    for reason in &import.skipped {
+        draft.text += &format!("Skipped {reason}\n");
     }
-    if draft.servers.is_empty() {
-        draft.manifest += NO_SERVER;
-        if driver == Driver::Model {
-            draft.manifest += "with = [\"grep\"]\n";
-        }
+    let mut servers = Vec::new();
+    for server in import.servers {
+        servers.push(Tried::of(server, driver).await);
     }
+    draft.add_servers(&servers, driver)?;
 
     let folder = files::parent(output);
     files::create_dir(folder)?;
@@ -229,7 +315,8 @@ pub async fn init(arguments: Init) -> Result<Output> {
     };
     files::write(output, format!("{}\n{dataset}", draft.manifest))?;
 
-    let text = draft.text + &next_steps(&arguments, draft.driver, repository.is_some());
-    let json = json!({"manifest": output.display().to_string(), "servers": draft.servers});
-    Ok(Output::new(json, secrets::scrub(&text)).failing(draft.failure))
+    let text = draft.text + &next_steps(&arguments, driver, repository.is_some());
+    let json = json!({"manifest": output.display().to_string(), "servers": draft.servers, "skipped": import.skipped});
+    let failure = servers.iter().find_map(|tried| tried.failure(output));
+    Ok(Output::new(json, secrets::scrub(&text)).failing(failure))
 }

@@ -13,7 +13,6 @@ mod init;
 mod inspect;
 mod list;
 mod mine;
-mod project;
 mod reports;
 mod rounds;
 mod self_test;

@@ -10,6 +10,7 @@ mod contestants;
 mod fetching;
 mod findings;
 mod history;
+mod importing;
 mod inputs;
 mod layers;
 mod leaderboard;

@@ -26,6 +26,7 @@ use crate::support::{files, text};
 use mirror::Mirror;
 pub(super) use mirror::refuse_clone_as_argument;
 use named::Named;
+pub use named::{CODE_VARIABLES, is_launcher, names_a_project};
 use view::View;
 
 /// The first process in the new namespace takes all the others with it, however they left their group. That is

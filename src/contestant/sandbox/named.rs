@@ -12,7 +12,7 @@ use crate::support::text::pattern;
 use crate::support::{files, paths};
 
 /// Where interpreters look for code.
-const CODE_VARIABLES: [&str; 6] = [
+pub const CODE_VARIABLES: [&str; 6] = [
     "PATH",
     "PYTHONPATH",
     "NODE_PATH",
@@ -75,13 +75,11 @@ impl Named {
             self.add_program(program);
         }
 
-        let is_launcher = pattern!(r"^(uvx?|pipx|poetry|np[mx]|pnpm|node|bun|cargo|go|java)$")
-            .is_match(&files::name_of(program));
         let mut has_code = is_built_in;
         let mut previous = "";
         for word in arguments {
             let path = Path::new(word);
-            let is_project = is_launcher && names_a_project(previous, word);
+            let is_project = is_launcher(program) && names_a_project(previous, word);
             if is_project {
                 for project in paths_in(word) {
                     self.add_program(&project);
@@ -121,8 +119,13 @@ impl Named {
     }
 }
 
+pub fn is_launcher(program: &Path) -> bool {
+    pattern!(r"^(uvx?|pipx|poetry|np[mx]|pnpm|node|bun|cargo|go|java)$")
+        .is_match(&files::name_of(program))
+}
+
 /// Whether a launcher is told by `word` where to find the program.
-fn names_a_project(previous: &str, word: &str) -> bool {
+pub fn names_a_project(previous: &str, word: &str) -> bool {
     let flag = word.split_once('=').map_or(previous, |(flag, _)| flag);
     pattern!(r"^(--(directory|project|from|spec|prefix|manifest-path)|-cp|-C)$").is_match(flag)
 }
