@@ -52,6 +52,8 @@ pub struct Round {
     /// By name: the servers that some contestant's `with` names. `--only` leaves them here.
     companions: BTreeMap<String, Contestant>,
     has_own_objective: bool,
+    /// The contestants' names before `--only`, if it was given.
+    written_order: Vec<String>,
 }
 
 impl Round {
@@ -86,6 +88,7 @@ impl Round {
             abilities: abilities_of(manifest.evaluator.kind()),
             companions: BTreeMap::new(),
             has_own_objective,
+            written_order: Vec::new(),
             manifest,
             source,
             folder,
@@ -191,7 +194,7 @@ impl Round {
         path_from(&self.folder, path)
     }
 
-    /// Keeps the named contestants. The first that remains is the incumbent.
+    /// Keeps the named contestants, in that order. The first is the incumbent.
     pub fn keep_only(&mut self, names: &[String]) -> Result<()> {
         let manifest = &mut self.manifest;
         let known: Vec<&str> = manifest
@@ -205,16 +208,19 @@ impl Round {
                 text::suggest(name, &known)
             );
         }
-        let kept: Vec<_> = manifest
-            .all_contestants()
-            .filter(|c| names.contains(&c.name))
-            .cloned()
-            .collect();
-        let mut kept = kept.into_iter();
-        manifest.incumbent = kept.next();
-        manifest.challenger = kept.next();
-        manifest.contestants = kept.collect();
+        self.written_order = known.into_iter().map(String::from).collect();
+        manifest.enter_only(names);
+        if manifest.scoring == Some(ScoringVersion::V1) {
+            self.restore_written_order();
+        }
         Ok(())
+    }
+
+    /// In the first release, `--only` kept the manifest's order. Its runs resume that way.
+    pub fn restore_written_order(&mut self) {
+        if !self.written_order.is_empty() {
+            self.manifest.enter_only(&self.written_order);
+        }
     }
 }
 
@@ -275,6 +281,18 @@ impl Manifest {
     /// The evaluator, then the judges.
     fn models_mut(&mut self) -> impl Iterator<Item = &mut Evaluator> {
         std::iter::once(&mut self.evaluator).chain(&mut self.judges)
+    }
+
+    /// Keeps the contestants that are named, in the order of their names.
+    fn enter_only(&mut self, names: &[String]) {
+        let position = |one: &Contestant| names.iter().position(|name| *name == one.name);
+        let mut kept: Vec<Contestant> = self.all_contestants().cloned().collect();
+        kept.retain(|one| position(one).is_some());
+        kept.sort_by_key(position);
+        let mut kept = kept.into_iter();
+        self.incumbent = kept.next();
+        self.challenger = kept.next();
+        self.contestants = kept.collect();
     }
 
     /// The incumbent, then the challengers.

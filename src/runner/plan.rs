@@ -29,7 +29,7 @@ pub struct Options {
     /// Only the first K rows
     #[arg(long, value_name = "K")]
     pub rows: Option<std::num::NonZeroUsize>,
-    /// Only these contestants, by name; the first that remains is the incumbent
+    /// Only these contestants, by name; the first that you name is the incumbent
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub only: Vec<String>,
     /// Run one part of the rows: `I/N` counts from 1, and `auto` reads a Slurm or Kubernetes index

@@ -56,11 +56,14 @@ pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<(
         return Ok(());
     }
     let as_written = plan.round.clone();
+    let contestants = plan.contestants.clone();
     for (folder, run) in unsealed_runs(plan).into_iter().rev() {
         if run.scoring_version == ScoringVersion::LATEST {
             continue;
         }
         plan.round.set_scoring(run.scoring_version);
+        plan.round.restore_written_order();
+        plan.contestants = plan.round.manifest.all_contestants().cloned().collect();
         let is_same_split =
             run.shard.map(|shard| shard.count) == plan.shard.map(|shard| shard.count);
         if is_same_split && run.fingerprint == Fingerprint::of(plan, &provenance::of(plan)?, parent)
@@ -74,6 +77,7 @@ pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<(
         }
     }
     plan.round = as_written;
+    plan.contestants = contestants;
     Ok(())
 }
 

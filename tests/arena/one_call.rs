@@ -119,3 +119,19 @@ fn such_a_server_can_win_but_is_not_beaten() {
     assert_eq!(lost["recommendation"], "a");
     assert_eq!(failed_gate(&lost)["contestant"], "a");
 }
+
+#[test]
+fn the_first_contestant_that_only_names_is_the_incumbent() {
+    let world = World::new();
+    for (top, incumbent) in [("", "b"), ("scoring = 1", "a")] {
+        let report = world.plain_round(top).json("run round.toml --only b,a");
+        let resolved = world.bundle_file(&report, "resolved-round.json");
+        assert_eq!(resolved["incumbent"]["name"], incumbent);
+    }
+
+    // A run that began under the first release's order is resumed in it.
+    let shard = |number: u8| format!("run round.toml --only b,a --shard {number}/2");
+    world.run(&shard(1)).exits(0);
+    world.plain_round("").run(&shard(2)).says("keeps to it");
+    world.run("merge round.toml").exits(0);
+}
