@@ -129,8 +129,9 @@ fn too_few_rows(bundle: &Bundle) -> Option<String> {
     let comparison = bundle.findings.comparisons.first();
     let fewest = comparison.map_or(0, Comparison::fewest_rows);
     if rows < fewest {
+        let verb = if rows == 1 { "is" } else { "are" };
         return Some(format!(
-            "{} are too few for any verdict, which needs {fewest}; \
+            "{} {verb} too few for any verdict, which needs {fewest}; \
              add rows, {FEW_ROWS} or more if you can.",
             count(rows, "row")
         ));
