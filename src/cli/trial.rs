@@ -16,6 +16,9 @@ use crate::runner::row::PreparedRow;
 use crate::snapshot::Repositories;
 use crate::support::text;
 
+/// A function of the embedded row. A model asks for such names, and a tool like grep finds nothing for a whole report.
+const SHORT_QUERY: &str = "round_cents";
+
 pub struct Trial {
     pub tools: Vec<Tool>,
     pub seconds: f64,
@@ -80,7 +83,10 @@ impl Stage {
 /// An error says why the server didn't start, and what to do about it.
 pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
     contestant::check_launchable(round, key, contestant)?;
-    let stage = Stage::set(round).await?;
+    let mut stage = Stage::set(round).await?;
+    if round.abilities.uses_model && contestant.retrieve.is_none() {
+        stage.row.report = SHORT_QUERY.into();
+    }
     let cell = stage.launch(round, contestant);
     let (server, started) = Server::start(cell).await;
     let mut toolbox = Toolbox::of(server);

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::model::Model;
 use crate::support::{World, fake, fake_server};
 
 #[test]
@@ -129,6 +130,16 @@ fn doctor_names_each_fix() {
         .says("cannot find the licence file")
         .says("add a `setup` call")
         .says("4 failed");
+}
+
+#[test]
+fn doctor_tries_a_models_grep_with_a_name_and_not_a_whole_report() {
+    let world = World::new();
+    let model = Model::diligent(1);
+    world
+        .round(&model.free(""), "use = \"grep\"", &fake(""))
+        .run("doctor round.toml")
+        .says("`grep` named 3 files");
 }
 
 #[test]
