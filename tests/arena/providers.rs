@@ -104,7 +104,8 @@ fn a_refused_row_is_left_out_without_a_new_approval_or_paying_again() {
         requests.retain(|request| !request.to_string().contains("row-1"));
         requests.len()
     };
-    let top = format!("concurrency = 1\n{}", model.at(1.0, ""));
+    // With this seed, two rows come before the refused one.
+    let top = format!("seed = 3\nconcurrency = 1\n{}", model.at(1.0, ""));
     world
         .plain_round(&top)
         .run("approve-cost round.toml")
