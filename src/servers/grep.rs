@@ -33,7 +33,7 @@ pub struct GrepArguments {
     /// Leave out files that match these globs, such as "tests/ *.md".
     #[serde(default, deserialize_with = "one_or_many")]
     exclude: String,
-    /// Lines to show before and after each match.
+    /// Lines to show before and after each match, up to 50.
     #[serde(default)]
     context: usize,
     /// List only the files, each with its number of matches.
@@ -154,6 +154,7 @@ struct Matches {
     count: usize,
     shown: usize,
     most_shown: usize,
+    first_hidden_line: Option<u64>,
     lines: String,
 }
 
@@ -191,10 +192,12 @@ impl Matches {
         if self.most_shown == 0 {
             return format!("{path} ({})\n", self.count);
         }
-        match self.count - self.shown {
-            0 => format!("{path}\n{}", self.lines),
-            more => format!("{path}\n{}[{more} more in this file]\n", self.lines),
+        let mut block = format!("{path}\n{}", self.lines);
+        if let Some(line) = self.first_hidden_line {
+            let more = self.count - self.shown;
+            block += &format!("[{more} more in this file, from line {line}]\n");
         }
+        block
     }
 }
 
@@ -206,6 +209,8 @@ impl Sink for Matches {
         if self.count <= self.most_shown && self.has_room() {
             self.shown += 1;
             self.show(line.line_number(), ':', line.bytes());
+        } else if self.first_hidden_line.is_none() {
+            self.first_hidden_line = line.line_number();
         }
         Ok(true)
     }

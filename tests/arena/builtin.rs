@@ -110,7 +110,8 @@ fn grep_groups_by_file_with_context_globs_and_what_is_left() {
         "13 lines in 2 files:\nsrc/deep/many.py (12)\ntests/test_one.py (1)\n"
     );
     assert!(
-        grep(json!({"glob": "!tests/"})).contains("10:needle\n[2 more in this file]\nsrc/one.rs")
+        grep(json!({"glob": "!tests/"}))
+            .contains("10:needle\n[2 more in this file, from line 11]\nsrc/one.rs")
     );
     assert!(grep(json!({"path": "src", "glob": "deep/*.py"})).ends_with("12:needle\n"));
 
