@@ -23,9 +23,13 @@ pub fn of(bundle: &Bundle) -> Option<String> {
         if is_control && comparisons.len() > 1 && !is_news {
             continue;
         }
+        if let Some(misfit) = misfit(bundle, comparison) {
+            sentences.push(misfit);
+            continue;
+        }
         let accuracy = comparison.accuracy.as_ref()?;
         sentences.push(result(comparison, accuracy));
-        doubts.extend(misfit(bundle, comparison).or_else(|| doubt(comparison, accuracy)));
+        doubts.extend(doubt(comparison, accuracy));
     }
     if let Some(memory) = memory
         && memory.remembered > 0
@@ -136,7 +140,7 @@ fn spent(cost: &Cost) -> Option<String> {
     })
 }
 
-/// More rows would settle nothing about a challenger that one call can't judge.
+/// Its losses say nothing of a challenger that one call can't judge, and more rows would settle nothing.
 fn misfit(bundle: &Bundle, comparison: &Comparison) -> Option<String> {
     if comparison.decision != Decision::Review || !comparison.failed_gates.is_empty() {
         return None;

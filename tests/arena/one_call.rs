@@ -103,6 +103,16 @@ fn a_server_that_one_call_cannot_judge_is_not_rejected() {
 }
 
 #[test]
+fn the_opening_counts_no_losses_of_such_a_server() {
+    let world = World::new();
+    world.rows(&["b:README.md"; 3]);
+    let needs_model = fake("tag=b") + "needs_model = true";
+    let report = world.round("", &fake("tag=a"), &needs_model).play();
+    let opening = "Keep a. b needs a model to drive it, so one call can't judge it.";
+    assert_eq!(report["verdict"], opening);
+}
+
+#[test]
 fn such_a_server_can_win_but_is_not_beaten() {
     let world = World::new();
     world.rows(&["a:README.md"; 8]);
