@@ -28,6 +28,9 @@ pub struct Metadata {
     /// What confined every server of the run. Format 1 doesn't say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<SandboxKind>,
+    /// The servers that ran from inside a mirror, which therefore stayed visible to them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub could_see_fix: BTreeSet<String>,
     pub cost_approval: Approval,
     pub spend: Spend,
     pub shards: Option<usize>,

@@ -18,6 +18,12 @@ const MIN_BLIND_CELLS: usize = 3;
 pub fn of(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
     let mut warnings = about_origins(bundle);
+    for server in &metadata.could_see_fix {
+        warnings.push(format!(
+            "{server} could see the fix, since its own code lies in a mirror; \
+             move the server out, or use another clone as the mirror."
+        ));
+    }
     if metadata.mode.may_decide() {
         warnings.extend(too_few_rows(bundle));
         warnings.extend(dominant_repository(bundle));

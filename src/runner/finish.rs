@@ -72,6 +72,7 @@ fn record(arena: &Arena) -> Result<Record> {
         servers: state.servers,
         provenance: run.provenance.clone(),
         sandbox: Some(run.identity.sandbox),
+        could_see_fix: run.identity.could_see_fix.clone(),
         cost_approval: run.identity.approval,
         spend,
         shards: plan.shard.map(|shard| shard.count),

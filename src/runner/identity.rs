@@ -1,6 +1,6 @@
 //! `run.json`: what a run is, so that the same command finds it again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -45,6 +45,8 @@ pub struct Identity {
     /// The weakest that any of its servers has had so far.
     #[serde(default)]
     pub sandbox: SandboxKind,
+    #[serde(default)]
+    pub could_see_fix: BTreeSet<String>,
 }
 
 /// A digest for each thing whose change would change the answers.
@@ -75,6 +77,7 @@ impl Identity {
             fingerprint,
             approval,
             sandbox: SandboxKind::Bubblewrap,
+            could_see_fix: BTreeSet::new(),
         }
     }
 

@@ -181,6 +181,7 @@ fn add(all: &mut Record, part: Record) {
     if whole.sandbox != own.sandbox {
         whole.sandbox = Some(SandboxKind::None);
     }
+    whole.could_see_fix.extend(own.could_see_fix);
     whole.spend.total = [whole.spend.total, own.spend.total].into_iter().sum();
     whole.spend.unanswered_requests += own.spend.unanswered_requests;
     whole.spend.unanswered_usd_at_most += own.spend.unanswered_usd_at_most;

@@ -132,7 +132,7 @@ impl Arena {
         }
 
         let mut run = Run::open(&plan, approval, "")?;
-        run.record_sandbox(sandbox.kind())?;
+        run.record_sandbox(&sandbox)?;
         let run = Arc::new(run);
         let stopper = Stopper::default();
 

@@ -11,8 +11,9 @@ use super::journal::{Event, Journal, State};
 use super::progress::Progress;
 use super::{Plan, provenance};
 use crate::bundle::{Approval, Provenance};
+use crate::contestant::Sandbox;
 use crate::provider::Meter;
-use crate::record::{SandboxKind, ScoringVersion};
+use crate::record::ScoringVersion;
 use crate::support::error::{Exit, refuse, require};
 use crate::support::{files, locked, note};
 
@@ -172,12 +173,18 @@ impl Run {
     }
 
     /// A run is only as confined as the least confined of its sittings.
-    pub fn record_sandbox(&mut self, sandbox: SandboxKind) -> Result<()> {
-        if sandbox >= self.identity.sandbox {
+    pub fn record_sandbox(&mut self, sandbox: &Sandbox) -> Result<()> {
+        let identity = &mut self.identity;
+        if sandbox.kind() >= identity.sandbox
+            && sandbox.could_see_fix.is_subset(&identity.could_see_fix)
+        {
             return Ok(());
         }
-        self.identity.sandbox = sandbox;
-        self.identity
+        identity.sandbox = identity.sandbox.min(sandbox.kind());
+        identity
+            .could_see_fix
+            .extend(sandbox.could_see_fix.iter().cloned());
+        identity
             .write(&self.folder)
             .map_err(|error| Exit::Incomplete.unless_stated(error))
     }

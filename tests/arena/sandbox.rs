@@ -210,8 +210,15 @@ fn a_server_inside_the_mirror_runs_with_a_warning() {
         .exits(0)
         .says("b could see the fix");
     assert!(!ran.stderr.contains("a could see the fix"));
-    assert_eq!(mean(&ran.json(), "b", "mrr"), 1.0);
+    let report = ran.json();
+    assert_eq!(mean(&report, "b", "mrr"), 1.0);
     assert!(world.read("seen").contains("LOADED"));
+
+    let metadata = world.bundle_file(&report, "metadata.json");
+    assert_eq!(metadata["could_see_fix"], json!(["b"]));
+    let verdict = report["verdict"].as_str().unwrap();
+    assert!(verdict.contains("b could see the fix"), "{verdict}");
+    world.run("validate-bundle bundles").exits(0);
 }
 
 #[test]

@@ -70,12 +70,19 @@ impl Mirror {
         path == self.root || self.work_trees.contains(path) || self.histories.contains(path)
     }
 
+    fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.work_trees.iter().chain(&self.histories)
+    }
+
+    pub fn stays_visible_to(&self, named: &Named) -> bool {
+        self.folders().any(|folder| holds_a_program(folder, named))
+    }
+
     /// Hides all of the clone that the server can do without. Gives what the user should know, to follow its name.
     pub fn conceal(&self, named: &Named, view: &mut View) -> Option<String> {
         let mut open_folder = None;
-        for folder in self.work_trees.iter().chain(&self.histories) {
-            // A program needs what lies around it, such as `node_modules`, and nothing tells how much.
-            if named.programs.iter().any(|path| path.starts_with(folder)) {
+        for folder in self.folders() {
+            if holds_a_program(folder, named) {
                 view.show(folder);
                 open_folder = Some(folder);
             } else {
@@ -115,6 +122,11 @@ impl Mirror {
             && path.is_file()
             && !paths::is_source(&files::name_of(path))
     }
+}
+
+/// A program needs what lies around it, such as `node_modules`, and nothing tells how much.
+fn holds_a_program(folder: &Path, named: &Named) -> bool {
+    named.programs.iter().any(|path| path.starts_with(folder))
 }
 
 /// With or without a sandbox, a server that is pointed at the clone doesn't search the row's code.

@@ -9,7 +9,7 @@ mod mirror;
 mod named;
 mod view;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -58,6 +58,8 @@ pub struct Sandbox {
     pub absence: Option<String>,
     /// What the user should know about single contestants.
     pub warnings: Vec<String>,
+    /// The servers that run from inside a mirror.
+    pub could_see_fix: BTreeSet<String>,
 }
 
 impl Sandbox {
@@ -143,6 +145,9 @@ impl Sandbox {
             view.show(path);
         }
         for mirror in mirrors {
+            if mirror.stays_visible_to(&named) {
+                self.could_see_fix.insert(name.clone());
+            }
             let warning = mirror.conceal(&named, &mut view);
             self.warnings
                 .extend(warning.map(|warning| format!("{name} {warning}")));
