@@ -10,8 +10,9 @@ use super::{Output, inspect, reports};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
-use crate::record::{Cause, Keep};
+use crate::record::{Cause, Keep, Outcome};
 use crate::report;
+use crate::runner::screen::Sifted;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
 use crate::support::error::require;
 use crate::support::text::{count, word};
@@ -74,14 +75,23 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
         return Ok(conclude(finished, Gates::default()));
     };
 
-    let kept = runner::screen::missed_rows(bundle).len();
+    let sifted = Sifted::of(bundle, keep);
+    let kept = sifted.missed.len();
+    let untried = sifted.untried;
     let rows = count(bundle.metadata().rows.len(), "row");
     let who = match keep {
         Keep::Unremembered => "the model with no tools".to_string(),
         Keep::Hard => bundle.contestants[0].clone(),
     };
     let output = output.display().to_string();
-    let advice = if kept == 0 {
+    let told_nothing = format!(
+        "{} told nothing, since {who} failed or gave no answer there; the warnings say why",
+        count(untried, "row")
+    );
+    let has_failed = untried == bundle.metadata().rows.len();
+    let mut advice = if has_failed {
+        "There is nothing to run on.".to_string()
+    } else if kept == 0 {
         "There is nothing to run on. Try newer rows, or `locarena mine`.".to_string()
     } else {
         format!(
@@ -89,6 +99,9 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
             json!(output)
         )
     };
+    if untried > 0 {
+        advice += &format!("\n{told_nothing}.");
+    }
     let summary = format!(
         "Kept {kept} of {rows} in {output}: those where the first file that {who} named was wrong.\n{advice}\n\n"
     );
@@ -96,7 +109,8 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
     let mut json = report.json;
     json["kept"] = kept.into();
     json["output"] = output.into();
-    Ok(Output::new(json, summary + &report.text))
+    let failure = has_failed.then_some(told_nothing);
+    Ok(Output::new(json, summary + &report.text).failing(failure))
 }
 
 pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
@@ -169,6 +183,13 @@ fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
              raise the window, offer fewer `tools`, or lower `max_output_tokens`",
             standing.name
         ));
+    }
+    let mut cells = bundle.record.cells.iter();
+    if bundle.metadata().mode.is_smoke() && cells.all(|cell| cell.outcome == Outcome::NoAnswer) {
+        return Some(
+            "the smoke test failed, since no cell ended with an answer; the warnings say why"
+                .into(),
+        );
     }
 
     let decision = findings.decision();

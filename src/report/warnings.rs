@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::bundle::{Approval, Bundle, Freshness, Metadata};
-use crate::record::{Keep, Metric, Origin, Outcome, RowRecord, ScoringVersion};
+use crate::record::{Cause, Keep, Metric, Origin, Outcome, RowRecord, ScoringVersion};
 use crate::support::table::{dollars, percent};
 use crate::support::text::count;
 use crate::verdict::{Comparison, Standing};
@@ -223,9 +223,12 @@ fn unanswered_cells(standing: &Standing) -> Option<String> {
         .iter()
         .map(|(cause, cells)| format!("{cells} {cause}"))
         .collect();
+    let mut remedy = "the transcripts in evidence/ say more";
+    if standing.causes.contains_key(&Cause::OutputLimit) {
+        remedy = "raise `max_output_tokens`, or see the transcripts in evidence/";
+    }
     Some(format!(
-        "{} has cells without an answer, which score 0 ({}); \
-         the transcripts in evidence/ say more.",
+        "{} has cells without an answer, which score 0 ({}); {remedy}.",
         standing.name,
         causes.join(", ")
     ))

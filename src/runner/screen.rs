@@ -62,18 +62,38 @@ fn ask_the_model_alone(round: &mut Round) -> Result<()> {
     Ok(())
 }
 
-/// The rows that the one contestant missed. A failure of its server says nothing of a row.
-pub fn missed_rows(bundle: &Bundle) -> HashSet<&str> {
-    let mut missed = HashSet::new();
-    for attempts in bundle.grid().by_row(0) {
-        let has_failed = attempts
-            .iter()
-            .any(|cell| cell.outcome == Outcome::ServerFailed);
-        if !has_failed && !verdict::is_found(attempts) {
-            missed.insert(attempts[0].row.as_str());
+/// What the one contestant's attempts showed of the rows.
+#[derive(Default)]
+pub struct Sifted<'a> {
+    pub missed: HashSet<&'a str>,
+    /// How many rows they said nothing of.
+    pub untried: usize,
+}
+
+impl Sifted<'_> {
+    pub fn of(bundle: &Bundle, keep: Keep) -> Sifted<'_> {
+        let mut sifted = Sifted::default();
+        for attempts in bundle.grid().by_row(0) {
+            if attempts
+                .iter()
+                .any(|cell| tells_nothing(cell.outcome, keep))
+            {
+                sifted.untried += 1;
+            } else if !verdict::is_found(attempts) {
+                sifted.missed.insert(attempts[0].row.as_str());
+            }
         }
+        sifted
     }
-    missed
+}
+
+/// Running out of steps shows that a row is hard, but not that the model doesn't remember it.
+fn tells_nothing(outcome: Outcome, keep: Keep) -> bool {
+    match outcome {
+        Outcome::Answered => false,
+        Outcome::NoAnswer => keep == Keep::Unremembered,
+        Outcome::ServerFailed => true,
+    }
 }
 
 pub(super) fn write_rows(plan: &Plan, keep: Keep, bundle: &Bundle, output: &Path) -> Result<()> {
@@ -86,7 +106,7 @@ pub(super) fn write_rows(plan: &Plan, keep: Keep, bundle: &Bundle, output: &Path
         repeatable: chooser.predictions.is_some()
             || model.is_none_or(|model| model.temperature == Some(0.0)),
     };
-    let missed = missed_rows(bundle);
+    let missed = Sifted::of(bundle, keep).missed;
     let kept = plan
         .rows
         .iter()

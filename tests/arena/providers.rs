@@ -149,6 +149,25 @@ fn a_model_that_takes_no_request_gives_no_verdict_and_fails_a_smoke() {
 }
 
 #[test]
+fn a_model_that_is_always_cut_off_measures_nothing() {
+    let world = World::new();
+    let cut_off = json!({"choices": [{"finish_reason": "length", "message": {"content": ""}}]});
+    let model = Model::serving(move |_| reply(200, cut_off.to_string(), &[]));
+    world.plain_round(&model.free(""));
+    world.run("live-smoke round.toml").exits(1);
+    world
+        .run("run round.toml --fail-on-regression")
+        .exits(1)
+        .says("neither a nor b")
+        .says("`max_output_tokens`");
+    world
+        .run("screen round.toml --output kept.jsonl")
+        .exits(1)
+        .says("2 rows told nothing");
+    assert_eq!(world.read("kept.jsonl"), "");
+}
+
+#[test]
 fn a_local_servers_500_is_a_retry_or_a_lost_step() {
     for (message, requests) in [
         ("Context size has been exceeded.", 2),

@@ -47,6 +47,12 @@ pub fn failed(
             "no request for {name} fitted the model's context window, so nothing was measured"
         );
         fail(GateKind::NoReplies, reason);
+    } else if never_answered(grid, 0) && never_answered(grid, at) {
+        let incumbent = &grid.contestants[0];
+        let reason = format!(
+            "neither {incumbent} nor {challenger} gave any answer, so nothing was measured"
+        );
+        fail(GateKind::NoReplies, reason);
     }
     let selected = all_rows + grid.left_out;
     if is_over_a_tenth(grid.left_out, selected) {
@@ -94,6 +100,11 @@ fn never_heard(grid: Grid<'_>, at: usize) -> Option<&str> {
     let all_refused =
         cells.all(|cell| cell.cause == Some(Cause::ContextLimit) && cell.usage.requests == 0);
     all_refused.then_some(&grid.contestants[at])
+}
+
+fn never_answered(grid: Grid<'_>, at: usize) -> bool {
+    let mut cells = grid.by_row(at).flatten().peekable();
+    cells.peek().is_some() && cells.all(|cell| cell.outcome == Outcome::NoAnswer)
 }
 
 /// A fresh attempt undoes the bad luck that got a row kept. It can't where every attempt is the same, and then
