@@ -106,6 +106,15 @@ fn of_chat(status: u16, headers: &HeaderMap, body: &Value, sent: Sent<'_>) -> Re
     let finished = || step(ModelEnding::Message, message.clone(), body, sent);
     let is_usable = message.is_object() && finish != "error";
     let has_calls = message["tool_calls"][0].is_object();
+    // OpenAI's models refuse in a field of its own, with the usual finish.
+    if !has_calls
+        && message["refusal"]
+            .as_str()
+            .is_some_and(|words| !words.is_empty())
+    {
+        let reasons = json!({"finish_reason": "refusal", "message": message["refusal"]});
+        return meaning(&Failure::read(status, headers, &reasons), body, true, sent);
+    }
     if is_usable && (has_calls || USUAL_FINISHES.contains(&finish.as_str())) {
         return finished();
     }

@@ -113,7 +113,7 @@ pub(super) fn bundle_of(mut record: Record) -> Result<Bundle> {
         && let Some(first) = record.metadata.unevaluable.first()
     {
         refuse!(
-            "every row is unevaluable, such as `{}`: {}; check the rows' commits and gold files, and [repos]",
+            "every row is unevaluable, such as `{}`: {}; unless a provider's filter is the cause, check the rows' commits and gold files, and [repos]",
             first.id,
             first.reason
         );

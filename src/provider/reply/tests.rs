@@ -38,8 +38,24 @@ fn an_overflow_is_known_however_it_is_wrapped() {
         400 [{"error": {"code": 400, "message": "The input token count (1196265) exceeds the maximum number of tokens allowed"}}]
         400 {"object": "error", "message": "The decoder prompt (length 9000) is longer than the maximum model length of 8192"}
         400 {"error": "This model's maximum prompt length is 131072"}
+        422 {"error": "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096", "error_type": "validation"}
         413 <html>Request Entity Too Large</html>
     "#,
+    );
+}
+
+#[test]
+fn a_refusal_through_responses_is_a_filter() {
+    let settings = Evaluator {
+        api: Some(Api::Responses),
+        ..Evaluator::default()
+    };
+    let refusal =
+        json!({"type": "message", "content": [{"type": "refusal", "refusal": "I cannot help"}]});
+    let body = json!({"status": "completed", "output": [refusal]}).to_string();
+    assert_eq!(
+        meaning_for(&settings, 200, &HeaderMap::new(), &body),
+        "filtered"
     );
 }
 
@@ -49,6 +65,7 @@ fn a_filter_is_the_rows_whatever_the_report_says() {
         "filtered",
         r#"
         400 {"error": {"code": "invalid_prompt", "message": "Invalid prompt"}}
+        200 {"choices": [{"finish_reason": "stop", "message": {"content": null, "refusal": "I cannot help"}}]}
         403 {"error": {"code": 403, "message": "moderated", "metadata": {"reasons": ["violence"], "flagged_input": "error parsing tool call"}}}
         200 {"choices": [{"finish_reason": "content_filter", "index": 0}]}
         200 {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT", "message": {"content": null}}]}

@@ -43,7 +43,15 @@ impl Finished {
 
         let mut gathered = Gathered::default();
         formats::gather(api, body, &mut gathered);
-        let stop = match gathered.finish.as_deref().unwrap_or_default() {
+        let mut finish = gathered.finish.as_deref().unwrap_or_default();
+        // Responses refuses in a part of its own, with the usual status.
+        let mut content = items(own_parts)
+            .iter()
+            .flat_map(|item| items(&item["content"]));
+        if content.any(|part| part["type"] == "refusal") {
+            finish = "refusal";
+        }
+        let stop = match finish {
             "" | "end_turn" | "tool_use" | "stop_sequence" => Stop::Usual,
             "max_tokens" | "max_output_tokens" => Stop::CutOff,
             other => Stop::Other(json!({"finish_reason": other, "details": body["stop_details"]})),
