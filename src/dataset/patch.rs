@@ -3,6 +3,7 @@
 //! Published diffs have lost their last blank lines, or were made against another commit. A strict parser
 //! refuses them whole, so this one takes what is there and [`FileChange::place`] goes by context.
 
+use crate::support::paths;
 use crate::support::text::pattern;
 
 #[derive(Debug, Default, PartialEq)]
@@ -112,7 +113,7 @@ fn old_path(field: &str) -> Option<String> {
     let path = if let Some(rest) = field.strip_prefix('"')
         && let Some(quoted) = rest.strip_suffix('"')
     {
-        unquote(quoted)
+        paths::unquote(quoted)
     } else {
         field.to_string()
     };
@@ -120,26 +121,6 @@ fn old_path(field: &str) -> Option<String> {
         return None;
     }
     Some(path.strip_prefix("a/").unwrap_or(&path).to_string())
-}
-
-/// Undoes git's quoting of unusual paths: octal bytes, and C escapes.
-fn unquote(quoted: &str) -> String {
-    let mut bytes = Vec::new();
-    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+").find_iter(quoted) {
-        let piece = piece.as_str();
-        match piece.strip_prefix('\\') {
-            Some("t") => bytes.push(b'\t'),
-            Some("n") => bytes.push(b'\n'),
-            Some(octal) if octal.len() == 3 && octal.is_ascii() => {
-                if let Ok(byte) = u8::from_str_radix(octal, 8) {
-                    bytes.push(byte);
-                }
-            }
-            Some(escaped) => bytes.extend(escaped.bytes()),
-            None => bytes.extend(piece.bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 pub fn indent_of(line: &str) -> usize {

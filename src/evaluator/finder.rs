@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 use regex::Captures;
 use serde_json::Value;
 
+use crate::support::paths;
 use crate::support::text::pattern;
 
 pub struct PathFinder {
@@ -23,7 +24,17 @@ pub fn unescaped(reply: &str) -> String {
 }
 
 pub fn without_colours(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
+    // A terminal's link may show only the file's name, and have its path in the address.
+    let link = pattern!(r"\x1b\]8;[^;]*;([^\x1b\x07]*)(?:\x1b\\|\x07)");
+    anstream::adapter::strip_str(&link.replace_all(text, " $1 ")).to_string()
+}
+
+/// Git quotes unusual paths, and in a diff it puts `a/` or `b/` before each.
+fn without_git_spelling(text: &str) -> String {
+    let quoted = pattern!(r#""([^"\n]*\\[23][0-7]{2}[^"\n]*)""#);
+    let text = quoted.replace_all(text, |found: &Captures<'_>| paths::unquote(&found[1]));
+    let prefix = pattern!(r"(?m)^(diff --git|---|\+\+\+) [ab]/");
+    prefix.replace_all(&text, "$1 ").into_owned()
 }
 
 fn without_json(reply: &str) -> String {
@@ -67,14 +78,26 @@ fn flatten(value: &Value, lines: &mut Vec<String>) {
     }
 }
 
+/// Scripts without capitals, such as Chinese, often put no space around a path.
+fn is_in_name(c: char) -> bool {
+    c.is_lowercase() || c.is_uppercase() || c.is_ascii_digit() || matches!(c, '_' | '-' | '/')
+}
+
 /// Whether the text at `found` is a path by itself, and not a part of a longer one or a plain word.
 fn is_whole_path(text: &str, found: std::ops::Range<usize>) -> bool {
-    let in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
-    let before = text[..found.start].trim_end_matches("./");
-    let after = &text[found.end..];
-    if before.ends_with(|c| in_name(c) || c == '.')
-        || after.trim_start_matches('.').starts_with(in_name)
-    {
+    let mut before = text[..found.start].trim_end_matches("./");
+    let mut after = &text[found.end..];
+    let is_emphasized = before.ends_with('_') && after.starts_with('_');
+    if is_emphasized {
+        before = before.trim_end_matches('_');
+        after = after.trim_start_matches('_');
+    }
+    let follows_an_ellipsis = text[..found.start].ends_with("...");
+    if before.ends_with(|c| is_in_name(c) || c == '.') && !follows_an_ellipsis {
+        return false;
+    }
+    let is_greps_context = after.starts_with('-') && pattern!(r"^-[0-9]+-").is_match(after);
+    if after.trim_start_matches('.').starts_with(is_in_name) && !is_greps_context {
         return false;
     }
     // A file called `build` is also a word, unless the line is about it.
@@ -97,7 +120,7 @@ impl PathFinder {
     /// The paths in `text` by first appearance, each once. They may be relative, or start with `workspace`.
     pub fn find(&self, text: &str, workspace: &str) -> Vec<&str> {
         let text = self
-            .with_uris_decoded(text)
+            .with_uris_decoded(&without_git_spelling(text))
             .replace('\\', "/")
             .replace(&format!("{workspace}/"), "\n");
         let whole = self
@@ -149,6 +172,17 @@ mod tests {
             ),
             ("file:///w/%C3%A9%20%2B%23.py#L3", "é +#.py"),
             ("file:///w/src%2Fapp.py", "src/app.py"),
+            (
+                "\x1b]8;;file:///w/src/app.py\x07app.py\x1b]8;;\x07",
+                "src/app.py",
+            ),
+            ("diff --git a/src/app.py b/src/app.py", "src/app.py"),
+            ("+++ b/src/app.py", "src/app.py"),
+            (r#"--- "a/\303\251 +#.py""#, "é +#.py"),
+            ("src/app.py-12-  x = 1", "src/app.py"),
+            ("ファイルsrc/app.pyを参照", "src/app.py"),
+            ("__src/app.py__", "src/app.py"),
+            ("see...src/app.py", "src/app.py"),
             ("100%41.py", "100%41.py"),
             ("file:///w/100%2541.py", "100%41.py"),
             (
@@ -168,8 +202,7 @@ mod tests {
                 .into(),
         )
         .unwrap();
-        let text =
-            "to build: other/a.py, data.py, b.cpp, b.c.orig, /w/src/a.py:3, then ./z.rs. And z.rs";
+        let text = "to build: other/a.py, data.py, b.cpp, b.c.orig, b.c-2, _a.py, ../a.py, éa.py, /w/src/a.py:3, then ./z.rs. And z.rs";
         assert_eq!(finder.in_reply(text, "/w"), ["src/a.py", "z.rs"]);
         assert_eq!(
             finder.in_reply(

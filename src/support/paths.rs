@@ -133,3 +133,23 @@ pub fn resolve(folder: &str, target: &str) -> Option<String> {
     }
     Some(parts.join("/"))
 }
+
+/// Undoes git's quoting of unusual paths: octal bytes, and C escapes.
+pub fn unquote(quoted: &str) -> String {
+    let mut bytes = Vec::new();
+    for piece in pattern!(r"\\[0-3][0-7]{2}|\\.|[^\\]+").find_iter(quoted) {
+        let piece = piece.as_str();
+        match piece.strip_prefix('\\') {
+            Some("t") => bytes.push(b'\t'),
+            Some("n") => bytes.push(b'\n'),
+            Some(octal) if octal.len() == 3 && octal.is_ascii() => {
+                if let Ok(byte) = u8::from_str_radix(octal, 8) {
+                    bytes.push(byte);
+                }
+            }
+            Some(escaped) => bytes.extend(escaped.bytes()),
+            None => bytes.extend(piece.bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
