@@ -118,8 +118,8 @@ fn import(arguments: &Init, project: &Project) -> Result<Import> {
     };
     if let Some(name) = &arguments.name {
         require!(
-            pattern!(r"^\S[^\p{Cc}]{0,89}$").is_match(name),
-            "--name: a name is one line of up to 90 characters"
+            pattern!(r"^[^\s,][^\p{Cc},]{0,89}$").is_match(name),
+            "--name: a name is one line of up to 90 characters, with no comma"
         );
         let found = import.servers.len();
         let [server] = import.servers.as_mut_slice() else {
@@ -132,6 +132,7 @@ fn import(arguments: &Init, project: &Project) -> Result<Import> {
     for server in &mut import.servers {
         server.remark_on_unset_variables();
     }
+    import.remark_on_shared_variables();
     Ok(import)
 }
 
@@ -161,9 +162,11 @@ impl Tried {
         }
         let tools = explore_with_or_without_preset(&mut server).await;
         match driver {
-            Driver::OneCall => server.remark(remark_on_retrieve(&server.contestant)),
+            Driver::OneCall if tools.is_ok() => {
+                server.remark(remark_on_retrieve(&server.contestant))
+            }
             Driver::Model => server.contestant.with = vec![incumbent.into()],
-            Driver::Agent => {}
+            Driver::OneCall | Driver::Agent => {}
         }
         Tried { server, tools }
     }

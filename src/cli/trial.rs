@@ -111,8 +111,9 @@ pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Resul
         let mut remedy = unset::in_complaint(contestant, &complaint).join("\n");
         if remedy.is_empty() {
             remedy = format!(
-                "Fix [{key}] in the manifest. A server gets no variable but those in \
-                 `env` and `pass_env`, and starts in the checked-out repository."
+                "Fix `{}` in the manifest. A server gets no variable but those in \
+                 `env` and `pass_env`, and starts in the checked-out repository.",
+                contestant.name
             );
         }
         bail!("{complaint}\n{remedy}");

@@ -30,7 +30,7 @@ pub use api::Api;
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant};
 pub use evaluator::{Abilities, AbilitiesOf, Evaluator, EvaluatorKind};
-pub use manifest::{Dataset, DecisionRules, History, Manifest, SandboxMode};
+pub use manifest::{Dataset, DecisionRules, History, Limits, Manifest, SandboxMode};
 use presets::Presets;
 pub use retrieve::{Retrieve, SearchCall};
 pub use source::TomlSource;

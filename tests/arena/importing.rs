@@ -221,6 +221,28 @@ fn an_entry_that_cannot_be_used_blocks_no_other() {
 }
 
 #[test]
+fn what_a_manifest_cannot_carry_over_is_noted() {
+    let world = world_with_script();
+    let root = format!("-r{}", world.path("repo").display());
+    let servers = json!({"mcp_servers": {
+        "one": {"command": fake_server(), "args": [root], "env": {"X_KEY": "first-value"}, "tool_timeout_sec": 300},
+        "two": {"command": "sh", "args": ["tools/start.sh"], "env": {"X_KEY": "second-value"}},
+    }});
+    world.write("mcp.json", servers.to_string());
+    world
+        .run("init --repo repo --from mcp.json")
+        .says("tool_timeout_s = 300")
+        .says("another server has another X_KEY");
+    let text = world.read("round.toml");
+    let (one, two) = text.split_once("[[contestants]]").unwrap();
+    assert!(
+        one.contains("-r{repo}") && !one.contains("your clone"),
+        "{one}"
+    );
+    assert!(two.contains("names a path in your clone"), "{two}");
+}
+
+#[test]
 fn a_header_and_an_argument_get_their_secret_from_the_environment() {
     let mut world = World::new();
     world.env.push(("MY_KEY", "key-from-the-shell-1".into()));

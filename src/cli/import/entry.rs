@@ -8,6 +8,7 @@ use super::project::Project;
 use super::references::References;
 use super::settings::{Entry, pairs, strings};
 use super::{Imported, plain, variable_name};
+use crate::config::Limits;
 use crate::config::placeholders::variables_in;
 use crate::contestant::{CODE_VARIABLES, is_launcher, names_a_project};
 use crate::support::error::{refuse, require};
@@ -42,6 +43,8 @@ pub fn read(entry: &Entry, project: &Project) -> Result<Imported> {
     reader.headers();
     reader.url();
     reader.tools();
+    reader.remark_on_timeouts();
+    reader.remark_on_paths_into_the_clone();
     Ok(reader.server)
 }
 
@@ -266,6 +269,44 @@ impl Reader<'_> {
             self.server.remark("the old HTTP+SSE transport is not supported; use the server's streamable HTTP address");
         }
         self.server.contestant.url = Some(text::one_line(&bare));
+    }
+
+    /// A round has one set of limits for all its servers, so these are the user's to carry over.
+    fn remark_on_timeouts(&mut self) {
+        let usual = Limits::default();
+        for (key, per_second, limit, usual_seconds) in [
+            (
+                "startup_timeout_sec",
+                1.0,
+                "start_timeout_s",
+                usual.start_timeout_s,
+            ),
+            (
+                "tool_timeout_sec",
+                1.0,
+                "tool_timeout_s",
+                usual.tool_timeout_s,
+            ),
+            ("timeout", 1000.0, "tool_timeout_s", usual.tool_timeout_s),
+        ] {
+            let seconds = self.entry.fields[key].as_f64().unwrap_or_default() / per_second;
+            if seconds > usual_seconds {
+                self.server.remark(format!(
+                    "`{key}` was not copied; if it needs that long, set {limit} = {seconds} under [limits]"
+                ));
+            }
+        }
+    }
+
+    fn remark_on_paths_into_the_clone(&mut self) {
+        let contestant = &self.server.contestant;
+        let mut texts = contestant.command.iter().chain(contestant.env.values());
+        if texts.any(|text| self.project.is_named_in(text)) {
+            self.server.remark(
+                "it names a path in your clone, which has the fixes; if its own code lies there, \
+                 reports will say that it could see them, unless another clone is the mirror",
+            );
+        }
     }
 
     fn tools(&mut self) {

@@ -42,6 +42,22 @@ pub struct Import {
 }
 
 impl Import {
+    /// A variable that is passed by name has one value for the whole round.
+    pub fn remark_on_shared_variables(&mut self) {
+        let all = self.servers.clone();
+        for server in &mut self.servers {
+            for (variable, value) in server.withheld.clone() {
+                let mut others = all.iter().filter_map(|other| other.withheld.get(&variable));
+                if others.any(|other| *other != value) {
+                    server.remark(format!(
+                        "another server has another {variable}; give this one its own, \
+                         as env.{variable} = \"{{env:ANOTHER_NAME}}\""
+                    ));
+                }
+            }
+        }
+    }
+
     /// `from` is a settings file, or a client's name. With names in `only`, just those servers are read.
     pub fn from(from: &Path, only: &[String], project: &Project) -> Result<Import> {
         let mut import = Import::default();

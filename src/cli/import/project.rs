@@ -49,6 +49,14 @@ impl Project {
         self.clone.as_ref().is_some_and(|clone| clone != folder)
     }
 
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let Some(clone) = &self.clone else {
+            return false;
+        };
+        let mut words = text.split([':', '=', ' ', ',']);
+        words.any(|word| Path::new(word).starts_with(clone))
+    }
+
     /// The real place that `text` names, if there is one.
     pub fn locate(&self, text: &str) -> Option<PathBuf> {
         let text = with_home(text);
@@ -111,7 +119,7 @@ impl Project {
         }
         // The path may be part of a flag, a list, an address or a shell's line.
         let part = pattern!(
-            r#"(?<before>^|file://|[\s=:,"'])(?<path>(?:~|\.\.|\$HOME|\$\{HOME\})?(?:/[^\s=:,;"'/]+)+/?)"#
+            r#"(?<before>^|^-[A-Za-z]|file://|[\s=:,"'])(?<path>(?:~|\.\.|\$HOME|\$\{HOME\})?(?:/[^\s=:,;"'/]+)+/?)"#
         );
         let replacement = |found: &regex::Captures<'_>| match self.in_clone(&found["path"]) {
             Some(inside) => format!("{}{inside}", &found["before"]),
