@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::args::{Cost, Gates, Run, Screen};
-use super::{Output, inspect, reports};
+use super::{Output, inspect, reports, unset};
 use crate::bundle::{Bundle, Mode};
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
@@ -15,6 +15,7 @@ use crate::report;
 use crate::runner::screen::Sifted;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
 use crate::support::error::require;
+use crate::support::note;
 use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision};
 use crate::{dataset, evaluator};
@@ -52,6 +53,11 @@ pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
 
 pub async fn run(run: Run, mode: Mode) -> Result<Output> {
     let plan = plan(runner::load_round(&run.round)?, mode, run.options).await?;
+    for contestant in &plan.contestants {
+        for fault in unset::in_settings(contestant) {
+            note(format!("warning: {}: {fault}", contestant.name));
+        }
+    }
     Ok(conclude(runner::run(plan).await?, run.gates))
 }
 

@@ -1,4 +1,4 @@
-//! Finds the environment variables that a server lacks, for `doctor`.
+//! Finds the environment variables that a server lacks.
 
 use std::collections::BTreeSet;
 

@@ -158,6 +158,10 @@ fn doctor_counts_its_warnings_and_names_an_unset_variable() {
         .says(&format!("0 failed, {warnings} warnings"))
         .says("MY_INDEX is in `pass_env`, but is not set")
         .says("write {env:MY_ROOT}");
+    world
+        .run("run round.toml")
+        .exits(0)
+        .says("b: MY_INDEX is in `pass_env`");
 
     world.write(
         "needy.sh",
