@@ -9,6 +9,7 @@ use rmcp::model::{
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RequestContext, RunningService,
 };
+use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::{ClientHandler, ErrorData, RoleClient};
 
 use super::StartFailure;
@@ -86,7 +87,7 @@ pub async fn connect(
             return Err(exited(process));
         }
         if is_refusal {
-            refusals.push(error.to_string());
+            refusals.push(in_plain_words(error));
         } else if process::survives(process, process::DYING).await {
             return Err(start_failed(format!("the handshake failed: {error}")));
         } else {
@@ -97,6 +98,23 @@ pub async fn connect(
     Err(start_failed(format!(
         "the handshake failed: {first_refusal}"
     )))
+}
+
+/// The library puts the transport's type first, and leaves out the cause, such as a refused connection.
+fn in_plain_words(error: ClientInitializeError) -> String {
+    let ClientInitializeError::TransportError { error, .. } = error else {
+        return error.to_string();
+    };
+    match error
+        .error
+        .downcast_ref::<StreamableHttpError<reqwest::Error>>()
+    {
+        Some(StreamableHttpError::Client(failure)) => {
+            let causes = anyhow::Chain::new(failure).map(ToString::to_string);
+            causes.collect::<Vec<_>>().join(": ")
+        }
+        _ => error.error.to_string(),
+    }
 }
 
 pub fn start_failed(detail: impl ToString) -> StartFailure {

@@ -143,6 +143,21 @@ fn doctor_tries_a_models_grep_with_a_name_and_not_a_whole_report() {
 }
 
 #[test]
+fn doctor_says_that_nothing_listens_at_a_url() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    drop(listener);
+    let absent = format!("url = \"http://{address}/mcp\"\nneeds_model = true");
+    let world = World::new();
+    let checked = world
+        .round("", &fake(""), &absent)
+        .run("doctor round.toml")
+        .exits(1)
+        .says("Connection refused");
+    assert!(!checked.stdout.contains("rmcp::"));
+}
+
+#[test]
 fn doctor_counts_its_warnings_and_names_an_unset_variable() {
     let mut world = World::new();
     world.env.push(("SET_HERE", "1".into()));
