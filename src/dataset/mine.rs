@@ -219,18 +219,12 @@ fn row_of(repository: &Repository, commit: &Commit<'_>, report: &str) -> Result<
         return Err("too short a message");
     }
     Ok(Row {
-        id: String::new(),
-        repo: String::new(),
         base_sha: parent.id().to_string(),
         issue,
         gold_files,
         patch: Some(patch),
-        gold_spans: None,
-        category: None,
-        screened: None,
-        is_redated: false,
-        created_at: None,
         origin: Some(Origin::Mined),
+        ..Row::default()
     })
 }
 
@@ -245,7 +239,7 @@ fn edited_source_files(diff: &Diff<'_>) -> Vec<String> {
         .filter(|delta| delta.status() != Delta::Added)
         .filter(|delta| delta.old_file().id() != delta.new_file().id())
         .filter_map(|delta| old_path(&delta))
-        .filter(|path| paths::is_source(path) && !paths::is_test(path))
+        .filter(|path| super::roles::is_product(path))
         .collect()
 }
 
