@@ -3,6 +3,7 @@
 //! Published diffs have lost their last blank lines, or were made against another commit. A strict parser
 //! refuses them whole, so this one takes what is there and [`FileChange::place`] goes by context.
 
+use crate::record::ScoringVersion;
 use crate::support::paths;
 use crate::support::text::pattern;
 
@@ -10,7 +11,22 @@ use crate::support::text::pattern;
 pub struct FileChange {
     /// The path before the change; none for a new file.
     pub old_path: Option<String>,
+    pub effect: Effect,
     hunks: Vec<Hunk>,
+}
+
+/// What becomes of the file at the old path.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Effect {
+    /// Its content changes, or it is deleted.
+    #[default]
+    Edited,
+    /// It gets another path, and keeps its content.
+    Moved,
+    /// A new file starts from it, and the hunks are that file's.
+    Copied,
+    /// Only its mode changes.
+    Untouched,
 }
 
 #[derive(Debug, PartialEq)]
@@ -62,15 +78,21 @@ pub fn parse(diff: &str) -> Vec<FileChange> {
             new_left = 0;
         } else if let Some(path) = line.strip_prefix("--- ") {
             // This line names the same file as git's header did, and more surely.
-            if in_git_header {
-                changes.pop();
+            let mut change = FileChange::of(path);
+            if in_git_header && let Some(header) = changes.pop() {
+                change.effect = header.effect;
             }
             in_git_header = false;
-            changes.push(FileChange::of(path));
+            changes.push(change);
         } else if let Some(change) = changes.last_mut() {
             if line.starts_with("new file mode") {
                 change.old_path = None;
+            } else if in_git_header && let Some(effect) = effect_named(line) {
+                change.effect = effect;
             } else if let Some(header) = hunk_header(line) {
+                if change.effect != Effect::Copied {
+                    change.effect = Effect::Edited;
+                }
                 in_git_header = false;
                 old_left = header.old_lines;
                 new_left = header.new_lines;
@@ -80,6 +102,28 @@ pub fn parse(diff: &str) -> Vec<FileChange> {
                 });
             }
         }
+    }
+    changes
+}
+
+/// What a line of git's header says, unless hunks follow.
+fn effect_named(line: &str) -> Option<Effect> {
+    if line.starts_with("copy from ") {
+        Some(Effect::Copied)
+    } else if line.starts_with("rename from ") {
+        Some(Effect::Moved)
+    } else if line.starts_with("old mode ") {
+        Some(Effect::Untouched)
+    } else {
+        None
+    }
+}
+
+/// The changes that a version of the scoring places in the old files.
+pub fn changes_under(scoring: ScoringVersion, diff: &str) -> Vec<FileChange> {
+    let mut changes = parse(diff);
+    if scoring >= ScoringVersion::V2 {
+        changes.retain(|change| change.effect != Effect::Copied);
     }
     changes
 }
@@ -131,7 +175,7 @@ impl FileChange {
     fn of(path_field: &str) -> FileChange {
         FileChange {
             old_path: old_path(path_field),
-            hunks: Vec::new(),
+            ..FileChange::default()
         }
     }
 
