@@ -1,11 +1,17 @@
 //! Records from a JSON array or from JSONL.
 
-use anyhow::Result;
-use serde_json::Value;
+use std::collections::BTreeMap;
 
+use anyhow::Result;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::python_json::first_value;
+use super::record::column_name;
 use super::window::Window;
 use super::{Table, is_comment};
 use crate::support::error::refuse;
+use crate::support::text::head;
 
 pub fn read_array(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
     let file = window.file;
@@ -22,7 +28,7 @@ pub fn read_array(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
         if next == Some(']') {
             break;
         }
-        match take_value(&mut window)? {
+        match take_value(&mut window, table.columns)? {
             Ok(value) => {
                 rows += 1;
                 table.push(format!("{file}, row {rows}"), value);
@@ -53,7 +59,7 @@ pub fn read_lines(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
     while let Some(first) = window.pass_while(is_between_rows)? {
         let place = format!("{}:{}", window.file, window.line());
         // Reading a value rather than a line lets an object span several lines.
-        let error = match take_value(&mut window)? {
+        let error = match take_value(&mut window, table.columns)? {
             Ok(value) => {
                 is_above_rows &= !value.is_object();
                 table.push(place, value);
@@ -73,24 +79,44 @@ pub fn read_lines(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
 }
 
 /// Passes the value at the window's start. If there is none, the window stays where it is.
-fn take_value(window: &mut Window<'_>) -> Result<serde_json::Result<Value>> {
+fn take_value(window: &mut Window<'_>, columns: &[&str]) -> Result<serde_json::Result<Value>> {
     // Enough to tell a comment or a title from a row.
     const MIN_BYTES_IN_VIEW: usize = 4096;
     if window.text().len() < MIN_BYTES_IN_VIEW {
         window.widen()?;
     }
     loop {
-        let mut values = serde_json::Deserializer::from_str(window.text()).into_iter();
-        let value = values.next().unwrap_or_else(|| serde_json::from_str(""));
-        let length = values.byte_offset();
+        let parsed = first_value::<Box<RawValue>>(window.text());
+        if parsed.is_cut_off && window.widen()? {
+            continue;
+        }
+        let value = parsed.value.and_then(|raw| with_only(columns, &raw));
         if value.is_ok() {
-            window.pass(length);
+            window.pass(parsed.length);
         }
-        let is_cut_off = value.as_ref().is_err_and(serde_json::Error::is_eof);
-        if !is_cut_off || !window.widen()? {
-            return Ok(value);
-        }
+        return Ok(value);
     }
+}
+
+/// Other columns can hold megabytes of test results, so an object keeps only their first few characters.
+fn with_only(columns: &[&str], raw: &RawValue) -> serde_json::Result<Value> {
+    const MAX_UNUSED_BYTES: usize = 100;
+    if !raw.get().starts_with('{') {
+        return first_value(raw.get()).value;
+    }
+    let mut fields = Map::new();
+    for (name, field) in serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get())? {
+        let text = field.get();
+        let value = if columns.contains(&column_name(&name).as_str()) {
+            first_value(text).value?
+        } else if text.len() <= MAX_UNUSED_BYTES {
+            first_value(text).value.unwrap_or_else(|_| text.into())
+        } else {
+            head(text, MAX_UNUSED_BYTES).into()
+        };
+        fields.insert(name, value);
+    }
+    Ok(Value::Object(fields))
 }
 
 fn is_between_rows(character: char) -> bool {

@@ -1,10 +1,11 @@
-//! Reads JSONL, a JSON array, CSV or Parquet into records, telling them apart by content.
+//! Reads JSONL, a JSON array, CSV (each also gzipped) or Parquet into records, telling them apart by content.
 //!
 //! Records are handed on one by one, and none is kept here.
 
 mod csv_file;
 mod json_file;
 mod parquet_file;
+mod python_json;
 mod record;
 mod window;
 
@@ -14,9 +15,10 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
-use crate::support::error::{refuse, require};
+use crate::support::error::{Exit, is_shortage, refuse, require};
 use crate::support::{files, text};
 pub use record::Record;
 use window::Window;
@@ -24,7 +26,7 @@ use window::Window;
 const MAX_TEXT_BYTES: u64 = 2048 * files::MIB;
 /// How far down a CSV's header may stand, below titles and notes.
 const MAX_LINES_ABOVE_HEADER: usize = 30;
-const MAX_FAULTS_SHOWN: usize = 200;
+pub const MAX_FAULTS_SHOWN: usize = 200;
 
 /// A file that can be read more than once.
 pub struct Input {
@@ -57,8 +59,34 @@ fn open_to_reread(path: &Path) -> io::Result<File> {
     Ok(copy)
 }
 
-/// Takes a record, and returns its id or all that is wrong with it.
-type Accept<'a> = &'a mut dyn FnMut(&Record) -> Result<String, Vec<String>>;
+/// The text of a gzipped file, in a temporary one.
+fn unzipped(input: &Input) -> Result<File> {
+    let name = &input.name;
+    let mut text = MultiGzDecoder::new(input.rewound()?).take(MAX_TEXT_BYTES + 1);
+    let mut copy = tempfile::tempfile()?;
+    let length = match io::copy(&mut text, &mut copy) {
+        Ok(length) => length,
+        Err(error) if is_shortage(&error) => {
+            return Err(Exit::Incomplete.because(format!("can't unpack {name}: {error}")));
+        }
+        Err(error) => refuse!("{name} is a damaged gzip file ({error}); get it again"),
+    };
+    check_length(name, length)?;
+    copy.rewind()?;
+    Ok(copy)
+}
+
+fn check_length(name: &str, bytes: u64) -> Result<()> {
+    require!(
+        bytes <= MAX_TEXT_BYTES,
+        "{name} is over the limit of {} MiB; split it",
+        MAX_TEXT_BYTES / files::MIB
+    );
+    Ok(())
+}
+
+/// Takes a record, and returns its id or all that is wrong with it. A record that is passed over has no id.
+type Accept<'a> = &'a mut dyn FnMut(&Record) -> Result<Option<String>, Vec<String>>;
 
 /// The records of one or more files, whose ids must be unique. All faults are reported together, at the end.
 pub struct Table<'a> {
@@ -89,13 +117,13 @@ impl<'a> Table<'a> {
             b"PK\x03\x04" => {
                 refuse!("{name} is a workbook or a zip archive; export its rows as CSV or JSONL")
             }
+            b"\xFD7zX" | b"\x28\xB5\x2F\xFD" | [b'B', b'Z', b'h', b'1'..=b'9'] => {
+                refuse!("{name} is compressed with xz, Zstandard or bzip2; unpack it, or use gzip")
+            }
             b"PAR1" => parquet_file::read(name, input.rewound()?, self),
+            [0x1F, 0x8B, ..] => self.read_text(name, &mut unzipped(input)?),
             _ => {
-                require!(
-                    input.file.metadata()?.len() <= MAX_TEXT_BYTES,
-                    "{name} is over the limit of {} MiB; split it",
-                    MAX_TEXT_BYTES / files::MIB
-                );
+                check_length(name, input.file.metadata()?.len())?;
                 self.read_text(name, &mut input.rewound()?)
             }
         }
@@ -128,7 +156,8 @@ impl<'a> Table<'a> {
             return;
         }
         let id = match (self.accept)(&Record::new(fields, self.columns)) {
-            Ok(id) => id,
+            Ok(Some(id)) => id,
+            Ok(None) => return,
             Err(causes) => {
                 self.fault(format!("{place}: {}", causes.join("; ")));
                 return;
