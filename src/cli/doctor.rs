@@ -42,9 +42,9 @@ pub async fn doctor(path: &Path) -> Result<Output> {
     check_sandbox(&round, &rows, &mut checks);
 
     for (key, contestant) in manifest.keyed_contestants() {
-        if let Some(path) = &contestant.predictions {
+        if contestant.predictions.is_some() {
             let name = format!("{}: predictions", contestant.name);
-            checks.add(name, answers(&round.path(path), &rows));
+            checks.add(name, answers(&round, contestant, &rows));
         } else if !contestant.offers_no_tools() {
             check_server(&round, &key, contestant, &mut checks).await;
         }
@@ -181,8 +181,8 @@ fn check_git(is_needed: bool, checks: &mut Checks) {
     }
 }
 
-fn answers(path: &Path, rows: &[Row]) -> Result<String> {
-    let answers = predictions::read(path)?;
+fn answers(round: &Round, contestant: &Contestant, rows: &[Row]) -> Result<String> {
+    let answers = predictions::read(round, contestant)?;
     let covered = rows
         .iter()
         .filter(|row| answers.contains_key(&row.id))

@@ -99,10 +99,10 @@ pub fn validate(path: &Path) -> Result<Output> {
 fn missing_predictions(round: &Round, rows: &[Row]) -> Result<String> {
     let mut warnings = String::new();
     for contestant in round.manifest.all_contestants() {
-        let Some(path) = &contestant.predictions else {
+        if contestant.predictions.is_none() {
             continue;
-        };
-        let answers = predictions::read(&round.path(path))?;
+        }
+        let answers = predictions::read(round, contestant)?;
         let missing = rows
             .iter()
             .filter(|row| !answers.contains_key(&row.id))

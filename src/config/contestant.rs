@@ -36,6 +36,9 @@ pub struct Contestant {
     pub headers_env: BTreeMap<String, String>,
     /// A file of answers, in place of a server.
     pub predictions: Option<PathBuf>,
+    /// Whose answers to take, where `predictions` is a bundle's `evidence.jsonl`. Default: those under `name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predictions_of: Option<String>,
     /// The server's source folder, whose git state goes into the bundle.
     pub source: Option<PathBuf>,
     pub env: BTreeMap<String, String>,

@@ -114,10 +114,10 @@ impl Arena {
         let mut predictions = HashMap::new();
         for (key, contestant) in round.manifest.keyed_contestants() {
             contestant::check_launchable(round, &key, contestant)?;
-            if let Some(path) = &contestant.predictions {
+            if contestant.predictions.is_some() {
                 predictions.insert(
                     contestant.name.clone(),
-                    predictions::read(&round.path(path))?,
+                    predictions::read(round, contestant)?,
                 );
             }
         }

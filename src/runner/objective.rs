@@ -67,7 +67,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
         | Metric::SymbolAccAt10
         | Metric::SymbolAveragePrecision => (
             rows.iter()
-                .any(|row| row.patch.is_some() && is_in_graph(row))
+                .any(|row| row.gold_symbols.is_some() || (row.patch.is_some() && is_in_graph(row)))
                 && can_all_name(round, |answer| answer.symbols.is_some())?,
             "a row with a patch, and answers with symbols, which one search call doesn't give",
         ),
@@ -86,7 +86,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
 fn can_all_name(round: &Round, names_it: fn(&Answer) -> bool) -> Result<bool> {
     for contestant in round.manifest.all_contestants() {
         let can = match &contestant.predictions {
-            Some(path) => predictions::read(&round.path(path))?.values().any(names_it),
+            Some(_) => predictions::read(round, contestant)?.values().any(names_it),
             None => round.abilities.names_symbols,
         };
         if !can {

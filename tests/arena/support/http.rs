@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use parquet::data_type::{ByteArray, ByteArrayType};
+use parquet::file::properties::WriterProperties;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tiny_http::{Header, Request, Response};
@@ -122,7 +123,8 @@ fn listing_page(request: &Request, files: &[(&str, Vec<u8>)]) -> Reply {
     let next_page = page + 1;
     let link = if next_page < files.len() {
         let host = header(request, "host");
-        format!("<http://{host}/api/datasets/acme/bugs/tree/main?page={next_page}>; rel=\"next\"")
+        let path = request.url().split('?').next().unwrap();
+        format!("<http://{host}{path}?page={next_page}>; rel=\"next\"")
     } else {
         String::new()
     };
@@ -133,12 +135,19 @@ fn listing_page(request: &Request, files: &[(&str, Vec<u8>)]) -> Reply {
 
 /// The dataset `acme/bugs`, listed one file to a page.
 pub fn hub(files: Vec<(&'static str, Vec<u8>)>) -> (String, Arc<Hub>) {
+    hub_of("acme/bugs", files)
+}
+
+pub fn hub_of(id: &'static str, files: Vec<(&'static str, Vec<u8>)>) -> (String, Arc<Hub>) {
     let state = Arc::new(Hub::default());
     let hub = state.clone();
     let url = listen(move |request, _| {
         hub.requests.fetch_add(1, Ordering::SeqCst);
         *hub.authorization.lock().unwrap() = header(request, "authorization");
-        if request.url().starts_with("/api/datasets/acme/bugs/tree/") {
+        if request
+            .url()
+            .starts_with(&format!("/api/datasets/{id}/tree/"))
+        {
             return listing_page(request, &files);
         }
         let Some((_, bytes)) = files.iter().find(|(path, _)| request.url().ends_with(path)) else {
@@ -157,6 +166,10 @@ pub fn hub(files: Vec<(&'static str, Vec<u8>)>) -> (String, Arc<Hub>) {
 
 /// A Parquet file of rows whose fields are all text.
 pub fn parquet(rows: &[Value]) -> Vec<u8> {
+    parquet_with(rows, WriterProperties::default())
+}
+
+pub fn parquet_with(rows: &[Value], properties: WriterProperties) -> Vec<u8> {
     let names: Vec<&String> = rows[0].as_object().unwrap().keys().collect();
     let fields: String = names
         .iter()
@@ -165,7 +178,7 @@ pub fn parquet(rows: &[Value]) -> Vec<u8> {
     let schema = format!("message rows {{ {fields} }}");
     let schema = Arc::new(parquet::schema::parser::parse_message_type(&schema).unwrap());
     let mut writer =
-        parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema, Default::default())
+        parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties))
             .unwrap();
     let mut group = writer.next_row_group().unwrap();
     for name in names {
