@@ -46,7 +46,8 @@ impl Stage {
             .into_iter()
             .next()
             .context("there is no embedded row")?;
-        let row = PreparedRow::of(&row, &Repositories::embedded(round), &work_area, false).await?;
+        let repositories = Repositories::embedded(round);
+        let row = PreparedRow::of(&row, &repositories, &work_area, round.scoring(), false).await?;
         let folder = row.cell_folder(&work_area, true).await?;
         Ok(Stage {
             row,

@@ -1,14 +1,17 @@
 //! Rows: where they come from, their shapes, and which of them a round runs.
 
+mod gold;
 pub mod mine;
 pub mod patch;
 pub mod predictions;
 #[cfg(test)]
 mod properties;
+mod roles;
 mod selection;
 mod shape;
 mod table;
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -16,37 +19,54 @@ use anyhow::Result;
 use crate::config::{Dataset, Round};
 use crate::demo;
 use crate::hub::{self, Hub};
-use crate::record::{DatasetRecord, Row, Source};
+use crate::record::{DatasetRecord, Row, ScoringVersion, Source};
 use crate::support::dates::{self, DayOrder};
-use crate::support::error::{bad_input, require};
-use crate::support::{digest, files};
+use crate::support::error::{bad_input, refuse, require};
+use crate::support::{digest, files, note, text};
+pub use gold::file_of_symbol;
 use selection::Selection;
 pub use shape::repo_name;
-use table::{Input, Record, Table};
+use table::{Input, MAX_FAULTS_SHOWN, Record, Table};
 
 #[derive(Debug, Clone)]
 pub struct Rows {
     pub rows: Vec<Row>,
     pub record: DatasetRecord,
+    /// The ids of the bad rows that `leave_out` names.
+    pub unreadable: Vec<String>,
 }
 
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
-    Ok(select_from_files(paths, &Dataset::default())?.rows)
+    Ok(select_from_files(paths, &Dataset::default(), ScoringVersion::LATEST)?.rows)
 }
 
 /// Checks every row of the files, and keeps those that are `wanted`.
-fn select_from_files<'d>(paths: &[PathBuf], wanted: &'d Dataset) -> Result<Selection<'d>> {
+fn select_from_files<'d>(
+    paths: &[PathBuf],
+    wanted: &'d Dataset,
+    scoring: ScoringVersion,
+) -> Result<Selection<'d>> {
     let inputs: Vec<Input> = paths
         .iter()
         .map(|path| Input::open(path))
         .collect::<Result<_>>()?;
-    let mut pass = Pass::over(&inputs, wanted, None)?;
+    let mut pass = Pass::over(&inputs, wanted, None, scoring)?;
     // A late date can show how an early one such as 03/04/2021 is meant.
     if let Some(order) = pass.order_shown {
         drop(pass);
-        pass = Pass::over(&inputs, wanted, Some(order))?;
+        pass = Pass::over(&inputs, wanted, Some(order), scoring)?;
     }
-    pass.verdict?;
+    if let Err(error) = pass.verdict {
+        if wanted.hub.is_none() || pass.bad_ids.is_empty() {
+            return Err(error);
+        }
+        let shown: Vec<&String> = pass.bad_ids.iter().take(MAX_FAULTS_SHOWN).collect();
+        refuse!(
+            "{error}\nTo go on without these rows of the hub's, \
+             add them to `leave_out` under [dataset]: {}",
+            serde_json::json!(shown)
+        );
+    }
     let names: Vec<String> = paths
         .iter()
         .map(|path| path.display().to_string())
@@ -65,18 +85,42 @@ struct Pass<'d> {
     order_shown: Option<DayOrder>,
     /// An error lists the bad rows.
     verdict: Result<()>,
+    bad_ids: BTreeSet<String>,
 }
 
 impl<'d> Pass<'d> {
-    fn over(inputs: &[Input], wanted: &'d Dataset, order: Option<DayOrder>) -> Result<Self> {
+    fn over(
+        inputs: &[Input],
+        wanted: &'d Dataset,
+        order: Option<DayOrder>,
+        scoring: ScoringVersion,
+    ) -> Result<Self> {
         let mut selection = Selection::new(wanted);
         let mut written_dates = Vec::new();
+        let mut seen_ids = HashSet::new();
+        let mut bad_ids = BTreeSet::new();
         let mut accept = |record: &Record| {
             written_dates.extend(shape::written_date(record));
-            let row = shape::row(record, order)?;
+            let row = shape::row(record, order, scoring);
+            if let Ok(id) = shape::id(record) {
+                let is_repeated = !seen_ids.insert(id.clone());
+                if is_repeated || row.is_err() {
+                    if wanted.leave_out.contains(&id) {
+                        selection.unreadable.push(id);
+                        return Ok(None);
+                    }
+                    bad_ids.insert(id);
+                }
+            }
+            let row = row?;
             let id = row.id.clone();
-            selection.offer(row);
-            Ok(id)
+            if let Some(kept) = selection.offer(row) {
+                kept.in_version_1 = shape::row(record, order, ScoringVersion::V1)
+                    .ok()
+                    .filter(|older| older != kept)
+                    .map(Box::new);
+            }
+            Ok(Some(id))
         };
         let mut table = Table::new(shape::COLUMNS, &mut accept);
         for input in inputs {
@@ -87,6 +131,7 @@ impl<'d> Pass<'d> {
             selection,
             order_shown: dates::order_of(written_dates.iter().map(String::as_str)),
             verdict,
+            bad_ids,
         })
     }
 }
@@ -119,7 +164,7 @@ pub fn load_offline(round: &Round) -> Result<Option<Rows>> {
 fn from_hub(round: &Round, receipt: hub::Receipt, source: Source) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let shards: Vec<PathBuf> = receipt.shards.into_iter().map(|shard| shard.file).collect();
-    let selection = select_from_files(&shards, dataset)?;
+    let selection = select_from_files(&shards, dataset, round.scoring())?;
     let name = dataset.hub.clone().unwrap_or_default();
     describe(selection, source, name, Some(receipt.commit))
 }
@@ -141,7 +186,7 @@ fn load_local(round: &Round) -> Result<Rows> {
         );
         return Err(bad_input(round.source.complaint("dataset.path", &message)));
     }
-    let selection = select_from_files(&paths, dataset)?;
+    let selection = select_from_files(&paths, dataset, round.scoring())?;
     let names: Vec<String> = paths.iter().map(|path| files::name_of(path)).collect();
     describe(selection, Source::Local, names.join(", "), None)
 }
@@ -153,6 +198,11 @@ fn describe(
     revision: Option<String>,
 ) -> Result<Rows> {
     selection.check()?;
+    let unreadable = selection.unreadable;
+    if !unreadable.is_empty() {
+        let rows = text::count(unreadable.len(), "bad row");
+        note(format!("Passing over {rows} that `leave_out` names."));
+    }
     let rows = selection.rows;
     let record = DatasetRecord {
         source,
@@ -162,11 +212,15 @@ fn describe(
         rows_selected: rows.len(),
         undated_left_out: selection.undated_left_out,
     };
-    Ok(Rows { rows, record })
+    Ok(Rows {
+        rows,
+        record,
+        unreadable,
+    })
 }
 
-pub fn digest_of(rows: &[Row]) -> String {
-    let mut digests: Vec<String> = rows.iter().map(digest_of_row).collect();
+pub fn digest_of<'r>(rows: impl IntoIterator<Item = &'r Row>) -> String {
+    let mut digests: Vec<String> = rows.into_iter().map(digest_of_row).collect();
     digests.sort();
     digest::of(digests.concat())
 }

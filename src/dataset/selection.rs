@@ -19,6 +19,8 @@ pub struct Selection<'d> {
     skipped: usize,
     pub undated_left_out: usize,
     pub rows: Vec<Row>,
+    /// The ids of the bad rows that `leave_out` names.
+    pub unreadable: Vec<String>,
 }
 
 impl<'d> Selection<'d> {
@@ -32,6 +34,7 @@ impl<'d> Selection<'d> {
             skipped: 0,
             undated_left_out: 0,
             rows: Vec::new(),
+            unreadable: Vec::new(),
         }
     }
 
@@ -39,28 +42,30 @@ impl<'d> Selection<'d> {
         self.ids.len()
     }
 
-    /// Applies `ids`, then `since` and `until`, then `skip` and `max`.
-    pub fn offer(&mut self, row: Row) {
+    /// Applies `ids`, then `since` and `until`, then `skip` and `max`. Returns the row if it is kept.
+    pub fn offer(&mut self, row: Row) -> Option<&mut Row> {
         self.ids.push(row.id.clone());
         if !self.wanted_ids.is_empty() && !self.wanted_ids.contains(row.id.as_str()) {
-            return;
+            return None;
         }
         if self.since.is_some() || self.until.is_some() {
             let Some(day) = &row.created_at else {
                 self.undated_left_out += 1;
-                return;
+                return None;
             };
             if !self.is_in_range(day) {
-                return;
+                return None;
             }
         }
         if self.skipped < self.wanted.skip {
             self.skipped += 1;
-            return;
+            return None;
         }
-        if self.wanted.max.is_none_or(|max| self.rows.len() < max) {
-            self.rows.push(row);
+        if self.wanted.max.is_some_and(|max| self.rows.len() >= max) {
+            return None;
         }
+        self.rows.push(row);
+        self.rows.last_mut()
     }
 
     fn is_in_range(&self, day: &String) -> bool {

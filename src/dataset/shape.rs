@@ -1,14 +1,11 @@
-//! The three shapes of row, each with its own rule for the gold files.
+//! The shapes of row: what each benchmark calls a row's parts.
 
-use std::collections::HashSet;
-
-use crate::record::{Origin, Row, Screening};
 use serde_json::Value;
 
-use super::patch;
+use super::gold::{self, Gold};
 use super::table::Record;
+use crate::record::{Origin, Row, ScoringVersion, Screening};
 use crate::support::dates::{self, DayOrder};
-use crate::support::paths;
 use crate::support::text::{head, pattern};
 
 const MAX_REPORT_BYTES: usize = 8 << 20;
@@ -19,6 +16,7 @@ pub const COLUMNS: &[&str] = &[
     "base_sha",
     "issue",
     "gold_files",
+    "gold_symbols",
     "gold_spans",
     "patch",
     "category",
@@ -37,19 +35,28 @@ pub const COLUMNS: &[&str] = &[
     "changed_files",
     "diff",
     "pull_create_at",
+    "org",
+    "number",
+    "base",
+    "resolved_issues",
+    "fix_patch",
+    "edit_functions",
+    "gold_context",
+    "original_inst_id",
+    "repo_url",
 ];
 
 /// What a shape calls each part of a row.
-struct Shape {
+pub struct Shape {
     id: &'static str,
     repo: &'static [&'static str],
     base_sha: &'static str,
     report: &'static [&'static str],
-    listed_files: &'static str,
-    patch: &'static str,
+    pub listed_files: &'static str,
+    pub patch: &'static str,
     date: &'static str,
     /// Whether a listed file counts as gold.
-    keeps: fn(&str) -> bool,
+    pub keeps: fn(&str) -> bool,
 }
 
 const LCA: Shape = Shape {
@@ -72,12 +79,24 @@ const NATIVE: Shape = Shape {
     date: "created_at",
     keeps: |_| true,
 };
+/// Also that of SWE-bench-Live, SWE-rebench, Loc-Bench and ContextBench.
 const SWE_BENCH: Shape = Shape {
     id: "instance_id",
     base_sha: "base_commit",
     report: &["problem_statement"],
     ..NATIVE
 };
+
+/// Its `title` and `body` are the pull request's, which tell the fix.
+const MULTI_SWE_BENCH: Shape = Shape {
+    id: "instance_id",
+    repo: &["org", "repo"],
+    base_sha: "base",
+    report: &[ISSUES],
+    patch: "fix_patch",
+    ..NATIVE
+};
+const ISSUES: &str = "resolved_issues";
 
 /// The benchmark's own rule, kept to the letter so that scores compare with published ones.
 fn is_lca_gold(path: &str) -> bool {
@@ -93,10 +112,15 @@ fn shape_of(record: &Record) -> &'static Shape {
             .filter(|column| record.has_column(column))
             .count()
     };
-    [&LCA, &SWE_BENCH, &NATIVE]
-        .into_iter()
-        .max_by_key(fit)
-        .unwrap_or(&NATIVE)
+    let is_whole =
+        |shape: &Shape| record.has_column(shape.report[0]) && record.has_column(shape.base_sha);
+    let shapes = [&LCA, &SWE_BENCH, &NATIVE];
+    // A row that was converted to another shape may still have its old columns.
+    let is_multi = record.has_column(ISSUES) || record.has_column(MULTI_SWE_BENCH.patch);
+    if is_multi && !shapes.into_iter().any(is_whole) {
+        return &MULTI_SWE_BENCH;
+    }
+    shapes.into_iter().max_by_key(fit).unwrap_or(&NATIVE)
 }
 
 /// The record's date, as it is written.
@@ -121,29 +145,59 @@ impl Faults {
     }
 }
 
-pub fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
+pub fn row(
+    record: &Record,
+    order: Option<DayOrder>,
+    scoring: ScoringVersion,
+) -> Result<Row, Vec<String>> {
     let shape = shape_of(record);
-    let patch = record.raw(shape.patch);
     let mut faults = Faults::default();
+    let id = faults.check(id(record));
+    let repo = faults.check(repo(record, shape));
+    let base_sha = faults.check(commit_id(record, shape));
+    let issue = faults.check(report(record, shape, scoring));
+    let patch = match scoring {
+        ScoringVersion::V1 => record.raw(shape.patch),
+        ScoringVersion::V2 => record.decoded(shape.patch),
+    };
+    let gold = gold::read(record, shape, patch.as_deref(), scoring).unwrap_or_else(|causes| {
+        faults.0.extend(causes);
+        Gold::default()
+    });
     let real_day = record.text(LCA.date).and_then(|text| unshrunk_day(&text));
     let row = Row {
-        id: faults.check(required(record, shape.id)),
-        repo: faults.check(repo(record, shape)),
-        base_sha: faults.check(commit_id(record, shape.base_sha)),
-        issue: faults.check(report(record, shape)),
-        gold_files: faults.check(gold_files(record, shape, patch.as_deref())),
-        gold_spans: faults.check(record.spans("gold_spans")),
+        id,
+        repo,
+        base_sha,
+        issue,
+        gold_files: gold.files,
+        gold_symbols: gold.symbols,
+        gold_spans: gold.spans,
         patch,
         category: record.text("category"),
         is_redated: real_day.is_some(),
         created_at: real_day.or_else(|| faults.check(created_at(record, shape, order))),
         origin: origin(record),
         screened: faults.check(screening(record)),
+        in_version_1: None,
     };
     if !faults.0.is_empty() {
         return Err(faults.0);
     }
     Ok(row)
+}
+
+pub fn id(record: &Record) -> Result<String, String> {
+    let shape = shape_of(record);
+    let given = required(record, shape.id);
+    if given.is_ok() || shape.report != [ISSUES] {
+        return given;
+    }
+    // Multi-SWE-bench's first files have none, and its later ones are made like this.
+    let number = required(record, "number")?;
+    let owner = record.text("org").unwrap_or_default();
+    let name = record.text("repo").unwrap_or_default();
+    Ok(format!("{owner}__{name}-{}", number.trim_end_matches(".0")))
 }
 
 fn screening(record: &Record) -> Result<Option<Screening>, String> {
@@ -177,23 +231,92 @@ fn repo(record: &Record, shape: &Shape) -> Result<String, String> {
     for column in shape.repo {
         parts.push(required(record, column)?);
     }
-    repo_name(&parts.join("/"))
+    let given = parts.join("/");
+    if given.contains('/') {
+        return repo_name(&given);
+    }
+    match repo_with_owner(record, &given) {
+        Some(whole) => Ok(whole),
+        None => repo_name(&given),
+    }
 }
 
-fn report(record: &Record, shape: &Shape) -> Result<String, String> {
-    let parts: Vec<String> = shape
-        .report
-        .iter()
-        .filter_map(|column| record.text(column))
-        .collect();
+/// Some of ContextBench's rows lack the owner, which an address or an id such as `owner__name-12` then gives.
+fn repo_with_owner(record: &Record, name: &str) -> Option<String> {
+    let mut spellings = vec![name.replacen("__", "/", 1)];
+    spellings.extend(record.text("repo_url"));
+    let source_id = pattern!(r"^(?:instance_)?([^/]+?)__([^/]+?)-(?:[0-9]+|[0-9a-f]{40}.*)$");
+    for column in ["original_inst_id", "instance_id"] {
+        let id = record.text(column).unwrap_or_default();
+        if let Some(parts) = source_id.captures(&id)
+            && parts[2].eq_ignore_ascii_case(name)
+        {
+            spellings.push(format!("{}/{}", &parts[1], &parts[2]));
+        }
+    }
+    spellings.iter().find_map(|whole| repo_name(whole).ok())
+}
+
+fn report(record: &Record, shape: &Shape, scoring: ScoringVersion) -> Result<String, String> {
+    let mut parts = Vec::new();
+    for column in shape.report {
+        if *column == ISSUES {
+            parts.extend(texts_of_issues(record)?);
+        } else {
+            parts.extend(report_text(record, column, scoring));
+        }
+    }
     let report = parts.join("\n\n");
     if report.is_empty() {
-        return required(record, shape.report[0]);
+        return Err(format!("`{}` is missing or empty", shape.report[0]));
     }
     if report.len() > MAX_REPORT_BYTES {
         return Err("the report is over the limit of 8 MiB".into());
     }
     Ok(report)
+}
+
+/// SWE-bench Pro's reports are encoded as JSON twice.
+fn report_text(record: &Record, column: &str, scoring: ScoringVersion) -> Option<String> {
+    let text = record.text(column)?;
+    // Elsewhere, quotes with no escape between them may be the writer's own.
+    let may_be_encoded = column == SWE_BENCH.report[0] || text.contains('\\');
+    if scoring == ScoringVersion::V1 || !may_be_encoded {
+        return Some(text);
+    }
+    Some(record.decoded(column)?.trim().to_string())
+}
+
+/// Each issue's title and body.
+fn texts_of_issues(record: &Record) -> Result<Vec<String>, String> {
+    let mut fields = Vec::new();
+    match record.structure(ISSUES) {
+        Some(Value::Array(issues)) => {
+            for issue in issues {
+                fields.extend([issue["title"].clone(), issue["body"].clone()]);
+            }
+        }
+        // The `datasets` library turns a list of objects into an object of lists.
+        Some(lists) if lists["title"].is_array() => {
+            for at in 0..lists["title"].as_array().map_or(0, Vec::len) {
+                fields.extend([lists["title"][at].clone(), lists["body"][at].clone()]);
+            }
+        }
+        Some(issue) => fields.extend([issue["title"].clone(), issue["body"].clone()]),
+        None => {}
+    }
+    let mut texts: Vec<String> = fields
+        .iter()
+        .filter_map(Value::as_str)
+        .map(|text| text.trim().replace("\r\n", "\n"))
+        .collect();
+    texts.retain(|text| !text.is_empty());
+    if texts.is_empty() {
+        return Err(format!(
+            "`{ISSUES}` must list at least one issue with a `title` or a `body`"
+        ));
+    }
+    Ok(texts)
 }
 
 fn created_at(
@@ -242,32 +365,6 @@ fn origin(record: &Record) -> Option<Origin> {
     }
 }
 
-fn gold_files(record: &Record, shape: &Shape, diff: Option<&str>) -> Result<Vec<String>, String> {
-    let mut gold: Vec<String> = if let Some(listed) = record.list(shape.listed_files)? {
-        listed.iter().map(|path| paths::tidy(path)).collect()
-    } else if let Some(diff) = diff {
-        changed_source_files(diff, shape.patch)?
-    } else {
-        return Err(format!(
-            "give the fix as `{}` or `{}`",
-            shape.listed_files, shape.patch
-        ));
-    };
-    gold.retain(|path| (shape.keeps)(path));
-    let mut seen = HashSet::new();
-    gold.retain(|path| seen.insert(path.clone()));
-    Ok(gold)
-}
-
-fn changed_source_files(diff: &str, column: &str) -> Result<Vec<String>, String> {
-    let changes = patch::parse(diff);
-    if changes.is_empty() {
-        return Err(format!("`{column}` is not a unified diff"));
-    }
-    let old_paths = changes.into_iter().filter_map(|change| change.old_path);
-    Ok(old_paths.filter(|path| paths::is_source(path)).collect())
-}
-
 /// A name that is safe in a URL, in a path and on git's command line.
 pub fn repo_name(text: &str) -> Result<String, String> {
     let name = pattern!(r"(?i)^(https?://|git@)?(www\.)?github\.com[/:]").replace(text, "");
@@ -280,8 +377,19 @@ pub fn repo_name(text: &str) -> Result<String, String> {
     Ok(name.to_string())
 }
 
-fn commit_id(record: &Record, column: &str) -> Result<String, String> {
-    let text = required(record, column)?;
+fn commit_id(record: &Record, shape: &Shape) -> Result<String, String> {
+    let mut column = shape.base_sha;
+    let text = if column == MULTI_SWE_BENCH.base_sha {
+        let base = record.structure(column).unwrap_or_default();
+        column = "base.sha";
+        // A table has it as a column of its own.
+        let nested = base["sha"].as_str().map(String::from);
+        nested
+            .or_else(|| record.text(NATIVE.base_sha))
+            .ok_or("`base.sha` is missing or empty")?
+    } else {
+        required(record, column)?
+    };
     if !pattern!("^[0-9a-fA-F]{7,40}$").is_match(&text) {
         let shown = head(&text, 60);
         return Err(format!(

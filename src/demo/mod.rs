@@ -104,12 +104,8 @@ pub fn rows() -> Result<Vec<Row>> {
                 issue: bug.issue.trim().to_string(),
                 gold_files: vec![bug.file.clone()],
                 patch: Some(project.fix_for(bug)?),
-                gold_spans: None,
-                category: None,
-                screened: None,
-                is_redated: false,
-                created_at: None,
                 origin: Some(Origin::Synthetic),
+                ..Row::default()
             });
         }
     }

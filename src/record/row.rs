@@ -6,13 +6,16 @@ use super::Span;
 use crate::support::digest;
 
 /// One bug report with its fix, in the native shape.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Row {
     pub id: String,
     pub repo: String,
     pub base_sha: String,
     pub issue: String,
     pub gold_files: Vec<String>,
+    /// As `path:Class.method`, where a row gives them in place of its patch's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gold_symbols: Option<Vec<String>>,
     /// The lines that matter, where a row gives them in place of its patch's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gold_spans: Option<Vec<Span>>,
@@ -30,6 +33,15 @@ pub struct Row {
     pub origin: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screened: Option<Screening>,
+    /// The row as scoring 1 reads its file, if that differs. A run that began under those rules goes on with it.
+    #[serde(skip)]
+    pub in_version_1: Option<Box<Row>>,
+}
+
+impl Row {
+    pub fn as_in_version_1(&self) -> &Row {
+        self.in_version_1.as_deref().unwrap_or(self)
+    }
 }
 
 /// How `screen` came to keep a row.

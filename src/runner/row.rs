@@ -6,11 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::contestant::{CellFolder, WorkArea};
-use crate::dataset::patch;
+use crate::dataset::file_of_symbol;
+use crate::dataset::patch::{self, FileChange};
 use crate::evaluator::PathFinder;
 use crate::graph::mentions::Directory;
 use crate::graph::{self, Graph};
-use crate::record::{Row, RowRecord, Span};
+use crate::record::{Row, RowRecord, ScoringVersion, Span};
 use crate::score::{Gold, changed_lines, changed_symbols};
 use crate::snapshot::{Folder, Repositories, Snapshot};
 use crate::support::error::Exit;
@@ -34,6 +35,7 @@ impl PreparedRow {
         row: &Row,
         repositories: &Repositories,
         work_area: &WorkArea,
+        scoring: ScoringVersion,
         strict: bool,
     ) -> Result<PreparedRow> {
         let root = work_area.unused_path();
@@ -44,12 +46,17 @@ impl PreparedRow {
             }
             let snapshot = repositories.snapshot(row, &root).await?;
             let row = row.clone();
-            blocking(move || PreparedRow::read(row, snapshot, strict)).await
+            blocking(move || PreparedRow::read(row, snapshot, scoring, strict)).await
         };
         prepared.await.inspect_err(|_| files::remove_tree(&root))
     }
 
-    fn read(row: Row, snapshot: Snapshot, strict: bool) -> Result<PreparedRow> {
+    fn read(
+        row: Row,
+        snapshot: Snapshot,
+        scoring: ScoringVersion,
+        strict: bool,
+    ) -> Result<PreparedRow> {
         let (gold_files, mut gold_dropped): (Vec<String>, Vec<String>) = row
             .gold_files
             .iter()
@@ -70,8 +77,13 @@ impl PreparedRow {
         let anchors = Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000));
         let coverage = graph::coverage_of(graph.files.iter());
         let sources = read_sources(&gold_files, &snapshot)?;
-        let symbols = gold_symbols(&row, &gold_files, &sources, &graph);
-        let spans = gold_spans(&row, &gold_files, &sources, &snapshot);
+        let changes = row
+            .patch
+            .as_deref()
+            .map(|diff| patch::changes_under(scoring, diff));
+        let changes = changes.as_deref();
+        let symbols = gold_symbols(&row, changes, &gold_files, &sources, &graph);
+        let spans = gold_spans(&row, changes, &gold_files, &sources, &snapshot);
         let gold = Gold::new(gold_files, symbols, spans, graph);
         let finder = PathFinder::new(snapshot.files.keys().cloned().collect())?;
         let names_gold = finder
@@ -192,16 +204,22 @@ fn read_sources(paths: &[String], snapshot: &Snapshot) -> Result<Sources> {
     Ok(sources)
 }
 
-/// None without a patch, with one that doesn't fit the snapshot, or with no gold file in the graph.
+/// The row's own symbols, or else its patch's. None without either, with a patch that doesn't fit the snapshot,
+/// or with no gold file in the graph.
 fn gold_symbols(
     row: &Row,
+    changes: Option<&[FileChange]>,
     gold_files: &[String],
     sources: &Sources,
     graph: &Graph,
 ) -> Option<Vec<String>> {
-    let changes = patch::parse(row.patch.as_deref()?);
+    if let Some(own) = &row.gold_symbols {
+        let mut symbols = own.clone();
+        symbols.retain(|symbol| gold_files.iter().any(|path| path == file_of_symbol(symbol)));
+        return Some(symbols);
+    }
     let mut symbols = None;
-    for change in &changes {
+    for change in changes? {
         let Some(path) = &change.old_path else {
             continue;
         };
@@ -224,6 +242,7 @@ fn gold_symbols(
 /// The row's own spans, or else its patch's. None without either, or with a patch that doesn't fit.
 fn gold_spans(
     row: &Row,
+    changes: Option<&[FileChange]>,
     gold_files: &[String],
     sources: &Sources,
     snapshot: &Snapshot,
@@ -237,7 +256,7 @@ fn gold_spans(
         spans.extend(tidied.filter(|span| snapshot.files.contains_key(&span.path)));
         return Some(Span::merged(spans));
     }
-    for change in patch::parse(row.patch.as_deref()?) {
+    for change in changes? {
         let Some(path) = change
             .old_path
             .as_ref()
@@ -245,7 +264,7 @@ fn gold_spans(
         else {
             continue;
         };
-        spans.extend(changed_lines(&change, path, sources.get(path)?)?);
+        spans.extend(changed_lines(change, path, sources.get(path)?)?);
     }
     Some(Span::merged(spans))
 }
