@@ -9,8 +9,9 @@ use super::Plan;
 use super::identity::STORED_VERSION;
 use crate::bundle::{Approval, Mode};
 use crate::config::{Contestant, Evaluator, Round, StableSettings};
+use crate::dataset;
 use crate::estimate::{Estimate, Status};
-use crate::record::Keep;
+use crate::record::{Keep, Row};
 use crate::support::error::{Exit, refuse};
 use crate::support::{digest, files, note, secrets, text};
 
@@ -22,7 +23,8 @@ fn cost_plan(plan: &Plan, mode: Mode) -> Value {
     let mut terms = json!({
         "mode": mode,
         "rows": plan.rows.len(),
-        "rows_sha256": plan.dataset.digest,
+        // How gold is read has no bearing on the cost.
+        "rows_sha256": dataset::digest_of(plan.rows.iter().map(Row::as_in_version_1)),
         "attempts": manifest.attempts,
         "contestants": plan.contestants.iter().map(terms_of).collect::<Value>(),
         "models": plan.models().into_iter().map(model_terms).collect::<Value>(),

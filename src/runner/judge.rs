@@ -17,7 +17,7 @@ use crate::config::Evaluator;
 use crate::evaluator::Transcript;
 use crate::judge;
 use crate::provider::Model;
-use crate::record::{Cell, Row, Step, Usage, seeded_rank};
+use crate::record::{Cell, Row, ScoringVersion, Step, Usage, seeded_rank};
 use crate::support::error::{OrRefuse, require};
 use crate::support::{digest, files};
 
@@ -40,6 +40,9 @@ pub async fn judge(mut plan: Plan, folder: &Path, bundle: Bundle) -> Result<Fini
         sha256: bundle::digest_of(folder)?,
     };
     run::keep_scoring_of_unfinished_run(&mut plan, &parent.sha256)?;
+    if bundle.metadata().scoring_version == ScoringVersion::V1 {
+        plan.read_rows_as_in_version_1();
+    }
     let rows = rows_of(&plan, &bundle)?;
     let approval = approval::require(&plan)?;
     plan.check_keys()?;

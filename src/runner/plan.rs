@@ -152,10 +152,11 @@ impl Plan {
         let Rows {
             mut rows,
             mut record,
+            unreadable,
         } = loaded;
         for id in &round.manifest.dataset.leave_out {
             require!(
-                rows.iter().any(|row| row.id == *id),
+                rows.iter().any(|row| row.id == *id) || unreadable.contains(id),
                 "`leave_out` names `{id}`, which is none of the selected rows; check its spelling"
             );
         }
@@ -190,6 +191,17 @@ impl Plan {
         };
         check_cells(plan.cells())?;
         Ok(plan)
+    }
+
+    /// Takes the rows as scoring 1 reads them, and returns them as they were.
+    pub(super) fn read_rows_as_in_version_1(&mut self) -> Vec<Row> {
+        let older = self.rows.iter().map(Row::as_in_version_1).cloned();
+        self.replace_rows(older.collect())
+    }
+
+    pub(super) fn replace_rows(&mut self, rows: Vec<Row>) -> Vec<Row> {
+        self.dataset.digest = dataset::digest_of(&rows);
+        std::mem::replace(&mut self.rows, rows)
     }
 
     pub fn evidence(&self) -> PathBuf {

@@ -65,6 +65,7 @@ pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<(
         plan.round.set_scoring(run.scoring_version);
         plan.round.restore_written_order();
         plan.contestants = plan.round.manifest.all_contestants().cloned().collect();
+        let latest_rows = plan.read_rows_as_in_version_1();
         let is_same_split =
             run.shard.map(|shard| shard.count) == plan.shard.map(|shard| shard.count);
         if is_same_split && run.fingerprint == Fingerprint::of(plan, &provenance::of(plan)?, parent)
@@ -76,6 +77,7 @@ pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<(
             ));
             return Ok(());
         }
+        plan.replace_rows(latest_rows);
     }
     plan.round = as_written;
     plan.contestants = contestants;
