@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::support::paths;
+use crate::support::text::pattern;
 
 #[derive(Deserialize)]
 pub struct Listed {
@@ -33,9 +34,31 @@ impl Listed {
         self.path.rsplit('/').skip(1).collect()
     }
 
+    pub fn is_parquet(&self) -> bool {
+        self.path.ends_with(".parquet")
+    }
+
+    /// JSONL, JSON or CSV that is no description of the dataset.
+    pub fn is_text_of_rows(&self) -> bool {
+        let is_description = pattern!(r"(^|/)(\.|(dataset_\w+|state|repos|metadata)\.json$)");
+        pattern!(r"\.(jsonl|json|ndjson|csv|tsv)(\.gz)?$").is_match(&self.path)
+            && !is_description.is_match(&self.path)
+    }
+
+    /// The file's name less its endings.
+    pub fn stem(&self) -> &str {
+        let name = paths::file_name(&self.path);
+        name.split('.').next().unwrap_or(name)
+    }
+
     pub fn is_in_split(&self, split: &str) -> bool {
-        let first_word = paths::file_name(&self.path).split(['-', '.']).next();
-        first_word == Some(split) || self.folders().contains(&split)
+        self.stem().split('-').next() == Some(split) || self.folders().contains(&split)
+    }
+
+    pub fn names_a_split(&self) -> bool {
+        let is_numbered = pattern!("-[0-9]+-of-[0-9]+").is_match(&self.path);
+        let usual = ["train", "test", "dev", "validation"];
+        is_numbered || usual.iter().any(|split| self.is_in_split(split))
     }
 
     pub fn is_in_config(&self, config: Option<&str>) -> bool {

@@ -1,4 +1,4 @@
-//! Parquet shards and repository archives from the Hugging Face hub.
+//! Files of rows and repository archives from the Hugging Face hub.
 //!
 //! Each download is checked against the listing, and noted with its digest in a receipt. The receipt is also
 //! what lets a later run go without the network, which a listing never can.
@@ -6,6 +6,7 @@
 mod client;
 mod failure;
 mod listing;
+mod pick;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dataset;
-use crate::support::error::{Exit, refuse, require};
+use crate::support::error::{Exit, refuse};
 use crate::support::row_fault::MayBeTheRow;
 use crate::support::{self, blocking, digest, files, secrets, text};
 use client::Client;
@@ -131,7 +132,7 @@ impl Hub {
             commit: self.revision.clone(),
             shards: Vec::new(),
         };
-        for listed in self.pick_shards(&listing)? {
+        for listed in pick::shards(self, &listing)? {
             let commit = client.commit_of(&listed.path).await?;
             if !receipt.shards.is_empty() && commit != receipt.commit {
                 return Err(Exit::Incomplete.because(format!(
@@ -139,7 +140,8 @@ impl Hub {
                     self.id
                 )));
             }
-            let shard = self.download(&client, listed, &commit, b"PAR1").await?;
+            let magic: &[u8] = if listed.is_parquet() { b"PAR1" } else { b"" };
+            let shard = self.download(&client, listed, &commit, magic).await?;
             receipt.commit = commit;
             receipt.shards.push(shard);
         }
@@ -155,37 +157,6 @@ impl Hub {
             path.strip_prefix(&cache).unwrap_or(path).to_string()
         });
         files::write_json(&self.receipt_path(), &stored)
-    }
-
-    fn pick_shards<'a>(&self, listing: &'a [Listed]) -> Result<Vec<&'a Listed>> {
-        let parquet: Vec<&Listed> = listing
-            .iter()
-            .filter(|file| file.path.ends_with(".parquet"))
-            .collect();
-        let mut shards: Vec<&Listed> = parquet
-            .iter()
-            .copied()
-            .filter(|file| file.is_in_split(&self.split))
-            .filter(|file| file.is_in_config(self.config.as_deref()))
-            .collect();
-        shards.sort_by_key(|shard| &shard.path);
-
-        let examples: Vec<&str> = parquet.iter().take(20).map(|file| &*file.path).collect();
-        let examples = examples.join(", ");
-        require!(
-            !shards.is_empty(),
-            "{} has no Parquet shard for that `config` and `split`; it has: {examples}",
-            self.id
-        );
-        let one_config = shards
-            .iter()
-            .all(|shard| shard.folders() == shards[0].folders());
-        require!(
-            one_config,
-            "{} has several configurations; set `config` under [dataset]. It has: {examples}",
-            self.id
-        );
-        Ok(shards)
     }
 
     /// Holds a folder for each commit, with the files downloaded from it.
