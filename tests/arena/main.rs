@@ -1,6 +1,7 @@
 //! Drives the real binary and real child servers against a loopback hub, git remote and scripted model.
 
 mod agents;
+mod benchmarks;
 mod blame;
 mod bounds;
 mod builtin;
@@ -9,6 +10,8 @@ mod companions;
 mod contestants;
 mod fetching;
 mod findings;
+mod formats;
+mod gold;
 mod history;
 mod importing;
 mod inputs;
