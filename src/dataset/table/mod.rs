@@ -10,6 +10,7 @@ mod record;
 mod window;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -63,17 +64,27 @@ fn open_to_reread(path: &Path) -> io::Result<File> {
 fn unzipped(input: &Input) -> Result<File> {
     let name = &input.name;
     let mut text = MultiGzDecoder::new(input.rewound()?).take(MAX_TEXT_BYTES + 1);
-    let mut copy = tempfile::tempfile()?;
+    let mut copy = file_to_unpack_into(name)?;
     let length = match io::copy(&mut text, &mut copy) {
         Ok(length) => length,
-        Err(error) if is_shortage(&error) => {
-            return Err(Exit::Incomplete.because(format!("can't unpack {name}: {error}")));
-        }
+        Err(error) if is_shortage(&error) => return Err(no_room_for(name, error)),
         Err(error) => refuse!("{name} is a damaged gzip file ({error}); get it again"),
     };
     check_length(name, length)?;
     copy.rewind()?;
     Ok(copy)
+}
+
+fn file_to_unpack_into(name: &str) -> Result<File> {
+    tempfile::tempfile().map_err(|error| no_room_for(name, error))
+}
+
+fn no_room_for(name: &str, error: impl Display) -> anyhow::Error {
+    let folder = std::env::temp_dir();
+    Exit::Incomplete.because(format!(
+        "can't unpack {name} into {}: {error}; check TMPDIR",
+        folder.display()
+    ))
 }
 
 fn check_length(name: &str, bytes: u64) -> Result<()> {

@@ -18,8 +18,8 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::record::reader::{RowIter, TreeBuilder};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
-use super::Table;
 use super::record::column_name;
+use super::{Table, file_to_unpack_into, no_room_for};
 use crate::support::error::{Exit, OrRefuse, is_shortage, require};
 use crate::support::locked;
 use long_text::{LongTextPages, is_long_text};
@@ -34,16 +34,17 @@ pub fn read(name: &str, file: File, table: &mut Table<'_>) -> Result<()> {
         Ok(read) => read,
         Err(_) => Err(anyhow!("its data is inconsistent")),
     };
-    if read.as_ref().is_err_and(is_caused_by_shortage) {
-        return read
-            .map_err(|error| Exit::Incomplete.because(format!("can't read {name}: {error}")));
-    }
-    if read
-        .as_ref()
-        .is_err_and(|error| Exit::stated(error).is_some())
-    {
+    let Err(error) = &read else {
+        return Ok(());
+    };
+    if Exit::stated(error).is_some() {
         return read;
     }
+    if is_caused_by_shortage(error) {
+        return Err(no_room_for(name, error));
+    }
+    // The file is not to blame if its pages had nowhere to go.
+    file_to_unpack_into(name)?;
     read.or_refuse(|| format!("{name} is a damaged Parquet file; get it again"))
 }
 
