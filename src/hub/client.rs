@@ -16,6 +16,7 @@ use super::failure::Failure;
 use super::is_on;
 use super::listing::Listed;
 use crate::support::error::{Exit, OrRefuse, bad_input, require};
+use crate::support::http::{follow_within_origin, header, next_page};
 use crate::support::text::pattern;
 use crate::support::{self, secrets};
 
@@ -23,7 +24,6 @@ const MAX_RETRIES: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 /// The hub's rate limits last five minutes.
 const MAX_WAIT: Duration = Duration::from_secs(310);
-const MAX_REDIRECTS: usize = 10;
 const MAX_PAGES: usize = 10_000;
 
 pub struct Client {
@@ -93,9 +93,7 @@ impl Client {
     /// The entries at `url`, and the address of those that follow.
     async fn page(&self, url: &Url) -> Result<(Vec<Listed>, Option<Url>), Failure> {
         let response = self.send(Method::GET, url).await?;
-        let next = header(&response, "link")
-            .and_then(|links| pattern!(r#"<([^>]+)>; *rel="?next"#).captures(links))
-            .and_then(|link| url.join(&link[1]).ok());
+        let next = next_page(&response);
         Ok((response.json().await?, next))
     }
 
@@ -209,22 +207,6 @@ impl Client {
             self.id
         ))
     }
-}
-
-fn header<'r>(response: &'r Response, name: &str) -> Option<&'r str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
-/// A renamed dataset leads to another address on the hub, and a large file to another host.
-fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
-    let visited = attempt.previous();
-    let stays = visited
-        .iter()
-        .all(|url| url.origin() == attempt.url().origin());
-    if stays && visited.len() <= MAX_REDIRECTS {
-        return attempt.follow();
-    }
-    attempt.stop()
 }
 
 fn timeout(variable: &str, default_seconds: u64) -> Duration {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hf_hub::HFError;
 use reqwest::Response;
 
+use crate::support::http::{header, retry_after};
 use crate::support::text::pattern;
 
 pub enum Failure {
@@ -42,19 +43,13 @@ impl Failure {
     }
 }
 
-/// From `Retry-After`, in seconds or as a date, or from the hub's own `RateLimit`.
+/// From `Retry-After`, or from the hub's own `RateLimit`.
 fn asked_wait(response: &Response) -> Option<Duration> {
-    let header = |name: &str| response.headers().get(name)?.to_str().ok();
-    let Some(given) = header("retry-after") else {
-        let reset = pattern!(r"\bt=([0-9]+)").captures(header("ratelimit")?)?;
-        return Some(Duration::from_secs(reset[1].parse().ok()?));
-    };
-    if let Ok(seconds) = given.trim().parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
+    if header(response, "retry-after").is_some() {
+        return retry_after(response);
     }
-    let until = jiff::fmt::rfc2822::parse(given).ok()?.timestamp();
-    let seconds = until.as_second() - jiff::Timestamp::now().as_second();
-    Some(Duration::from_secs(seconds.try_into().ok()?))
+    let reset = pattern!(r"\bt=([0-9]+)").captures(header(response, "ratelimit")?)?;
+    Some(Duration::from_secs(reset[1].parse().ok()?))
 }
 
 impl From<reqwest::Error> for Failure {

@@ -4,6 +4,7 @@ pub mod dates;
 pub mod digest;
 pub mod error;
 pub mod files;
+pub mod http;
 pub mod paths;
 pub mod row_fault;
 pub mod secrets;
