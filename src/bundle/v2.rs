@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Bundle, Wording, v1};
-use crate::record::Usage;
+use crate::record::{Origin, Usage};
 use crate::verdict::Comparison;
 
 pub fn files(bundle: &Bundle, wording: &Wording) -> BTreeMap<&'static str, Value> {
@@ -31,6 +31,7 @@ pub fn report(bundle: &Bundle, wording: &Wording) -> Value {
 fn add_to_report(report: &mut Value, bundle: &Bundle) {
     report["scoring_version"] = json!(bundle.metadata().scoring_version);
     report["memory"] = json!(bundle.findings.memory);
+    report["model_written_rows"] = json!(bundle.rows_from(Origin::ModelWritten));
     report["screened"] = json!(bundle.screenings().into_keys().collect::<Vec<_>>());
     add_verdict(report, bundle);
     add_to_standings(report, bundle);

@@ -27,6 +27,7 @@ fn describe(rows: &[Row]) -> Description {
     let patched = count_rows(|row| row.patch.is_some());
     let dated = count_rows(|row| row.created_at.is_some());
     let synthetic = count_rows(|row| row.origin == Some(Origin::Synthetic));
+    let model_written = count_rows(|row| row.origin == Some(Origin::ModelWritten));
     let without_gold: Vec<&str> = rows
         .iter()
         .filter(|row| row.gold_files.is_empty())
@@ -34,10 +35,14 @@ fn describe(rows: &[Row]) -> Description {
         .collect();
 
     let mut text = format!(
-        "{}; repositories: {}; with a patch: {patched}; dated: {dated}; synthetic: {synthetic}.\n",
+        "{}; repositories: {}; with a patch: {patched}; dated: {dated}; synthetic: {synthetic}",
         count(rows.len(), "row"),
         repositories.len()
     );
+    if model_written > 0 {
+        text += &format!("; model-written: {model_written}");
+    }
+    text += ".\n";
     for id in &without_gold {
         let id = one_line(id);
         text += &format!("warning: row `{id}` has no gold file, and will be unevaluable\n");
@@ -49,6 +54,7 @@ fn describe(rows: &[Row]) -> Description {
         "with_patch": patched,
         "dated": dated,
         "synthetic": synthetic,
+        "model_written": model_written,
         "without_gold": without_gold,
         "digest": dataset::digest_of(rows),
     });

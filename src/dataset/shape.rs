@@ -22,6 +22,7 @@ pub const COLUMNS: &[&str] = &[
     "category",
     "created_at",
     "origin",
+    "written_by",
     "screened",
     "synthetic",
     "instance_id",
@@ -178,6 +179,7 @@ pub fn row(
         is_redated: real_day.is_some(),
         created_at: real_day.or_else(|| faults.check(created_at(record, shape, order))),
         origin: origin(record),
+        written_by: writer(record),
         screened: faults.check(screening(record)),
         in_version_1: None,
     };
@@ -360,9 +362,21 @@ fn origin(record: &Record) -> Option<Origin> {
         Some(Origin::Synthetic)
     } else if column_is("origin", "mined") {
         Some(Origin::Mined)
+    } else if column_is("origin", "mined-issue") {
+        Some(Origin::Issue)
+    } else if column_is("origin", "model-written") || column_is("origin", "model_written") {
+        Some(Origin::ModelWritten)
     } else {
         None
     }
+}
+
+fn writer(record: &Record) -> Option<String> {
+    if origin(record) != Some(Origin::ModelWritten) {
+        return None;
+    }
+    // It goes into the bundle.
+    Some(head(&record.text("written_by")?, 100).to_string())
 }
 
 /// A name that is safe in a URL, in a path and on git's command line.

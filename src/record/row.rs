@@ -31,6 +31,9 @@ pub struct Row {
     pub is_redated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// The model that wrote a model-written row's report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screened: Option<Screening>,
     /// The row as scoring 1 reads its file, if that differs. A run that began under those rules goes on with it.
@@ -77,12 +80,19 @@ pub enum Keep {
     Hard,
 }
 
-/// Marks a row that is not a real person's bug report.
+/// Marks a row that locarena made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Synthetic,
+    /// Its report is its fix's commit message.
     Mined,
+    /// It was mined too, and its report is the issue that the fix closed.
+    #[serde(rename = "mined-issue")]
+    Issue,
+    /// It was mined too, and a model that saw the fix wrote its report.
+    #[serde(rename = "model-written")]
+    ModelWritten,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +132,8 @@ pub struct RowRecord {
     pub commit: String,
     pub tree: String,
     pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screened: Option<Screening>,
     pub created_at: Option<String>,

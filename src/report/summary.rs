@@ -25,6 +25,9 @@ pub fn marks(bundle: &Bundle) -> Vec<String> {
     if bundle.rows_from(Origin::Mined) > 0 {
         marks.push("mined rows".into());
     }
+    if bundle.rows_from(Origin::ModelWritten) > 0 {
+        marks.push("model-written rows".into());
+    }
     let model = bundle.metadata().model.as_ref();
     if model.is_some_and(|model| model.stand_in) {
         marks.push("stand-in model".into());

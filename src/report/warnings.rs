@@ -1,6 +1,6 @@
 //! What a reader of a bundle's numbers should be wary of, with a remedy where there is one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::bundle::{Approval, Bundle, Freshness, Metadata};
 use crate::record::{Cause, Keep, Metric, Origin, Outcome, RowRecord, ScoringVersion};
@@ -24,6 +24,7 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
              move the server out, or use another clone as the mirror."
         ));
     }
+    warnings.extend(about_writers(bundle));
     if metadata.mode.may_decide() {
         warnings.extend(too_few_rows(bundle));
         warnings.extend(dominant_repository(bundle));
@@ -78,6 +79,27 @@ fn about_origins(bundle: &Bundle) -> Vec<String> {
     warnings.into_iter().map(String::from).collect()
 }
 
+fn about_writers(bundle: &Bundle) -> Option<String> {
+    let written = bundle.rows_from(Origin::ModelWritten);
+    if written == 0 {
+        return None;
+    }
+    let rows = &bundle.metadata().rows;
+    let writers: BTreeSet<&str> = rows
+        .iter()
+        .filter_map(|row| row.written_by.as_deref())
+        .collect();
+    let mut who = Vec::from_iter(writers).join(" and ");
+    if who.is_empty() {
+        who = "a model".into();
+    }
+    Some(format!(
+        "model-written rows: {who} saw the fix, and then wrote the report of {written} of {}; \
+         trust the difference more than the scores.",
+        count(rows.len(), "row")
+    ))
+}
+
 fn about_memory(bundle: &Bundle) -> Option<String> {
     let metadata = bundle.metadata();
     let model = metadata.model.as_ref()?;
@@ -99,7 +121,7 @@ fn about_memory(bundle: &Bundle) -> Option<String> {
         let is_screened = screening.is_some_and(|screening| {
             screening.model.as_ref() == Some(&model.name) && screening.keep == Keep::Unremembered
         });
-        row.origin.is_none() && !is_screened
+        matches!(row.origin, None | Some(Origin::Issue)) && !is_screened
     };
     if !metadata.rows.iter().any(may_be_known) {
         return None;

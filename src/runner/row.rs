@@ -118,6 +118,7 @@ impl PreparedRow {
             commit: snapshot.commit,
             tree: snapshot.tree,
             origin: row.origin,
+            written_by: row.written_by,
             screened: row.screened,
             created_at: row.created_at,
             graph: coverage,
