@@ -18,6 +18,7 @@ mod inputs;
 mod layers;
 mod leaderboard;
 mod memory;
+mod mining;
 mod models;
 mod money;
 mod native_apis;

@@ -1,4 +1,4 @@
-//! From nothing to a verdict: `demo`, `init`, `mine`, `doctor` and the small commands.
+//! From nothing to a verdict: `demo`, `init`, `doctor` and the small commands.
 
 use serde_json::{Value, json};
 
@@ -191,72 +191,6 @@ fn doctor_counts_its_warnings_and_names_an_unset_variable() {
         .says("MY_HOME is not set. Add it to `env`")
         .says("SET_HERE is set here, but the server doesn't get it")
         .says("one call can't judge it");
-}
-
-#[test]
-fn mining_keeps_real_fixes_and_hides_their_files() {
-    let world = World::new();
-    let before = world.git("rev-parse HEAD");
-    world.commit(
-        "Fix the crash in src/b.py when b.py gets no input",
-        &[
-            ("src/b.py", "b = 1\n"),
-            ("tests/test_b.py", ""),
-            ("README.md", ""),
-        ],
-    );
-    let undone = world.commit(
-        "Fix the wrong default of the timeout",
-        &[("src/c.py", "c = 1\n")],
-    );
-    world.git(&format!("revert --no-edit {undone}"));
-    world.commit(
-        "Add a feature that users asked for",
-        &[("src/c.py", "c = 2\n")],
-    );
-    world.commit(
-        "Fix every file at once, in bulk",
-        &[("src/far.py", &"x = 1\n".repeat(500))],
-    );
-    world.git("checkout -q -b topic");
-    world.commit("Fix the first half of the leak", &[("src/c.py", "c = 3\n")]);
-    world.commit("Second half", &[("src/b.py", "b = 2\n")]);
-    world.git("checkout -q -");
-    world.git(
-        "merge -q --no-ff topic -m 'Merge pull request #7 from x/topic' -m 'Fix a leak of file handles'",
-    );
-    world.write("rows.jsonl", "");
-    world.git("clone -q --bare . ../bare.git");
-    world
-        .run("mine bare.git --output rows.jsonl")
-        .exits(0)
-        .says("\"local/bare\" = \"./bare.git\"");
-    let rows: Vec<Value> = world
-        .read("rows.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    assert_eq!(rows.len(), 2);
-    let merged = &rows[0];
-    assert_eq!(merged["gold_files"], json!(["src/b.py", "src/c.py"]));
-    let merged_issue = merged["issue"].as_str().unwrap();
-    assert!(merged_issue.starts_with("Fix a leak of file handles"));
-    let direct = &rows[1];
-    assert_eq!(direct["gold_files"], json!(["src/b.py"]));
-    assert_eq!(
-        direct["issue"],
-        "Fix the crash in [file] when [file] gets no input"
-    );
-    assert_eq!(direct["base_sha"], before);
-    assert_eq!(direct["origin"], "mined");
-    world
-        .run("mine repo --since 2099-01-01 --output rows.jsonl")
-        .exits(2)
-        .says("no bug-fix commit");
-    world
-        .run("mine repo --output repo/src/a.py")
-        .exits(2)
-        .says("other than mined rows");
 }
 
 #[test]
