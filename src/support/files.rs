@@ -186,11 +186,12 @@ pub fn wait_for_lock(path: &Path) -> Result<File> {
 }
 
 /// The cache's folders, and what each holds. `LOCARENA_CACHE` may name a folder that holds other things too.
-pub const CACHE_PARTS: [(&str, &str); 4] = [
+pub const CACHE_PARTS: [(&str, &str); 5] = [
     ("trees", "large snapshots"),
     ("repos", "fetched commits"),
     ("hub", "rows and archives"),
     ("graph", "parsed files"),
+    ("issue-pages", "issues for an unfinished `mine`"),
 ];
 
 /// Where launchers keep what they fetch. Servers are told of it, so it lies far from the cache, which holds fixes.
