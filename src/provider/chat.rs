@@ -118,6 +118,11 @@ impl Message {
         }
     }
 
+    /// What it says, without its reasoning.
+    pub fn conclusion(&self) -> &str {
+        &self.conclusion
+    }
+
     /// The message as it goes back into the conversation.
     pub fn for_history(&self, original: &Value, echo_fields: &[String]) -> Value {
         let mut message = json!({"role": "assistant", "content": null});

@@ -16,6 +16,8 @@ use crate::support::{digest, text};
 struct Body<'a> {
     model: &'a str,
     messages: &'a [Value],
+    /// Providers refuse an empty list.
+    #[serde(skip_serializing_if = "<[Value]>::is_empty")]
     tools: &'a [Value],
     #[serde(flatten)]
     options: Arguments,

@@ -17,6 +17,7 @@ const HIGHEST_TEMPERATURE: f64 = 1.0;
 #[derive(Serialize)]
 struct Body<'a> {
     model: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Value>,
     #[serde(flatten)]
     conversation: Conversation,

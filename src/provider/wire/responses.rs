@@ -24,6 +24,7 @@ struct Body<'a> {
     model: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Value>,
     input: Vec<Value>,
     #[serde(flatten)]
