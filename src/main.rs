@@ -16,6 +16,7 @@ mod judge;
 mod provider;
 mod record;
 mod report;
+mod rewrite;
 mod runner;
 mod score;
 mod servers;

@@ -58,6 +58,8 @@ pub enum Mode {
     Screen,
     /// Only for cost estimates and journals: a judged bundle keeps its parent's mode.
     Judge,
+    /// For `mine --rewrite`, which makes rows and no bundle.
+    Rewrite,
 }
 
 impl Mode {

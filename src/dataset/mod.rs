@@ -12,7 +12,7 @@ mod shape;
 mod table;
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -38,6 +38,13 @@ pub struct Rows {
 
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
     Ok(select_from_files(paths, &Dataset::default(), ScoringVersion::LATEST)?.rows)
+}
+
+/// All the rows of a file that no manifest names.
+pub fn load_file(path: &Path) -> Result<Rows> {
+    let everything = Dataset::default();
+    let selection = select_from_files(&[path.into()], &everything, ScoringVersion::LATEST)?;
+    describe(selection, Source::Local, files::name_of(path), None)
 }
 
 /// Checks every row of the files, and keeps those that are `wanted`.

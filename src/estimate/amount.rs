@@ -5,11 +5,12 @@ use serde_json::json;
 
 use super::Workload;
 use super::history::History;
+use crate::bundle::Mode;
 use crate::config::{Evaluator, Manifest};
-use crate::judge;
 use crate::record::{Price, Row, Tokens};
 use crate::support::table::{dollars, grouped};
 use crate::support::text;
+use crate::{judge, rewrite};
 
 /// Round figures for a cell where no earlier run is known. The first real run replaces them.
 const SCHEMA_TOKENS: f64 = 1500.0;
@@ -17,6 +18,8 @@ const TYPICAL_STEPS: u32 = 6;
 const TYPICAL_TOOL_TOKENS: f64 = 1000.0;
 const TYPICAL_OUTPUT_TOKENS: f64 = 300.0;
 const TYPICAL_REQUEST_SECONDS: f64 = 3.0;
+/// Some reports give the fix away, and are written again.
+const TYPICAL_DRAFTS: f64 = 1.5;
 /// An agent's own prompt and tools. It also takes more steps than our loop, and its provider caches them.
 const AGENT_PROMPT_TOKENS: f64 = 12_000.0;
 const TYPICAL_AGENT_STEPS: u32 = 12;
@@ -122,10 +125,10 @@ impl Forecast {
             worst_case: Amount::NOTHING,
         };
         for model in &workload.models {
-            if workload.is_judging {
-                forecast.add_judging(workload, model);
-            } else {
-                forecast.add_searching(workload, model, history);
+            match workload.mode {
+                Mode::Judge => forecast.add_judging(workload, model),
+                Mode::Rewrite => forecast.add_rewriting(workload, model),
+                _ => forecast.add_searching(workload, model, history),
             }
         }
         let manifest = &workload.round.manifest;
@@ -138,16 +141,22 @@ impl Forecast {
     /// A judge sees each row in two orders.
     fn add_judging(&mut self, workload: &Workload<'_>, model: &Evaluator) {
         let answers = workload.round.manifest.all_contestants().count();
-        let output_cap = model.max_output_tokens as f64;
-        let output = output_cap.min(2.0 * TYPICAL_OUTPUT_TOKENS);
         for row in workload.rows {
             let input = judge::input_tokens(model, row, answers) as f64;
-            let typical_tokens = Tokens::uncached(input, output);
-            let typical = Amount::of(model, 1.0, typical_tokens, TYPICAL_REQUEST_SECONDS);
-            let most_tokens = Tokens::uncached(2.0 * input, output_cap);
-            let most = Amount::at_most(model, 1.0, most_tokens, model.request_timeout_s);
-            self.expected = self.expected.plus(typical, 2.0);
+            let most = dearest_question(model, input);
+            self.expected = self.expected.plus(typical_question(model, input), 2.0);
             self.worst_case = self.worst_case.plus(most, 2.0 * judge::TRIES as f64);
+        }
+    }
+
+    fn add_rewriting(&mut self, workload: &Workload<'_>, model: &Evaluator) {
+        for row in workload.rows {
+            let input = rewrite::input_tokens(model, row) as f64;
+            let most = dearest_question(model, input + rewrite::retry_tokens() as f64);
+            self.expected = self
+                .expected
+                .plus(typical_question(model, input), TYPICAL_DRAFTS);
+            self.worst_case = self.worst_case.plus(most, rewrite::TRIES as f64);
         }
     }
 
@@ -179,6 +188,18 @@ impl Forecast {
             }
         }
     }
+}
+
+/// One request of about `input` tokens, outside any loop.
+fn typical_question(model: &Evaluator, input: f64) -> Amount {
+    let output = (model.max_output_tokens as f64).min(2.0 * TYPICAL_OUTPUT_TOKENS);
+    let tokens = Tokens::uncached(input, output);
+    Amount::of(model, 1.0, tokens, TYPICAL_REQUEST_SECONDS)
+}
+
+fn dearest_question(model: &Evaluator, input: f64) -> Amount {
+    let tokens = Tokens::uncached(2.0 * input, model.max_output_tokens as f64);
+    Amount::at_most(model, 1.0, tokens, model.request_timeout_s)
 }
 
 fn typical_cell(model: &Evaluator, prompt: &str, row: &Row, has_tools: bool) -> Amount {

@@ -12,6 +12,7 @@ use amount::{Amount, Forecast};
 use history::History;
 pub use sensitivity::Sensitivity;
 
+use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
 use crate::record::Row;
 use crate::support::table::{Table, wrap};
@@ -22,7 +23,7 @@ pub struct Workload<'a> {
     pub round: &'a Round,
     pub rows: &'a [Row],
     pub cells: usize,
-    pub is_judging: bool,
+    pub mode: Mode,
     pub may_decide: bool,
     /// The models that will be asked.
     pub models: Vec<&'a Evaluator>,
@@ -58,6 +59,8 @@ pub struct Estimate {
     pub expected: Amount,
     pub worst_case: Amount,
     basis: Basis,
+    #[serde(skip)]
+    is_rewrite: bool,
     historical_runs: Vec<String>,
     pub sensitivity: Option<Sensitivity>,
 }
@@ -92,6 +95,7 @@ impl Estimate {
             expected: forecast.expected,
             worst_case: forecast.worst_case,
             basis,
+            is_rewrite: workload.mode == Mode::Rewrite,
             sensitivity: Sensitivity::of(workload, &history),
             historical_runs: history.runs,
         }
@@ -123,6 +127,9 @@ impl Estimate {
         let basis = match self.basis {
             Basis::History => {
                 &format!("the tokens billed in {runs} of this model, at today's price")
+            }
+            Basis::TokenStatistics if self.is_rewrite => {
+                "the length of each commit's message and patch"
             }
             Basis::NoModel => "no model is called",
             Basis::TokenStatistics => {

@@ -50,7 +50,7 @@ pub struct Identity {
 }
 
 /// A digest for each thing whose change would change the answers.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     attempts_and_seed: String,
     contestants: String,
@@ -129,6 +129,14 @@ impl Fingerprint {
             .iter()
             .map(|model| model.stable_digest(FREE_MODEL_KEYS))
             .collect();
+        // Each of a rewrite's replies is kept under its own question, whatever the other rows are.
+        if plan.mode == Mode::Rewrite {
+            return Fingerprint {
+                attempts_and_seed: digest::of_value(&manifest.seed),
+                model: digest::of_value(&settings),
+                ..Fingerprint::default()
+            };
+        }
         let prompts: Vec<_> = models.iter().map(|model| &model.prompt).collect();
         let names: Vec<&String> = plan
             .contestants

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::{StreamExt, stream};
 
-use super::journal::{CellKey, Event};
+use super::journal::CellKey;
 use super::run::{self, Run};
 use super::stop::{Stopper, until_interrupted};
 use super::{Finished, Plan, approval, finish};
@@ -145,15 +145,8 @@ async fn ask(run: &Run, question: Question<'_>, seed: u64) -> Result<(Judgment, 
         pass,
     } = question;
     let key = CellKey::new(&row.id, model.settings.label(), pass);
-    let save = |index, step: &Step| {
-        run.emit(Event::Step {
-            cell: key.clone(),
-            index,
-            step: step.clone(),
-        })
-    };
-    let earlier = run.state().steps.remove(&key).unwrap_or_default();
-    let mut transcript = Transcript::new(earlier, "", &save);
+    let save = |index, step: &Step| run.save_step(&key, index, step);
+    let mut transcript = Transcript::new(run.take_steps(&key), "", &save);
     let opinion = judge::ask(model, seed, row, &answers, &mut transcript).await?;
     run.progress.advance(run.state().spent_usd);
     let judgment = Judgment {

@@ -25,6 +25,7 @@ mod provenance;
 mod readiness;
 mod redo;
 mod replay;
+pub mod rewrite;
 pub mod row;
 mod run;
 mod schedule;

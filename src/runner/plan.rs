@@ -1,12 +1,12 @@
 //! What a command is to run. Every mode is the same pipeline with another plan.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::objective;
 use super::screen::{self, Screen};
 use super::shard::Shard;
+use super::{objective, rewrite};
 use crate::bundle::{Mode, Resolved};
 use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
 use crate::dataset::{self, Rows};
@@ -73,6 +73,9 @@ impl Request {
         if mode == Mode::Screen {
             options.screen.narrow(&mut round)?;
         }
+        if mode == Mode::Rewrite {
+            rewrite::narrow(&mut round, &options)?;
+        }
         let manifest = &mut round.manifest;
         let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
         if shard.is_some() {
@@ -107,6 +110,15 @@ impl Request {
             options,
         })
     }
+
+    pub(super) fn evidence(&self) -> PathBuf {
+        let out = self.options.out.clone().unwrap_or_default();
+        evidence_of(&self.round, &out)
+    }
+}
+
+fn evidence_of(round: &Round, out: &Path) -> PathBuf {
+    out.join("evidence").join(&round.manifest.id)
 }
 
 fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
@@ -205,7 +217,7 @@ impl Plan {
     }
 
     pub fn evidence(&self) -> PathBuf {
-        self.out.join("evidence").join(&self.round.manifest.id)
+        evidence_of(&self.round, &self.out)
     }
 
     pub fn cells_per_row(&self) -> usize {
@@ -259,7 +271,7 @@ impl Plan {
             round: &self.round,
             rows: &self.rows,
             cells: self.cells(),
-            is_judging: self.mode == Mode::Judge,
+            mode: self.mode,
             may_decide: self.mode.may_decide(),
             models: self.models(),
             prompt: self.prompt().unwrap_or_default(),

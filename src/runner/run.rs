@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Context, Result};
 
 use super::identity::{Fingerprint, Identity, STORED_VERSION};
-use super::journal::{Event, Journal, State};
+use super::journal::{CellKey, Event, Journal, State};
 use super::progress::Progress;
 use super::{Plan, provenance};
-use crate::bundle::{Approval, Provenance};
+use crate::bundle::{Approval, Mode, Provenance};
 use crate::contestant::Sandbox;
 use crate::provider::Meter;
-use crate::record::ScoringVersion;
+use crate::record::{ScoringVersion, Step};
 use crate::support::error::{Exit, refuse, require};
-use crate::support::{files, locked, note};
+use crate::support::{files, locked, note, secrets};
 
 /// Written into a run's folder once its work is in a bundle. It holds that bundle's name.
 const SEALED: &str = "SEALED";
@@ -157,7 +157,8 @@ impl Run {
 
         let (journal, state) = Journal::open(&folder.join("journal.jsonl"))?;
         let done = state.cells.len();
-        if is_resumed {
+        // A rewrite has no cells, and says at its end how much it had to ask for.
+        if is_resumed && plan.mode != Mode::Rewrite {
             note(format!(
                 "Resuming {}: {done} cells are done.",
                 folder.display()
@@ -200,6 +201,22 @@ impl Run {
         self.progress.show(&event, self.state().spent_usd);
         self.state().apply(event);
         Ok(())
+    }
+
+    /// Journals a step of a question that is asked outside any cell.
+    pub fn save_step(&self, key: &CellKey, index: usize, step: &Step) -> Result<()> {
+        self.emit(Event::Step {
+            cell: key.clone(),
+            index,
+            step: step.clone().with_text(secrets::mask),
+        })
+    }
+
+    /// The steps of such a question that an earlier process paid for.
+    pub fn take_steps(&self, key: &CellKey) -> Vec<Step> {
+        let steps = self.state().steps.remove(key).unwrap_or_default();
+        let unmask = |step: Step| step.with_text(secrets::unmask);
+        steps.into_iter().map(unmask).collect()
     }
 
     /// A meter that starts from all that this run may have spent so far.

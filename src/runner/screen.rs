@@ -32,19 +32,27 @@ impl Screen {
                 round.model().is_some(),
                 "only a model can remember rows, and this round has none; set [evaluator], or use --keep hard"
             );
-            if round.abilities.is_agent {
-                ask_the_model_alone(round)?;
-            }
-            round.manifest.incumbent = Some(Contestant {
-                name: "no-tools".into(),
-                tools: Some(Vec::new()),
-                ..Contestant::default()
-            });
+            return leave_only_the_model(round);
         }
         round.manifest.challenger = None;
         round.manifest.contestants.clear();
         Ok(())
     }
+}
+
+/// Makes the round's model, with no tools, its one contestant.
+pub(super) fn leave_only_the_model(round: &mut Round) -> Result<()> {
+    if round.abilities.is_agent {
+        ask_the_model_alone(round)?;
+    }
+    round.manifest.incumbent = Some(Contestant {
+        name: "no-tools".into(),
+        tools: Some(Vec::new()),
+        ..Contestant::default()
+    });
+    round.manifest.challenger = None;
+    round.manifest.contestants.clear();
+    Ok(())
 }
 
 /// An agent always has a search, so its model's memory is tried in our own loop.
@@ -53,7 +61,7 @@ fn ask_the_model_alone(round: &mut Round) -> Result<()> {
     require!(
         settings.api() != Api::Gemini,
         "only an agent speaks `api = \"gemini\"`, and an agent always has a search; \
-         screen with a round that has `use = \"gemini\"` and the same `model`"
+         use a round that has `use = \"gemini\"` and the same `model`"
     );
     settings.kind = Some(EvaluatorKind::Llm);
     settings.agent = None;
