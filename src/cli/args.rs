@@ -48,7 +48,7 @@ pub enum Command {
     Init(Init),
     /// Make rows from a local repository's bug-fix commits
     #[command(
-        after_help = "Example:\n  locarena mine ../app --max 100 --since 2025-01-01 --output rows.jsonl"
+        after_help = "Examples:\n  locarena mine ../app --max 100 --since 2025-01-01 --output rows.jsonl\n  locarena mine ../app --issues --output rows.jsonl\n  locarena mine ../app --issues issues.json --rewrite round.toml --output rows.jsonl"
     )]
     Mine(Mine),
     /// Check, for free, all that would waste a paid run
@@ -309,6 +309,16 @@ pub struct Mine {
     /// Only commits of this day or later
     #[arg(long, value_name = "DATE")]
     pub since: Option<String>,
+    /// Take each report from the issue that its fix closed: from a `gh issue list --json` file, or from the GitHub or
+    /// GitLab project at that address [default: the project of the remote `origin`]
+    #[arg(long, value_name = "FILE_OR_URL")]
+    pub issues: Option<Option<String>>,
+    /// Have this round's model write the reports that no issue gives, as a user would have
+    #[arg(long, value_name = "ROUND")]
+    pub rewrite: Option<PathBuf>,
+    /// With --rewrite: where `evidence/` goes [default: the current folder]
+    #[arg(long, value_name = "DIR", requires = "rewrite")]
+    pub out: Option<PathBuf>,
     #[arg(long, short, value_name = "FILE")]
     pub output: PathBuf,
 }

@@ -139,7 +139,7 @@ async fn run(command: Command) -> Result<Output> {
     match command {
         Command::Demo { out, gates } => rounds::demo(out, gates).await,
         Command::Init(arguments) => init::init(arguments).await,
-        Command::Mine(arguments) => mine::mine(arguments),
+        Command::Mine(arguments) => mine::mine(arguments).await,
         Command::Doctor { round } => doctor::doctor(&round).await,
         Command::Validate { round } => inspect::validate(&round),
         Command::ValidateDataset { files } => inspect::validate_dataset(&files),

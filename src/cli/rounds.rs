@@ -38,7 +38,10 @@ pub fn inline(text: &str) -> Result<Round> {
 /// Loads the rows that a command needs, which may mean a download, and plans their run.
 async fn plan(round: Round, mode: Mode, options: Options) -> Result<Plan> {
     let request = Request::new(round, mode, options)?;
-    let rows = dataset::load(&request.round).await?;
+    let rows = match mode {
+        Mode::Rewrite => runner::rewrite::load_waiting_rows(&request)?,
+        _ => dataset::load(&request.round).await?,
+    };
     Plan::new(request, rows)
 }
 
