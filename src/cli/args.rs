@@ -170,6 +170,9 @@ pub enum Command {
         /// Print the file edges, as kind<TAB>from<TAB>to
         #[arg(long)]
         edges: bool,
+        /// Print the symbols, as path<TAB>name<TAB>first line<TAB>last line
+        #[arg(long, conflicts_with = "edges")]
+        symbols: bool,
     },
     /// Show rounds, presets, datasets and bundles
     List { what: Option<Listing> },

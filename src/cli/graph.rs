@@ -1,4 +1,4 @@
-//! `graph`: how much of a folder the code graph holds, or its edges.
+//! `graph`: how much of a folder the code graph holds, or its edges or symbols.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,18 +8,57 @@ use serde_json::{Map, Value, json};
 
 use super::Output;
 use crate::graph::{self, EdgeKind, FileId, Graph, ImportCounts};
-use crate::record::Coverage;
-use crate::support::error::require;
+use crate::record::{Coverage, ScoringVersion};
+use crate::support::error::{OrRefuse, require};
 use crate::support::table::{Table, percent};
 use crate::support::text::{count, one_line};
 
-pub fn graph(folder: &Path, list_edges: bool) -> Result<Output> {
+/// The scoring version that `graph` and `serve` go by.
+pub fn scoring() -> Result<ScoringVersion> {
+    let name = ScoringVersion::VARIABLE;
+    let given = std::env::var(name).unwrap_or_default();
+    if given.trim().is_empty() {
+        return Ok(ScoringVersion::LATEST);
+    }
+    serde_json::from_str(&given)
+        .ok()
+        .or_refuse(|| format!("{name} is no scoring version; unset it, or set it to 1 or 2"))
+}
+
+pub fn graph(folder: &Path, list_edges: bool, list_symbols: bool) -> Result<Output> {
     require!(folder.is_dir(), "{} is not a folder", folder.display());
-    let graph = Graph::of_folder(folder, &graph::list_files(folder));
+    let graph = Graph::of_folder(folder, &graph::list_files(folder), scoring()?);
     if list_edges {
         return Ok(edge_list(&graph));
     }
+    if list_symbols {
+        return Ok(symbol_list(&graph));
+    }
     Ok(overview(&graph))
+}
+
+fn symbol_list(graph: &Graph) -> Output {
+    let mut symbols = Vec::new();
+    let mut text = String::new();
+    for file in &graph.files {
+        let definitions = file.facts.definitions.iter();
+        for symbol in definitions.filter(|definition| definition.is_symbol()) {
+            text += &format!(
+                "{}\t{}\t{}\t{}\n",
+                one_line(&file.path),
+                one_line(&symbol.name),
+                symbol.first_line,
+                symbol.last_line
+            );
+            symbols.push(json!([
+                file.path,
+                symbol.name,
+                symbol.first_line,
+                symbol.last_line
+            ]));
+        }
+    }
+    Output::new(json!({"symbols": symbols}), text)
 }
 
 fn edge_list(graph: &Graph) -> Output {

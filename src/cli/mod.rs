@@ -159,7 +159,11 @@ async fn run(command: Command) -> Result<Output> {
         Command::ValidateBundle { folders } => reports::validate(&folders),
         Command::Report(arguments) => reports::report(arguments),
         Command::Leaderboard { format, output } => reports::leaderboard(format, output.as_deref()),
-        Command::Graph { folder, edges } => graph::graph(&folder, edges),
+        Command::Graph {
+            folder,
+            edges,
+            symbols,
+        } => graph::graph(&folder, edges, symbols),
         Command::List { what } => list::list(what),
         Command::Cache { action } => cache::cache(action),
         Command::SelfTest { round } => self_test::self_test(round.as_deref()),
@@ -167,7 +171,9 @@ async fn run(command: Command) -> Result<Output> {
             server: BuiltIn::Text,
             root,
             ..
-        } => servers::serve_text(&root).await.map(|()| Output::default()),
+        } => servers::serve_text(&root, graph::scoring()?)
+            .await
+            .map(|()| Output::default()),
         Command::Serve {
             server: BuiltIn::Graph,
             root,
@@ -175,7 +181,7 @@ async fn run(command: Command) -> Result<Output> {
             without,
         } => {
             let policy = servers::Policy::load(policy.as_deref(), &without)?;
-            servers::serve_graph(&root, policy).await?;
+            servers::serve_graph(&root, policy, graph::scoring()?).await?;
             Ok(Output::default())
         }
         Command::Schema => schema(),

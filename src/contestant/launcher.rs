@@ -20,7 +20,7 @@ use super::sandbox::own_binary;
 use super::work_area::CellFolder;
 use super::{Launch, Role, StartFailure, reaper};
 use crate::config::placeholders::Variables;
-use crate::record::{Cause, SandboxKind};
+use crate::record::{Cause, SandboxKind, ScoringVersion};
 use crate::support::{files, locked, secrets};
 
 /// What programs need to start and to find a package index. A proxy's password is hidden like any secret.
@@ -92,6 +92,11 @@ impl<'a> Launcher<'a> {
             // Codex won't put its helper programs below the temporary folder.
             let temporary = self.folder.scratch_of(Role::Agent).join(AGENT_TEMPORARY);
             environment.insert("TMPDIR".into(), temporary.into());
+        }
+        let scoring = self.launch.round.scoring();
+        if scoring != ScoringVersion::LATEST {
+            let number = u32::from(scoring).to_string();
+            environment.insert(ScoringVersion::VARIABLE.into(), number.into());
         }
         for name in &contestant.pass_env {
             if let Some(value) = secrets::var(name) {

@@ -19,7 +19,7 @@ use git2::Oid;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::record::{Coverage, HOP_CAP};
+use crate::record::{Coverage, HOP_CAP, ScoringVersion};
 use crate::support::{files, paths};
 use cache::FactsCache;
 use facts::{Definition, Facts};
@@ -189,13 +189,13 @@ fn neighbours_by_file(edges: &[Edge], file_count: usize) -> Vec<Vec<FileId>> {
 
 impl Graph {
     /// The graph of a snapshot's `listed` files. Scores rest on it, so a file that can't be read is an error.
-    pub fn build(root: &Path, listed: &[(&str, Oid)]) -> Result<Graph> {
+    pub fn build(root: &Path, listed: &[(&str, Oid)], scoring: ScoringVersion) -> Result<Graph> {
         let cache = FactsCache::open();
         let files = listed
             .par_iter()
             .with_min_len(MIN_BATCH)
             .with_max_len(2 * MIN_BATCH)
-            .filter_map(|&(path, blob)| Some((path, blob, Grammar::of(path)?)))
+            .filter_map(|&(path, blob)| Some((path, blob, Grammar::of(path, scoring)?)))
             .map(|(path, blob, grammar)| {
                 Ok(File {
                     path: path.to_string(),
@@ -217,14 +217,14 @@ impl Graph {
     }
 
     /// The graph of a folder that someone works in. A file that can't be read lowers its coverage.
-    pub fn of_folder(root: &Path, listed: &[String]) -> Graph {
+    pub fn of_folder(root: &Path, listed: &[String], scoring: ScoringVersion) -> Graph {
         let cache = FactsCache::open();
         let files = listed
             .par_iter()
             .with_min_len(MIN_BATCH)
             .with_max_len(2 * MIN_BATCH)
             .filter_map(|path| {
-                let grammar = Grammar::of(path)?;
+                let grammar = Grammar::of(path, scoring)?;
                 Some(File {
                     path: path.clone(),
                     grammar,

@@ -46,7 +46,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
     let is_in_graph = |row: &Row| {
         row.gold_files
             .iter()
-            .any(|path| Grammar::of(path).is_some())
+            .any(|path| Grammar::of(path, round.scoring()).is_some())
     };
     let has_imports = round
         .manifest

@@ -70,7 +70,7 @@ impl PreparedRow {
             .iter()
             .filter_map(|(path, blob)| Some((&**path, (*blob)?)))
             .collect();
-        let graph = Graph::build(&snapshot.folder.path, &regular_files)?;
+        let graph = Graph::build(&snapshot.folder.path, &regular_files, scoring)?;
         if strict {
             require_gold_in_graph(&row, &gold_files, &graph)?;
         }

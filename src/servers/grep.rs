@@ -59,11 +59,7 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
 }
 
 pub fn grep(workspace: &Workspace, arguments: &GrepArguments) -> Result<String> {
-    let matcher = RegexMatcherBuilder::new()
-        .case_smart(true)
-        .line_terminator(Some(b'\n'))
-        .build(&arguments.pattern)
-        .context("`pattern` is no regular expression; put \\ before brackets")?;
+    let matcher = matcher(&arguments.pattern)?;
     let listed = files_to_search(workspace, arguments)?;
     let search = |path: &str, context: usize, most_shown: usize| {
         Matches::find(&matcher, &workspace.root.join(path), context, most_shown)
@@ -98,6 +94,19 @@ pub fn grep(workspace: &Workspace, arguments: &GrepArguments) -> Result<String> 
     Ok(reply)
 }
 
+pub fn matcher(pattern: &str) -> Result<RegexMatcher> {
+    RegexMatcherBuilder::new()
+        .case_smart(true)
+        .line_terminator(Some(b'\n'))
+        .build(pattern)
+        .context("`pattern` is no regular expression; put \\ before brackets")
+}
+
+/// A cut reply should lose tests and docs first.
+pub fn sort_sources_first(listed: &mut [String]) {
+    listed.sort_by_cached_key(|path| (!paths::is_source(path), paths::is_test(path)));
+}
+
 fn totals(files: &[(&str, usize)]) -> String {
     let lines = files.iter().map(|(_, count)| count).sum();
     format!("{} in {}", count(lines, "line"), count(files.len(), "file"))
@@ -125,8 +134,7 @@ fn files_to_search(workspace: &Workspace, arguments: &GrepArguments) -> Result<V
             && (wanted.is_empty() || matches(&wanted, path))
             && !matches(&unwanted, path)
     });
-    // A cut reply should lose tests and docs first.
-    listed.sort_by_cached_key(|path| (!paths::is_source(path), paths::is_test(path)));
+    sort_sources_first(&mut listed);
     Ok(listed)
 }
 

@@ -5,6 +5,7 @@ mod graph;
 mod grep;
 mod terms;
 mod text;
+mod v1;
 mod workspace;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::record::ScoringVersion;
 use crate::support::error::OrRefuse;
 use crate::support::{blocking, locked};
 pub use graph::Policy;
@@ -146,12 +148,14 @@ impl<S: Send + 'static> Server<S> {
     }
 }
 
-pub async fn serve_text(root: &Path) -> Result<()> {
-    text::server(Workspace::open(root)?).serve_on_stdio().await
+pub async fn serve_text(root: &Path, scoring: ScoringVersion) -> Result<()> {
+    text::server(Workspace::open(root, scoring)?)
+        .serve_on_stdio()
+        .await
 }
 
-pub async fn serve_graph(root: &Path, policy: Policy) -> Result<()> {
-    graph::server(Workspace::open(root)?, policy)
+pub async fn serve_graph(root: &Path, policy: Policy, scoring: ScoringVersion) -> Result<()> {
+    graph::server(Workspace::open(root, scoring)?, policy)
         .serve_on_stdio()
         .await
 }

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use super::bm25::{self, Bag, Field};
 use super::grep::GrepArguments;
 use super::workspace::{CachedIndex, ReadArguments, Workspace};
-use super::{Server, limit_or_default, served_tool, terms, within_budget};
+use super::{Server, limit_or_default, served_tool, terms, v1, within_budget};
 use crate::graph;
+use crate::record::ScoringVersion;
 use crate::support::{files, paths};
 
 const MAX_REPLY_CHARS: usize = 8000;
@@ -48,17 +49,35 @@ struct ListArguments {
 }
 
 pub fn server(workspace: Workspace) -> Server<TextSearch> {
+    let [search_tool, grep_tool] = match workspace.scoring {
+        ScoringVersion::V1 => [
+            served_tool(
+                "search",
+                "Rank source files, tests aside, by how well their words match a query.",
+                search,
+            ),
+            served_tool(
+                "grep",
+                "Find the lines that match a regular expression.",
+                version_1_grep,
+            ),
+        ],
+        ScoringVersion::V2 => [
+            served_tool(
+                "search",
+                "Rank source files by how well their words match a query. Tests rank lower.",
+                search,
+            ),
+            served_tool(
+                "grep",
+                "Find the lines that match a regular expression, grouped by file. Source files come before tests and docs.",
+                grep,
+            ),
+        ],
+    };
     let tools = vec![
-        served_tool(
-            "search",
-            "Rank source files by how well their words match a query. Tests rank lower.",
-            search,
-        ),
-        served_tool(
-            "grep",
-            "Find the lines that match a regular expression, grouped by file. Source files come before tests and docs.",
-            grep,
-        ),
+        search_tool,
+        grep_tool,
         served_tool("list", "List a folder.", list),
         served_tool("read", "Read lines of a file.", read),
     ];
@@ -70,13 +89,18 @@ pub fn server(workspace: Workspace) -> Server<TextSearch> {
     Server::new("locarena-text", instructions, tools, state)
 }
 
-fn build_index(root: &Path, listed: &[String]) -> TextIndex {
-    let sources: Vec<String> = listed
+fn build_index(workspace: &Workspace, listed: &[String]) -> TextIndex {
+    let mut sources: Vec<String> = listed
         .iter()
         .filter(|path| paths::is_source(path))
         .cloned()
         .collect();
-    let bags = sources.par_iter().map(|path| words_of_file(root, path));
+    if workspace.scoring == ScoringVersion::V1 {
+        sources.retain(|path| !paths::is_test(path));
+    }
+    let bags = sources
+        .par_iter()
+        .map(|path| words_of_file(&workspace.root, path));
     let words = Field::of(bags.collect());
     let weights = sources.iter().map(|path| weight_of(path)).collect();
     TextIndex {
@@ -115,6 +139,11 @@ fn search(state: &mut TextSearch, arguments: SearchArguments) -> Result<String> 
 
 fn grep(state: &mut TextSearch, arguments: GrepArguments) -> Result<String> {
     super::grep::grep(&state.workspace, &arguments)
+}
+
+fn version_1_grep(state: &mut TextSearch, arguments: v1::GrepArguments) -> Result<String> {
+    let lines = v1::grep(&state.workspace, &arguments)?;
+    Ok(reply_or(lines, "No line matches."))
 }
 
 fn list(state: &mut TextSearch, arguments: ListArguments) -> Result<String> {

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::v1;
 use crate::graph;
+use crate::record::ScoringVersion;
 use crate::support::error::OrRefuse;
 use crate::support::{paths, text};
 
@@ -22,6 +24,8 @@ const RECHECK_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Workspace {
     pub root: PathBuf,
+    /// The servers answer as they did in the release that had this version.
+    pub scoring: ScoringVersion,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,13 +41,13 @@ pub struct ReadArguments {
 }
 
 impl Workspace {
-    pub fn open(root: &Path) -> Result<Workspace> {
+    pub fn open(root: &Path, scoring: ScoringVersion) -> Result<Workspace> {
         let root = root
             .canonicalize()
             .ok()
             .filter(|root| root.is_dir())
             .or_refuse(|| format!("{} is not a folder", root.display()))?;
-        Ok(Workspace { root })
+        Ok(Workspace { root, scoring })
     }
 
     /// Where `path` really is, relative to the root, wherever links and `..` lead, if that is inside it.
@@ -75,13 +79,21 @@ impl Workspace {
         } else {
             total
         };
+        let max_chars = match self.scoring {
+            ScoringVersion::V1 => v1::MAX_READ_CHARS,
+            ScoringVersion::V2 => MAX_REPLY_CHARS,
+        };
         let mut reply = format!("{path} ({total} lines)\n");
         for (line, number) in source.lines().zip(1..=last).skip(first - 1) {
-            if number >= first + MAX_LINES_READ || reply.len() > MAX_REPLY_CHARS {
+            if number >= first + MAX_LINES_READ || reply.len() > max_chars {
                 reply.push_str(&format!("[cut: go on with start_line {number}]\n"));
                 break;
             }
-            reply.push_str(&format!("{number} {}\n", shown_line(line)));
+            let shown = match self.scoring {
+                ScoringVersion::V1 => text::head(line, v1::MAX_READ_LINE_CHARS).to_string(),
+                ScoringVersion::V2 => shown_line(line),
+            };
+            reply.push_str(&format!("{number} {shown}\n"));
         }
         Ok(reply)
     }
@@ -148,7 +160,11 @@ impl<T> CachedIndex<T> {
         }
     }
 
-    pub fn get(&mut self, workspace: &Workspace, build: impl FnOnce(&Path, &[String]) -> T) -> &T {
+    pub fn get(
+        &mut self,
+        workspace: &Workspace,
+        build: impl FnOnce(&Workspace, &[String]) -> T,
+    ) -> &T {
         if self.checked.elapsed() > RECHECK_AFTER {
             if self.watched.iter().any(WatchedPath::has_changed) {
                 self.built = None;
@@ -158,7 +174,7 @@ impl<T> CachedIndex<T> {
         self.built.get_or_insert_with(|| {
             let listed = graph::list_files(&workspace.root);
             self.watched = watch_sources(&workspace.root, &listed);
-            build(&workspace.root, &listed)
+            build(workspace, &listed)
         })
     }
 }

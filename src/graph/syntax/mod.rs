@@ -13,6 +13,7 @@ mod script;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Range, Tree};
 
 use super::facts::Facts;
+use crate::record::ScoringVersion;
 use crate::support::paths;
 use budget::Budget;
 use collector::Collector;
@@ -39,7 +40,8 @@ enum Walk {
 }
 
 impl Grammar {
-    pub fn of(path: &str) -> Option<Grammar> {
+    /// The graph is part of the scoring rules, so each version has its own grammars.
+    pub fn of(path: &str, scoring: ScoringVersion) -> Option<Grammar> {
         let grammar = match paths::extension(path) {
             "py" | "pyi" => Grammar::Python,
             "java" => Grammar::Java,

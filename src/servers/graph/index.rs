@@ -11,6 +11,7 @@ use crate::graph::mentions::Directory;
 use crate::graph::{self, EdgeKind, FileId, Graph, SymbolId};
 use crate::servers::bm25::{Bag, Field};
 use crate::servers::terms::{self, Term};
+use crate::servers::workspace::Workspace;
 use crate::support::paths;
 use crate::support::text::pattern;
 
@@ -114,8 +115,9 @@ impl Bags {
 }
 
 impl Index {
-    pub fn build(root: &Path, listed: &[String]) -> Index {
-        let graph = Graph::of_folder(root, listed);
+    pub fn build(workspace: &Workspace, listed: &[String]) -> Index {
+        let root = &workspace.root;
+        let graph = Graph::of_folder(root, listed, workspace.scoring);
         let sources: Vec<&String> = listed
             .iter()
             .filter(|path| paths::is_source(path))
