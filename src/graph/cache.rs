@@ -10,8 +10,9 @@ use super::facts::Facts;
 use crate::support::error::is_shortage;
 use crate::support::{digest, files};
 
-/// Raise this whenever the same bytes would give other facts.
-const VERSION: u32 = 2;
+/// Raise this whenever the same bytes would give other facts. An entry also has its grammar in its name, which
+/// keeps apart the scoring versions that read a language differently.
+const VERSION: u32 = 3;
 
 pub struct FactsCache {
     folder: PathBuf,

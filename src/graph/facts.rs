@@ -6,12 +6,52 @@ use serde::{Deserialize, Serialize};
 pub struct Facts {
     /// The declared package, in Java, Kotlin and Go.
     pub package: String,
-    /// In source order, so a definition comes before those inside it.
+    /// The full names of the namespaces that the file opens, in C++, C#, Ruby and PHP.
+    pub namespaces: Vec<String>,
+    /// A definition comes before those inside it. They are in source order, but that C's macros come last.
     pub definitions: Vec<Definition>,
+    pub declarations: Vec<Declaration>,
     pub imports: Vec<Import>,
     pub references: Vec<Reference>,
     /// Parsed without a syntax error. The facts of other files are those that could be saved.
     pub clean: bool,
+}
+
+impl Facts {
+    /// Adds what was read before the parse. A macro that a function defines is local to it.
+    pub fn add_taken_out(&mut self, mut taken_out: Facts) {
+        let mut functions = self
+            .definitions
+            .iter()
+            .filter(|known| known.kind == DefinitionKind::Function)
+            .peekable();
+        taken_out.definitions.retain(|new| {
+            while functions
+                .next_if(|function| function.last_line < new.first_line)
+                .is_some()
+            {}
+            functions
+                .peek()
+                .is_none_or(|function| !function.holds(new.first_line))
+        });
+        self.definitions.extend(taken_out.definitions);
+        self.imports.extend(taken_out.imports);
+        self.references.extend(taken_out.references);
+    }
+
+    pub fn namespace(&self, position: Option<u32>) -> &str {
+        position.map_or("", |position| &self.namespaces[position as usize])
+    }
+}
+
+/// A prototype or a field. It is no symbol, but a name can be followed through it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Declaration {
+    /// Qualified within its file.
+    pub name: String,
+    pub namespace: Option<u32>,
+    /// A field's type, as it is written.
+    pub type_name: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,13 +62,15 @@ pub struct Definition {
     /// Lines from 1, both included.
     pub first_line: u32,
     pub last_line: u32,
+    /// Its position in [`Facts::namespaces`].
+    pub namespace: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DefinitionKind {
     Class,
     Function,
-    /// A Kotlin function that is called on a receiver.
+    /// A Kotlin or C# function that is called on a receiver.
     Extension,
     Value,
     /// A Rust `mod` with a body, or a TypeScript namespace. Its items count as the file's own.
@@ -75,6 +117,12 @@ pub enum ImportKind {
     Binding,
     /// Rust's `mod name;`. `module` is the file's path, less `.rs` unless an attribute gave it.
     Child,
+    /// C#'s `global using`.
+    ProjectWide,
+    /// `module` is a path to look for beside the file first, as in `#include "a.h"`.
+    NearbyFile,
+    /// `module` is a path on the search path, as in `#include <a.h>`.
+    LibraryFile,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -84,6 +132,13 @@ pub struct Reference {
     pub path: String,
     /// The definition that it stands in.
     pub from: Option<u32>,
+    pub namespace: Option<u32>,
+}
+
+impl Reference {
+    pub fn is_on_self(&self) -> bool {
+        self.path.starts_with(SELF) || self.path.starts_with(SUPER)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -95,5 +150,8 @@ pub enum ReferenceKind {
     Use,
 }
 
-/// Stands for `super` in a reference: `Class.<super>.method`.
+/// Stands for `super` in a reference: `Class.<super>.method`, or `<super>.method` where there are namespaces.
 pub const SUPER: &str = "<super>";
+/// Where there are namespaces, these start a name in the enclosing class, and in the outermost namespace.
+pub const SELF: &str = "<self>";
+pub const ROOT: &str = "<root>";
