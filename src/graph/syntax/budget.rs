@@ -19,11 +19,14 @@ const PIECE_BYTES: usize = 512;
 const HELD_PER_BYTE: usize = 280;
 const HELD_BY_ANY_FILE: usize = 32 * MIB;
 const MAX_HELD: usize = 512 * MIB;
+/// Two trees of a text this long stay within [`MAX_HELD`] together.
+pub const MAX_BYTES_PARSED_TWICE: usize = (MAX_HELD / 2 - HELD_BY_ANY_FILE) / HELD_PER_BYTE;
 
 pub struct Budget {
     reports_left: Cell<usize>,
     bytes_left: Cell<usize>,
     held_before: isize,
+    has_ended: Cell<bool>,
 }
 
 impl Budget {
@@ -33,6 +36,7 @@ impl Budget {
             reports_left: Cell::new(REPORTS_PER_KIB * (length / KIB + 4)),
             bytes_left: Cell::new(READINGS * (length + 16 * KIB)),
             held_before: memory::held(),
+            has_ended: Cell::new(false),
         }
     }
 
@@ -43,7 +47,12 @@ impl Budget {
     /// The piece of `source` at `offset`. Once the budget is spent, the text seems to end.
     pub fn read<'s>(&self, source: &'s [u8], offset: usize) -> &'s [u8] {
         if self.is_spent() {
-            return &[];
+            // Kotlin's scanner reads an annotation up to a line end, and would wait for one for ever.
+            return if self.has_ended.replace(true) {
+                b""
+            } else {
+                b"\n"
+            };
         }
         let rest = source.get(offset..).unwrap_or_default();
         let piece = &rest[..rest.len().min(PIECE_BYTES)];
