@@ -8,13 +8,20 @@ use crate::graph::facts::{ImportKind, Reference, ReferenceKind};
 use crate::graph::{Edge, EdgeKind, FileId, Grammar, ImportCounts};
 
 /// The edges that leave one file, each once.
-struct Outgoing {
+pub struct Outgoing {
     from: FileId,
     edges: FxHashSet<Edge>,
 }
 
 impl Outgoing {
-    fn add(&mut self, kind: EdgeKind, from_symbol: Option<u32>, target: &Target) {
+    pub fn new(from: FileId) -> Self {
+        Outgoing {
+            from,
+            edges: FxHashSet::default(),
+        }
+    }
+
+    pub fn add(&mut self, kind: EdgeKind, from_symbol: Option<u32>, target: &Target) {
         let (to, to_symbol) = match target {
             Target::Module(file) => (*file, None),
             Target::Symbol(symbol) => (symbol.file, Some(symbol.index)),
@@ -33,11 +40,11 @@ impl Outgoing {
         });
     }
 
-    fn add_import(&mut self, imported: FileId) {
+    pub fn add_import(&mut self, imported: FileId) {
         self.add(EdgeKind::Imports, None, &Target::Module(imported));
     }
 
-    fn into_sorted(self) -> Vec<Edge> {
+    pub fn into_sorted(self) -> Vec<Edge> {
         let mut edges: Vec<Edge> = self.edges.into_iter().collect();
         edges.sort_unstable();
         edges
@@ -46,10 +53,7 @@ impl Outgoing {
 
 pub fn edges_of(mut lookup: Lookup<'_>, file: FileId) -> (Vec<Edge>, ImportCounts) {
     let facts = &lookup.project.file(file).facts;
-    let mut outgoing = Outgoing {
-        from: file,
-        edges: FxHashSet::default(),
-    };
+    let mut outgoing = Outgoing::new(file);
 
     let mut counts = ImportCounts::default();
     for import in &facts.imports {
@@ -92,7 +96,7 @@ fn implied_import<'p>(
     target: &Target,
 ) -> Option<FileId> {
     let grammar = lookup.project.file(file).grammar;
-    let imports_packages = matches!(grammar, Grammar::Java | Grammar::Kotlin | Grammar::Go);
+    let imports_packages = grammar.is_jvm() || grammar == Grammar::Go;
     let first = reference.path.split('.').next().unwrap_or_default();
     match lookup.first_name(file, first)? {
         Target::Symbol(symbol) if imports_packages => Some(symbol.file),

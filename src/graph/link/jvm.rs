@@ -21,13 +21,15 @@ impl Jvm {
             declared: FxHashMap::default(),
             prefixes: FxHashSet::default(),
         };
-        for (file, source) in project.written_in(&[Grammar::Java, Grammar::Kotlin]) {
+        for (file, source) in
+            project.written_in(&[Grammar::Java, Grammar::Kotlin, Grammar::KotlinV1])
+        {
             let package = &source.facts.package;
             jvm.prefixes
                 .extend(name_and_parents(package).map(String::from));
             let members = jvm.declared.entry(package.clone()).or_default();
             // Java knows a Kotlin file's top-level functions as a class named after the file.
-            if source.grammar == Grammar::Kotlin && !source.facts.definitions.is_empty() {
+            if source.grammar != Grammar::Java && !source.facts.definitions.is_empty() {
                 let class = format!("{}Kt", paths::stem(&source.path));
                 let same_name = members.entry(class).or_default();
                 same_name.push(SymbolId { file, index: 0 });

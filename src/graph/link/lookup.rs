@@ -6,7 +6,7 @@ use super::{
     Languages, MAX_CANDIDATES, Project, Resolution, Rules, Target, Types, name_and_parents, unique,
 };
 use crate::graph::facts::{DefinitionKind, Import, Reference, ReferenceKind, SUPER};
-use crate::graph::{FileId, Grammar, SymbolId};
+use crate::graph::{FileId, SymbolId};
 
 /// Modules that import everything from each other have more paths between them than can be walked.
 const MAX_STEPS: usize = 1000;
@@ -89,7 +89,7 @@ impl<'p> Lookup<'p> {
         name: &str,
     ) -> Option<Target> {
         let grammar = self.project.file(file).grammar;
-        if !matches!(grammar, Grammar::Java | Grammar::Kotlin) {
+        if !grammar.is_jvm() {
             return None;
         }
         let index = reference.from?;

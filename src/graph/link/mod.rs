@@ -2,14 +2,17 @@
 //!
 //! [`Lookup`] follows a name through scopes, imports and base classes, the same way in every language. What
 //! differs, which is how a module is found and what is visible without an import, is behind [`Rules`].
+//! Languages whose names belong to namespaces, and not to files, are linked by [`scoped`].
 //! A name with two meanings has none: a guessed edge would make a hub that puts every file near the gold.
 
 mod edges;
+mod files;
 mod go;
 mod jvm;
 mod lookup;
 mod python;
 mod rust;
+mod scoped;
 mod script;
 
 use rayon::prelude::*;
@@ -30,6 +33,7 @@ pub type BuildFiles = [(String, String)];
 pub fn is_build_file(path: &str) -> bool {
     match paths::file_name(path) {
         "Cargo.toml" | "go.mod" | "package.json" | "jsconfig.json" => true,
+        name if name.ends_with(".csproj") => true,
         name => name.starts_with("tsconfig") && name.ends_with(".json"),
     }
 }
@@ -104,6 +108,19 @@ trait Rules: Sync {
     }
 }
 
+/// For the languages that [`scoped`] links. No other language's import leads into them.
+struct NoRules;
+
+impl Rules for NoRules {
+    fn module<'p>(&self, _: &mut Lookup<'p>, _: FileId, _: &'p Import) -> Option<Target> {
+        None
+    }
+
+    fn resolve_import<'p>(&self, _: &mut Lookup<'p>, _: FileId, _: &'p Import) -> Resolution {
+        Resolution::External
+    }
+}
+
 /// A file's names, for quick look-up.
 #[derive(Default)]
 struct Names<'p> {
@@ -171,10 +188,11 @@ impl Languages {
     fn rules(&self, grammar: Grammar) -> &dyn Rules {
         match grammar {
             Grammar::Python => &self.python,
-            Grammar::Java | Grammar::Kotlin => &self.jvm,
+            Grammar::Java | Grammar::Kotlin | Grammar::KotlinV1 => &self.jvm,
             Grammar::Rust => &self.rust,
             Grammar::Go => &self.go,
             Grammar::JavaScript | Grammar::TypeScript | Grammar::Tsx => &self.script,
+            Grammar::C | Grammar::Cpp | Grammar::CSharp | Grammar::Ruby | Grammar::Php => &NoRules,
         }
     }
 }
@@ -184,6 +202,7 @@ impl<'p> Project<'p> {
         let ids = files
             .iter()
             .zip(0..)
+            .filter(|(file, _)| !file.grammar.has_namespaces())
             .map(|(file, id)| (file.path.as_str(), id))
             .collect();
         let names = files
@@ -251,6 +270,7 @@ pub fn link(files: &[File], build_files: &BuildFiles) -> Vec<(Vec<Edge>, ImportC
         (0..files.len() as FileId)
             .into_par_iter()
             .with_min_len(MIN_BATCH)
+            .filter(|id| !files[*id as usize].grammar.has_namespaces())
     };
     // Types come first, since an edge may lead to a member that is inherited from another file.
     let no_types = Types::default();
@@ -261,9 +281,11 @@ pub fn link(files: &[File], build_files: &BuildFiles) -> Vec<(Vec<Edge>, ImportC
     for file_types in types_by_file {
         types.merge(file_types);
     }
-    ids()
-        .map(|id| edges_of(Lookup::new(&project, &languages, &types), id))
-        .collect()
+    let mut linked = scoped::link(files, build_files);
+    linked
+        .par_extend(ids().map(|id| (id, edges_of(Lookup::new(&project, &languages, &types), id))));
+    linked.sort_unstable_by_key(|(id, _)| *id);
+    linked.into_iter().map(|(_, of_file)| of_file).collect()
 }
 
 fn types_of<'p>(mut lookup: Lookup<'p>, file: FileId) -> Types<'p> {
