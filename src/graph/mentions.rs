@@ -45,6 +45,28 @@ fn module_path(path: &str) -> &str {
     }
 }
 
+/// A report's names are read up to the `?` or `!` that may end a Ruby method's.
+fn without_ruby_mark(grammar: Grammar, name: &str) -> Option<&str> {
+    if grammar != Grammar::Ruby {
+        return None;
+    }
+    name.strip_suffix(['?', '!'])
+}
+
+/// The function that a frame of C# or of a debugger names before its path.
+fn function_before(text: &str) -> &str {
+    const MAX_FRAME_BYTES: usize = 400;
+    let start =
+        (text.len().saturating_sub(MAX_FRAME_BYTES)..).find(|at| text.is_char_boundary(*at));
+    let function = pattern!(
+        r"(?:\bat|\bin|#\d+) +(?:\S*[.:])?([\w~]+) ?(?:\(.*\).*?)? (?:in |at )?(?:[A-Za-z]:)?$"
+    );
+    let found = function.captures(&text[start.unwrap_or(0)..]);
+    found
+        .and_then(|found| found.get(1))
+        .map_or("", |name| name.as_str())
+}
+
 /// How many trailing parts two paths share.
 fn shared_tail<'a>(a: impl Iterator<Item = &'a str>, b: impl Iterator<Item = &'a str>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).count()
@@ -121,6 +143,12 @@ impl Directory {
             for (definition, index) in source.facts.definitions.iter().zip(0..) {
                 let same_name = by_name.entry(definition.own_name().into()).or_default();
                 same_name.push(SymbolId { file, index });
+                if let Some(bare) = without_ruby_mark(source.grammar, definition.own_name()) {
+                    by_name
+                        .entry(bare.into())
+                        .or_default()
+                        .push(SymbolId { file, index });
+                }
             }
         }
         Directory { by_stem, by_name }
@@ -134,7 +162,11 @@ impl Directory {
         };
         let fit = |symbol: SymbolId| {
             let name = &graph.definition(symbol).name;
-            let module = module_path(&graph.file(symbol.file).path);
+            let source = graph.file(symbol.file);
+            let bare =
+                without_ruby_mark(source.grammar, name).filter(|bare| bare.ends_with(own_name));
+            let name = bare.unwrap_or(name);
+            let module = module_path(&source.path);
             let qualified = name.rsplit('.').chain(module.rsplit('/'));
             let shared = shared_tail(dotted.rsplit('.'), qualified);
             // A bare name is likelier a class or a function than somebody's method.
@@ -220,16 +252,26 @@ impl Directory {
         let locations = pattern!(
             r#"(?:at (?:\S+/)?(?<jvm>[\w.$]+)\.(?<method>[\w$<>-]+)\()?(?<path>[\w./\\-]*\w\.(?:pyi?|java|kts?|rs|go|[cm]?[jt]sx?))\b(?:(?<frame>", line \d+|:\d+| in )(?:,? ?in )?(?<function>[\w<>]+)?)?"#
         );
+        // These are sought apart, so that they take no text from the others in a graph that lacks them.
+        let locations_with_namespaces = pattern!(
+            r"(?<path>[\w./\\-]*\w\.(?:[ch](?:pp|xx)?|cc|hh|cuh?|cs|rb|rake|php))\b(?<frame>:(?:line )?\d+|\(\d+\)| on line \d+)?(?::in [`'](?:block .*?in )?(?:[\w:]+[#.])?(?<function>\w+))?"
+        );
         let mut mentions = Vec::new();
-        for location in locations.captures_iter(report) {
+        let all = locations
+            .captures_iter(report)
+            .chain(locations_with_namespaces.captures_iter(report));
+        for location in all {
             let files = self.files_at(graph, &location_path(&location));
             if files.is_empty() {
                 continue;
             }
-            let function = location
+            let mut function = location
                 .name("method")
                 .or(location.name("function"))
                 .map_or("", |name| name.as_str());
+            if function.is_empty() && graph.file(files[0]).grammar.has_namespaces() {
+                function = function_before(&report[..location.get_match().start()]);
+            }
             let same_name = self.by_name.get(function).into_iter().flatten();
             let symbols = same_name
                 .filter(|symbol| files.contains(&symbol.file))

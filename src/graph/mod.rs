@@ -7,6 +7,7 @@ mod cache;
 pub mod facts;
 mod link;
 pub mod mentions;
+pub mod spelling;
 mod syntax;
 #[cfg(test)]
 mod tests;

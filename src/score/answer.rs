@@ -10,11 +10,27 @@ use crate::support::{digest, paths};
 ///
 /// An entry that is neither in the snapshot nor shaped like a path keeps its rank as a digest. It could be
 /// anything that a model saw, and a bundle must hold no report text, code or absolute path.
-pub fn normalize(answer: &Answer, workspace: &str, exists: impl Fn(&str) -> bool) -> Answer {
+///
+/// `meant` gives the graph's own name for a name in a file, where it has one.
+pub fn normalize<'g>(
+    answer: &Answer,
+    workspace: &str,
+    exists: impl Fn(&str) -> bool,
+    meant: impl Fn(&str, &str) -> Option<&'g str>,
+) -> Answer {
     let path = |given: &str| path_from(workspace, given, &exists);
-    let symbol = |given: &str| match split_symbol(given) {
-        Some((file, name)) => format!("{}:{name}", path(file)),
-        None => path(given),
+    let symbol = |given: &str| {
+        let Some((file, written)) = split_symbol(given) else {
+            return path(given);
+        };
+        let file = path(file);
+        match meant(&file, written)
+            .map(String::from)
+            .or_else(|| dotted_name(written))
+        {
+            Some(name) => format!("{file}:{name}"),
+            None => path(given),
+        }
     };
     let span = |given: &Span| Span {
         path: path(&given.path),
@@ -75,19 +91,23 @@ fn without_lines(given: &str) -> &str {
     }
 }
 
-/// The file and the dotted name of `path:Class.method`, or of `path::Class::method()`.
-fn split_symbol(given: &str) -> Option<(&str, String)> {
+/// The file and the name of `path:Class.method`, or of `path::Class::method()`.
+fn split_symbol(given: &str) -> Option<(&str, &str)> {
     let given = without_lines(unquoted(given));
     let (file, name) = given.trim_start_matches("file://").split_once(':')?;
     // In `path:12:name`, a line comes first.
     let name = name.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
-    let name = name
+    Some((file, name))
+}
+
+fn dotted_name(written: &str) -> Option<String> {
+    let name = written
         .trim_end_matches("()")
         .trim_matches([':', ' '])
         .replace("::", ".");
     pattern!(r"^[\w$.#<>-]{1,200}$")
         .is_match(&name)
-        .then_some((file, name))
+        .then_some(name)
 }
 
 fn unnamed(text: &str) -> String {
@@ -116,7 +136,7 @@ mod tests {
                 symbols: Some(vec![symbol.into()]),
                 spans: None,
             };
-            let counted = normalize(&answer, "/w", |path| path == "my dir/a.py");
+            let counted = normalize(&answer, "/w", |path| path == "my dir/a.py", |_, _| None);
             (
                 counted.files[0].clone(),
                 counted.symbols.unwrap()[0].clone(),
@@ -152,7 +172,7 @@ mod tests {
             symbols: Some(vec!["/w/a.rs::Foo::bar()".into()]),
             spans: None,
         };
-        let counted = normalize(&answer, "/w", |path| path == "my dir/c.py");
+        let counted = normalize(&answer, "/w", |path| path == "my dir/c.py", |_, _| None);
         assert_eq!(
             counted.files[..4],
             ["a.py", "src/b.py", "A.py", "my dir/c.py"]

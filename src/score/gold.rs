@@ -6,7 +6,7 @@ use super::mean;
 use super::v1::closeness;
 use crate::dataset::patch::{Edit, FileChange, indent_of};
 use crate::graph::facts::Definition;
-use crate::graph::{FileId, Graph};
+use crate::graph::{FileId, Graph, spelling};
 use crate::record::{Answer, HOP_CAP, Placed, Span};
 
 pub struct Gold {
@@ -28,7 +28,10 @@ impl Gold {
         // A row waits in memory for its cells, which need only the neighbours.
         graph.edges = Vec::new();
         for file in &mut graph.files {
-            file.facts = Default::default();
+            // An answer's symbols are looked up in these.
+            if !(file.grammar.has_namespaces() && files.contains(&file.path)) {
+                file.facts = Default::default();
+            }
         }
         let hops = files
             .iter()
@@ -45,6 +48,13 @@ impl Gold {
 
     pub fn is_in_graph(&self) -> bool {
         self.hops.iter().any(Option::is_some)
+    }
+
+    /// The name that the graph has for a symbol of a gold file, in a language with several ways to write it.
+    pub fn symbol_meant(&self, path: &str, written: &str) -> Option<&str> {
+        let facts = &self.graph.file(self.graph.id(path)?).facts;
+        let position = spelling::symbol_meant(facts, written)?;
+        Some(&facts.definitions[position].name)
     }
 
     pub fn hops_from_nearest(&self, anchors: &[FileId]) -> Option<u8> {

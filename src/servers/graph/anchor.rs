@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::index::Index;
-use crate::graph::{FileId, Graph, SymbolId};
+use crate::graph::{FileId, Graph, SymbolId, spelling};
 use crate::servers::workspace::Workspace;
 use crate::support::text;
 
@@ -36,7 +36,11 @@ impl Anchor {
 
     fn find_by_name(index: &Index, name: &str) -> Result<Anchor> {
         let graph = &index.graph;
-        let symbols = index.directory.definitions(graph, &name.replace("::", "."));
+        let mut symbols = index.directory.definitions(graph, &name.replace("::", "."));
+        if symbols.is_empty() {
+            symbols = index.directory.definitions(graph, &spelling::dotted(name));
+            symbols.retain(|symbol| graph.file(symbol.file).grammar.has_namespaces());
+        }
         let Some(first) = symbols.first() else {
             bail!(
                 "`{}` is no file or symbol in the graph; try `resolve`",
@@ -88,7 +92,13 @@ impl Anchor {
 
 /// The first definition with that qualified name, or else with that name of its own.
 fn symbol_named(graph: &Graph, file: FileId, name: &str) -> Option<u32> {
-    let definitions = &graph.file(file).facts.definitions;
+    let source = graph.file(file);
+    if source.grammar.has_namespaces()
+        && let Some(position) = spelling::symbol_meant(&source.facts, name)
+    {
+        return Some(position as u32);
+    }
+    let definitions = &source.facts.definitions;
     let exact = definitions
         .iter()
         .position(|definition| definition.name == name);
