@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Output;
 use super::checks::{Checks, Status};
 use super::stand_in::StandIn;
+use crate::record::ScoringVersion;
 use crate::support::files;
 
 struct Bench {
@@ -45,6 +46,7 @@ impl Bench {
             .stdin(Stdio::null())
             .env("LOCARENA_CACHE", self.path("cache"))
             .env_remove("LOCARENA_SKIP_COST_APPROVAL")
+            .env_remove(ScoringVersion::VARIABLE)
             .output()?;
         let stderr = String::from_utf8_lossy(&output.stderr);
         ensure!(
@@ -117,6 +119,16 @@ fn graph(bench: &Bench) -> Result<String> {
         ("b.go", "package p\nfunc B() {}"),
         ("a.js", "import './b'"),
         ("b.ts", ""),
+        ("a.c", "#include \"b.h\""),
+        ("b.h", ""),
+        ("a.cpp", "#include <b.hpp>"),
+        ("b.hpp", ""),
+        ("A.cs", "class A : B {}"),
+        ("B.cs", "class B {}"),
+        ("a.rb", "require_relative 'b'"),
+        ("b.rb", ""),
+        ("A.php", "<?php class A extends B {}"),
+        ("B.php", "<?php class B {}"),
     ];
     for (name, text) in sources {
         files::write(&bench.path("code").join(name), text)?;
@@ -126,7 +138,10 @@ fn graph(bench: &Bench) -> Result<String> {
         .chunks(2)
         .find(|pair| !edges.contains(&format!("\"{}\",\"{}\"", pair[0].0, pair[1].0)));
     ensure!(unjoined.is_none(), "an edge is missing: {unjoined:?}");
-    Ok("Python, Java, Kotlin, Rust, Go, JavaScript and TypeScript resolve".into())
+    Ok(
+        "Python, Java, Kotlin, Rust, Go, JavaScript, TypeScript, C, C++, C#, Ruby and PHP resolve"
+            .into(),
+    )
 }
 
 fn validation(bench: &Bench) -> Result<String> {

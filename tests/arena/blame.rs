@@ -269,7 +269,7 @@ fn hiding_a_secret_changes_no_score_and_leaves_no_copy() {
 #[test]
 fn a_server_that_one_call_cannot_judge_is_named() {
     let world = World::new();
-    world.rows(&["a:nothing\nb:README.md lib/x.rb src/a.py src/b.py"; 3]);
+    world.rows(&["a:nothing\nb:README.md lib/x.lua src/a.py src/b.py"; 3]);
     world
         .plain_round("")
         .run("run round.toml")

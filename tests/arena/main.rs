@@ -15,6 +15,7 @@ mod gold;
 mod history;
 mod importing;
 mod inputs;
+mod languages;
 mod layers;
 mod leaderboard;
 mod memory;

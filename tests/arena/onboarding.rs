@@ -209,7 +209,10 @@ fn init_turns_every_name_for_the_clone_into_the_rows_copy() {
         (json!("${PWD}"), json!("{repo}")),
         (json!("--in=$PWD"), json!("--in={repo}")),
         (json!(world.path("repo-two")), json!(world.path("repo-two"))),
-        (json!("${PWD}/lib/x.rb"), json!(format!("{clone}/lib/x.rb"))),
+        (
+            json!("${PWD}/lib/x.lua"),
+            json!(format!("{clone}/lib/x.lua")),
+        ),
     ];
     let (given, written): (Vec<Value>, Vec<Value>) = given_and_written.into_iter().unzip();
     let server = json!({"command": fake_server(), "args": given, "env": {"ROOT": clone}});

@@ -82,7 +82,7 @@ fn a_server_that_one_call_cannot_judge_is_not_rejected() {
         (&without_a_call, "README.md", "needs a model"),
         (&unranked, "README.md", "doesn't rank"),
         (&plain, "nothing", "found no file"),
-        (&plain, "README.md lib/x.rb", "lists its matches in alpha"),
+        (&plain, "README.md lib/x.lua", "lists its matches in alpha"),
     ] {
         world.rows(&[&*format!("b:{answer}"); 8]);
         let report = world.round("", &fake("tag=a"), challenger).play();

@@ -170,9 +170,9 @@ fn outside_answers_enter_a_round_and_null_metrics_leave_it_for_all() {
     let script = "a:src/far.py src/a.py";
     let mut first = world.row("row-0", script);
     first["patch"] = patch.into();
-    let mut ruby = world.row("ruby", script);
-    ruby["gold_files"] = json!(["lib/x.rb", "lib/new.rb"]);
-    world.save_rows(&[first, ruby]);
+    let mut lua = world.row("lua", script);
+    lua["gold_files"] = json!(["lib/x.lua", "lib/new.lua"]);
+    world.save_rows(&[first, lua]);
     let answer = json!({
         "instance_id": "row-0",
         "found_files": ["src/b.py", "src/a.py"],
@@ -197,10 +197,10 @@ fn outside_answers_enter_a_round_and_null_metrics_leave_it_for_all() {
     let cell = |row: &str| cells.iter().find(|cell| cell["row"] == row).unwrap();
     let objective = cell("row-0")["metrics"]["objective"].as_f64().unwrap();
     assert!((objective - 0.8 * 0.5).abs() < 1e-12, "{objective}");
-    let ruby_cell = cell("ruby");
-    assert_eq!(ruby_cell["gold_files"], json!(["lib/x.rb"]));
-    assert_eq!(ruby_cell["metrics"]["proximity"], Value::Null);
-    assert_eq!(ruby_cell["metrics"]["f1"], json!(0.0));
+    let lua_cell = cell("lua");
+    assert_eq!(lua_cell["gold_files"], json!(["lib/x.lua"]));
+    assert_eq!(lua_cell["metrics"]["proximity"], Value::Null);
+    assert_eq!(lua_cell["metrics"]["f1"], json!(0.0));
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl World {
             ("src/c.py", ""),
             ("src/far.py", ""),
             ("README.md", "Hello\n"),
-            ("lib/x.rb", "puts 1\n"),
+            ("lib/x.lua", "print(1)\n"),
         ];
         world.base = world.commit("Start", &files);
         let fixed = "import b\n\ndef handle():\n    return 'THE-FIX'\n";

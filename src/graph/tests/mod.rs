@@ -1,5 +1,8 @@
 //! Each test is a tiny repository beside the edges that it must have, and no others.
 
+mod kotlin;
+mod namespaces;
+
 use super::*;
 
 fn graph(fixture: &str) -> Graph {
