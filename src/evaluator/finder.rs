@@ -24,6 +24,9 @@ pub fn unescaped(reply: &str) -> String {
 }
 
 pub fn without_colours(text: &str) -> String {
+    if !text.contains('\x1b') {
+        return text.to_string();
+    }
     // A terminal's link may show only the file's name, and have its path in the address.
     let link = pattern!(r"\x1b\]8;[^;]*;([^\x1b\x07]*)(?:\x1b\\|\x07)");
     anstream::adapter::strip_str(&link.replace_all(text, " $1 ")).to_string()

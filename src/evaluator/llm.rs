@@ -263,10 +263,5 @@ fn checked_arguments(call: &Call, at: usize, offered: &Offered) -> Result<Argume
 }
 
 fn tokens_of(messages: &[Value]) -> u64 {
-    text::tokens_in(
-        messages
-            .iter()
-            .map(|message| message.to_string().len())
-            .sum(),
-    )
+    text::tokens_in(messages.iter().map(text::json_bytes).sum())
 }

@@ -120,7 +120,7 @@ impl Offered {
 
     /// What the schemas add to every request.
     pub fn tokens(&self) -> u64 {
-        text::tokens_in(json!(self.specs).to_string().len())
+        text::tokens_in(text::json_bytes(&self.specs))
     }
 
     /// What a provider would refuse, and can't be mended without changing what the tool means.

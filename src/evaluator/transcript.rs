@@ -18,7 +18,13 @@ fn with_replaced(step: Step, from: &str, to: &str) -> Step {
     if from.is_empty() {
         return step;
     }
-    step.with_text(|text| text.replace(from, to))
+    step.with_text(|text| {
+        // Most texts are short, and looking is much quicker than setting up a replacement.
+        if text.contains(from) {
+            return text.replace(from, to);
+        }
+        text.to_string()
+    })
 }
 
 /// Makes a call, or notes why it can't be made.
@@ -144,8 +150,15 @@ impl<'a> Transcript<'a> {
 
     /// The calls that reached a server.
     pub fn calls(&self) -> Vec<ToolStep> {
-        let calls = self.steps().filter_map(|step| step.as_call().cloned());
-        calls.filter(ToolStep::reached_a_server).collect()
+        let mut calls = Vec::new();
+        for step in &self.steps {
+            if step.as_call().is_some_and(ToolStep::reached_a_server)
+                && let Step::Tool(call) = with_replaced(step.clone(), FOLDER, &self.folder)
+            {
+                calls.push(call);
+            }
+        }
+        calls
     }
 
     /// Every step, with those that were paid for and never played back.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use crate::support::text;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -25,6 +27,6 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// Without the reasoning that is carried over, whose encrypted size says nothing of its tokens.
     pub(super) fn plain_bytes(&self) -> usize {
-        json!([self.messages, self.tools]).to_string().len()
+        text::json_bytes(&[self.messages, self.tools])
     }
 }

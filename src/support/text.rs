@@ -1,5 +1,6 @@
 //! Cutting, cleaning and suggesting text.
 
+use serde::Serialize;
 use serde_json::Value;
 
 /// A regular expression written in this source, compiled once.
@@ -50,6 +51,11 @@ pub fn first_line(text: &str) -> &str {
         .map(str::trim)
         .find(|line| !line.is_empty())
         .unwrap_or_default()
+}
+
+/// How long `value` is as compact JSON.
+pub fn json_bytes(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
 /// Text that can't move a terminal's cursor or reorder what is shown.
