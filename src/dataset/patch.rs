@@ -121,10 +121,13 @@ fn effect_named(line: &str) -> Option<Effect> {
 
 /// The changes that a version of the scoring places in the old files.
 pub fn changes_under(scoring: ScoringVersion, diff: &str) -> Vec<FileChange> {
-    let mut changes = parse(diff);
-    if scoring >= ScoringVersion::V2 {
-        changes.retain(|change| change.effect != Effect::Copied);
+    if scoring == ScoringVersion::V1 {
+        return parse(diff);
     }
+    // A file's text comes without its byte order mark, which a patch has in its first line.
+    let diff = pattern!(r"(?m)^([-+ ])\x{FEFF}").replace_all(diff, "$1");
+    let mut changes = parse(&diff);
+    changes.retain(|change| change.effect != Effect::Copied);
     changes
 }
 

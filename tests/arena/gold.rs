@@ -75,6 +75,18 @@ fn the_lines_of_a_copy_are_not_those_of_its_source() {
 }
 
 #[test]
+fn a_byte_order_mark_hides_no_gold_symbol() {
+    let mut world = World::new();
+    let source = "\u{FEFF}def total():\n    return 1\n";
+    world.base = world.commit("Add a total", &[("src/marked.py", source)]);
+    let patch = "--- a/src/marked.py\n+++ b/src/marked.py\n@@ -1,2 +1,2 @@\n \u{FEFF}def total():\n-    return 1\n+    return 2\n";
+    world.save_rows(&[row_with(&world, "x", patch)]);
+    let report = world.plain_round("").play();
+    let cell = &world.cells(&report, "a")[0];
+    assert_eq!(cell["gold_symbols"], json!(["src/marked.py:total"]));
+}
+
+#[test]
 fn a_run_that_began_under_scoring_1_keeps_its_gold_and_its_approval() {
     let world = World::new();
     let patch = edit("src/a.py") + MODE;

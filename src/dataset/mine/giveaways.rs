@@ -8,7 +8,7 @@ use git2::Repository;
 
 use super::code;
 use crate::dataset::patch::{self, Edit, indent_of};
-use crate::record::Row;
+use crate::record::{Row, ScoringVersion};
 use crate::support::paths;
 use crate::support::text::pattern;
 
@@ -31,7 +31,8 @@ impl Giveaways {
         let mut sources = Vec::new();
         for path in &row.gold_files {
             let blob = repository.find_blob(tree.get_path(Path::new(path))?.id())?;
-            sources.push(String::from_utf8_lossy(blob.content()).into_owned());
+            let (source, ..) = encoding_rs::UTF_8.decode(blob.content());
+            sources.push(source.into_owned());
         }
         let diff = row.patch.as_deref().unwrap_or_default();
         Ok(Giveaways::in_fix(&row.gold_files, &sources, diff))
@@ -43,7 +44,7 @@ impl Giveaways {
             files: files.to_vec(),
             ..Giveaways::default()
         };
-        let changes = patch::parse(diff);
+        let changes = patch::changes_under(ScoringVersion::V2, diff);
         for (path, source) in files.iter().zip(sources) {
             giveaways.add_name(paths::stem(path));
             let lines: Vec<&str> = source.lines().collect();
