@@ -55,11 +55,21 @@ fn syntax_of(language: &str) -> Option<(&'static [&'static str], &'static Regex)
         )),
         // Here a `#` has other uses too, so only one before a space counts.
         "ruby" | "shell" | "r" | "elixir" | "julia" | "perl" => Some((
-            &["# "],
-            pattern!(r#"\$#|# .*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?-u:\w)+|\S"#),
+            &["# ", "=begin"],
+            pattern!(
+                r#"\$#|# .*|(?ms:^=begin\b.*?^=end\b)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?-u:\w)+|\S"#
+            ),
+        )),
+        // `#[` starts an attribute.
+        "php" => Some((
+            &["//", "/*", "#"],
+            pattern!(
+                r#"(?x) //.* | /\*(?s:.*?)\*/ | \#[^\[\n].*
+                  | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | (?-u:\w)+ | \\. | \S"#
+            ),
         )),
         "java" | "kotlin" | "rust" | "go" | "javascript" | "typescript" | "c" | "c++" | "c#"
-        | "php" | "swift" | "scala" | "groovy" | "dart" | "zig" | "solidity" => Some((
+        | "swift" | "scala" | "groovy" | "dart" | "zig" | "solidity" => Some((
             &["//", "/*"],
             pattern!(
                 r#"(?x) //.* | /\*(?s:.*?)\*/ | """(?s:.*?)""" | `[^`]*`
@@ -131,6 +141,8 @@ mod tests {
                 "/// Old.\nfn f() { g() }\n",
                 "/** New. */\nfn f() {\n    g()\n}\n",
             ),
+            ("a.rb", "=begin\nOld\n=end\nf\n", "=begin\nNew\n=end\nf\n"),
+            ("a.php", "# Old\nf();\n", "# New\nf();\n"),
             ("a.rb", "# Old\nputs 1\n", "# New\nputs 1\r\n"),
         ];
         for (path, old, new) in same {
@@ -145,6 +157,7 @@ mod tests {
                 "f(\n    \"\"\"new\"\"\"\n)\n",
             ),
             ("a.py", "colour = '#fff'\n", "colour = '#000'\n"),
+            ("a.php", "#[Old]\nf();\n", "#[New]\nf();\n"),
             ("a.js", "get('http://old')\n", "get('http://new')\n"),
             ("a.c", "puts(\"a b\");\n", "puts(\"a  b\");\n"),
             ("a.rb", "x = %(#{old})\n", "x = %(#{new})\n"),
