@@ -85,7 +85,10 @@ impl Project {
         }
         let word = with_home(word);
         let may_be_a_path = word.contains(['/', '.']) && !word.starts_with('/');
-        let Some(path) = self.locate(&word).filter(|_| may_be_a_path) else {
+        if !may_be_a_path {
+            return self.with_repo(&word);
+        }
+        let Some(path) = self.locate(&word) else {
             return self.with_repo(&word);
         };
         let is_in_project = path

@@ -101,7 +101,10 @@ impl Record {
 fn json(text: &str) -> Option<Value> {
     let text = text.trim();
     let parsed = first_value(text);
-    parsed.value.ok().filter(|_| parsed.length == text.len())
+    if parsed.length != text.len() {
+        return None;
+    }
+    parsed.value.ok()
 }
 
 /// What `text` says, if it is one JSON string.

@@ -96,9 +96,10 @@ fn assignment(node: Node<'_>, collector: &mut Collector<'_>) {
     let value = field_or_self(node, "right");
     let name = collector.text(target);
     let maker = value.child_by_field_name("receiver");
-    let made = maker
-        .filter(|_| matches!(collector.field(value, "method"), "new" | "define"))
-        .and_then(|maker| constant(maker, collector));
+    let mut made = None;
+    if matches!(collector.field(value, "method"), "new" | "define") {
+        made = maker.and_then(|maker| constant(maker, collector));
+    }
     match target.kind() {
         "identifier" => collector.bind(name, made),
         "instance_variable" if made.is_some() => collector.declare(name, made),
