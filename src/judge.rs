@@ -65,7 +65,7 @@ fn question(judge: &Evaluator, row: &Row, answers: &[&Cell]) -> Vec<Value> {
 
 /// About how long one question is.
 pub fn input_tokens(judge: &Evaluator, row: &Row, answers: usize) -> u64 {
-    text::tokens_in(json!(question(judge, row, &[])).to_string().len() + 1000 * (answers + 1))
+    text::tokens_in(text::json_bytes(&question(judge, row, &[])) + 1000 * (answers + 1))
 }
 
 fn submit_tool(labels: &[String]) -> Value {

@@ -157,7 +157,7 @@ impl<'a> Question<'a> {
 pub fn input_tokens(model: &Evaluator, row: &Row) -> u64 {
     let unknown = Giveaways::default();
     let question = Question::new(model, row, &unknown);
-    text::tokens_in(json!(question.messages).to_string().len() + MAX_NAMES_CHARS)
+    text::tokens_in(text::json_bytes(&question.messages) + MAX_NAMES_CHARS)
 }
 
 /// The most that the earlier drafts, and the advice on them, add to a request.

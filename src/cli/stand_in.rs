@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
 
-use crate::support::text::{pattern, tokens_in};
+use crate::support::text::{json_bytes, pattern, tokens_in};
 
 pub struct StandIn {
     server: Arc<tiny_http::Server>,
@@ -60,8 +60,8 @@ fn completion(request: &Value) -> Value {
         }],
     });
     let usage = json!({
-        "prompt_tokens": tokens_in(request.to_string().len()),
-        "completion_tokens": tokens_in(message.to_string().len()),
+        "prompt_tokens": tokens_in(json_bytes(&request)),
+        "completion_tokens": tokens_in(json_bytes(&message)),
     });
     json!({"model": "stand-in", "choices": [{"message": message}], "usage": usage})
 }

@@ -203,7 +203,7 @@ fn dearest_question(model: &Evaluator, input: f64) -> Amount {
 }
 
 fn typical_cell(model: &Evaluator, prompt: &str, row: &Row, has_tools: bool) -> Amount {
-    let prompt_bytes = json!([prompt, model.examples]).to_string().len();
+    let prompt_bytes = text::json_bytes(&json!([prompt, model.examples]));
     let report_bytes = row.issue.len().min(model.max_report_chars);
     let mut opening = SCHEMA_TOKENS + text::tokens_in(prompt_bytes + report_bytes) as f64;
     let mut steps = if has_tools { TYPICAL_STEPS } else { 1 };

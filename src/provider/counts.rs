@@ -45,7 +45,7 @@ pub fn usage(api: Api, given: &Value, request_bytes: usize, message: &Value) -> 
         .output
         .max(rest_of_total)
         .filter(|count| *count > 0 || input.is_some());
-    let output_tokens = output.unwrap_or_else(|| text::tokens_in(message.to_string().len()));
+    let output_tokens = output.unwrap_or_else(|| text::tokens_in(text::json_bytes(message)));
     let input_tokens = input
         .or(total.and_then(|total| total.checked_sub(output_tokens)))
         .unwrap_or(text::tokens_in(request_bytes));
