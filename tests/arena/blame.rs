@@ -102,8 +102,7 @@ fn a_full_disk_at_any_step_leaves_no_trace() {
         .current_dir(probe.path(""))
         .status();
     if !can_mount.is_ok_and(|status| status.success()) {
-        eprintln!("skipped: this machine can't mount a small disk");
-        return;
+        return crate::support::say_skipped("this machine can't mount a small disk");
     }
     let script = format!("{mount} && TMPDIR=$PWD/small exec \"$@\"");
     assert_no_trace_of(

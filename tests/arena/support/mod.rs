@@ -312,7 +312,9 @@ pub fn has_bubblewrap() -> bool {
     works
 }
 
+/// Under `CI` it fails the test, since a run that skips one has not checked it.
 pub fn say_skipped(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "CI is set, and {why}");
     // The test harness would swallow `eprintln!`.
     let test = std::thread::current().name().map(String::from);
     let notice = format!("skipped {}: {why}\n", test.unwrap());
