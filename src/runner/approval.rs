@@ -131,7 +131,7 @@ pub fn require(plan: &Plan) -> Result<Approval> {
         check_cap_can_count(plan)?;
         return Ok(Approval::Skipped);
     }
-    let stored = files::read_json::<Value>(&plan.evidence().join("approval.json")).ok();
+    let stored = files::read_stored(&plan.evidence().join("approval.json"), STORED_VERSION)?;
     if stored.as_ref().is_some_and(|stored| covers(stored, plan)) || is_approved_on_terminal(plan)?
     {
         return Ok(Approval::Approved);

@@ -7,11 +7,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Plan;
 use super::shard::Shard;
+use super::{Plan, journal};
 use crate::bundle::{Approval, Mode, Provenance};
 use crate::config::{History, StableSettings};
 use crate::record::{SandboxKind, ScoringVersion};
+use crate::support::error::require;
 use crate::support::{digest, files};
 
 /// Of `run.json` with its journal, and of `approval.json`.
@@ -88,15 +89,25 @@ impl Identity {
         }
     }
 
-    /// None if `folder` holds no run.
-    pub fn read(folder: &Path) -> Option<Identity> {
-        let mut stored: Value = files::read_json(&folder.join("run.json")).ok()?;
-        if stored["format_version"] == 1 {
-            stored["fingerprint"] = with_stable_keys(stored["fingerprint"].as_object()?);
+    /// None if `folder` holds no run. One that can't be read may have been paid for, so it is never passed over.
+    pub fn read(folder: &Path) -> Result<Option<Identity>> {
+        let path = folder.join("run.json");
+        let Some(mut stored) = files::read_stored(&path, STORED_VERSION)? else {
+            require!(
+                !folder.join(journal::FILE).exists(),
+                "{} is missing beside its journal; restore it, or delete that run's folder",
+                path.display()
+            );
+            return Ok(None);
+        };
+        if stored["format_version"] == 1
+            && let Some(old) = stored["fingerprint"].as_object()
+        {
+            stored["fingerprint"] = with_stable_keys(old);
             stored["format_version"] = 2.into();
             stored["scoring_version"] = 1.into();
         }
-        serde_json::from_value(stored).ok()
+        files::from_stored(&path, stored).map(Some)
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {

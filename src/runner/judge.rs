@@ -96,7 +96,7 @@ async fn ask_all(
     bundle: &Bundle,
 ) -> Result<Vec<(Judgment, Usage)>> {
     let manifest = &plan.round.manifest;
-    let meter = run.meter(plan);
+    let meter = run.meter(plan)?;
     let stopper = Stopper::default();
     let mut models = Vec::new();
     for judge in &manifest.judges {

@@ -144,32 +144,33 @@ impl std::fmt::Display for ShardRun {
 
 /// The shards that a manifest, a shard's folder or a folder above some stands for.
 fn runs_at(path: &Path, out: &Path) -> Result<Vec<ShardRun>> {
-    if let Some(identity) = Identity::read(path) {
+    if let Some(identity) = Identity::read(path)? {
         return Ok(Vec::from_iter(ShardRun::of(path.to_path_buf(), identity)));
     }
     if !path.is_dir() {
         let evidence = out.join("evidence").join(load_round(path)?.manifest.id);
-        return Ok(latest_runs(&evidence));
+        return latest_runs(&evidence);
     }
     let mut candidates = vec![path.to_path_buf(), files::parent(path).to_path_buf()];
     candidates.extend(files::children(path));
     candidates.extend(files::children(&path.join("evidence")));
-    Ok(candidates
-        .iter()
-        .flat_map(|evidence| latest_runs(evidence))
-        .collect())
+    let mut runs = Vec::new();
+    for evidence in &candidates {
+        runs.extend(latest_runs(evidence)?);
+    }
+    Ok(runs)
 }
 
 /// A later run of a shard replaces an earlier one, and a later split replaces an earlier split.
-fn latest_runs(evidence: &Path) -> Vec<ShardRun> {
-    let runs = all_runs(evidence)
+fn latest_runs(evidence: &Path) -> Result<Vec<ShardRun>> {
+    let runs = all_runs(evidence)?
         .into_iter()
         .filter_map(|(folder, identity)| ShardRun::of(folder, identity));
     let mut runs: Vec<ShardRun> = runs.collect();
     let count = runs.last().map(|run| run.shard.count);
     runs.retain(|run| Some(run.shard.count) == count);
     let latest: BTreeMap<Shard, ShardRun> = runs.into_iter().map(|run| (run.shard, run)).collect();
-    latest.into_values().collect()
+    Ok(latest.into_values().collect())
 }
 
 fn add(all: &mut Record, part: Record) {

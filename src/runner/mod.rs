@@ -154,7 +154,7 @@ impl Arena {
 
         let setup = Setup {
             round,
-            meter: run.meter(&plan),
+            meter: run.meter(&plan)?,
             stop: stopper.signal(),
         };
         let build = evaluator::kind(round.manifest.evaluator.kind()).build;

@@ -62,9 +62,9 @@ impl Plan {
 }
 
 /// The spending of all of a campaign's runs.
-pub fn spending(evidence: &Path, campaign: &str) -> State {
+pub fn spending(evidence: &Path, campaign: &str) -> Result<State> {
     let mut state = State::default();
-    for (folder, run) in all_runs(evidence) {
+    for (folder, run) in all_runs(evidence)? {
         if run.campaign.as_deref() != Some(campaign) {
             continue;
         }
@@ -74,5 +74,5 @@ pub fn spending(evidence: &Path, campaign: &str) -> State {
             }
         }
     }
-    state
+    Ok(state)
 }

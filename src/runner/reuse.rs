@@ -47,7 +47,10 @@ impl Earlier {
     pub fn find(plan: &Plan) -> Result<Earlier> {
         let inputs = Inputs::of(plan, &mut FileDigests::default())?;
         let rounds = files::children(&plan.out.join("evidence"));
-        let mut runs: Vec<_> = rounds.iter().flat_map(|round| all_runs(round)).collect();
+        let mut runs = Vec::new();
+        for round in &rounds {
+            runs.extend(all_runs(round)?);
+        }
         runs.retain(|(_, run)| may_give_cells(plan, run));
         runs.sort_by(|(_, a), (_, b)| a.created_at.cmp(&b.created_at));
 

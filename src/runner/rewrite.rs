@@ -132,7 +132,7 @@ async fn ask_all(
 ) -> Result<HashMap<String, Written>> {
     let manifest = &plan.round.manifest;
     let stopper = Stopper::default();
-    let model = Model::new(&manifest.evaluator, run.meter(plan), stopper.signal())?;
+    let model = Model::new(&manifest.evaluator, run.meter(plan)?, stopper.signal())?;
     let mut questions = Vec::new();
     for row in &plan.rows {
         let own = giveaways

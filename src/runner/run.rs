@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 
-use super::identity::{Fingerprint, Identity, STORED_VERSION};
+use super::identity::{Fingerprint, Identity};
 use super::inputs::Inputs;
 use super::journal::{self, CellKey, Event, Journal, State};
 use super::progress::Progress;
@@ -16,7 +16,7 @@ use super::{Plan, part};
 use crate::bundle::{Approval, Mode, Provenance};
 use crate::provider::Meter;
 use crate::record::{SandboxKind, ScoringVersion, Step};
-use crate::support::error::{Exit, refuse, require};
+use crate::support::error::{Exit, refuse};
 use crate::support::{files, locked, note, secrets};
 
 /// Written into a run's folder once its work is in a bundle. It holds that bundle's name.
@@ -34,25 +34,28 @@ pub struct Run {
 }
 
 /// The runs under a round's `evidence/` folder, oldest first.
-pub fn all_runs(evidence: &Path) -> Vec<(PathBuf, Identity)> {
+pub fn all_runs(evidence: &Path) -> Result<Vec<(PathBuf, Identity)>> {
     let mut folders = files::children(&evidence.join("runs"));
     // So that 1000 comes after 999.
     folders.sort_by_key(|folder| files::name_of(folder).len());
-    folders
-        .into_iter()
-        .filter_map(|folder| Some((folder.clone(), Identity::read(&folder)?)))
-        .collect()
+    let mut runs = Vec::new();
+    for folder in folders {
+        if let Some(identity) = Identity::read(&folder)? {
+            runs.push((folder, identity));
+        }
+    }
+    Ok(runs)
 }
 
 /// The runs of the plan's kind that are in no bundle yet, oldest first.
-fn unsealed_runs(plan: &Plan) -> Vec<(PathBuf, Identity)> {
-    let mut runs = all_runs(&plan.evidence());
+fn unsealed_runs(plan: &Plan) -> Result<Vec<(PathBuf, Identity)>> {
+    let mut runs = all_runs(&plan.evidence())?;
     runs.retain(|(folder, run)| {
         let is_same_kind =
             plan.mode.same_plan().contains(&run.mode) && run.campaign.as_ref() == plan.campaign();
         is_same_kind && sealed_as(folder).is_none()
     });
-    runs
+    Ok(runs)
 }
 
 /// A run that began under earlier rules goes on under them, and so do its other shards. A manifest that
@@ -63,7 +66,7 @@ pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<(
     }
     let as_written = plan.round.clone();
     let contestants = plan.contestants.clone();
-    for (folder, run) in unsealed_runs(plan).into_iter().rev() {
+    for (folder, run) in unsealed_runs(plan)?.into_iter().rev() {
         if run.scoring_version == ScoringVersion::LATEST {
             continue;
         }
@@ -90,8 +93,11 @@ pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<(
 }
 
 /// The unfinished run that is this very plan. If there is only another, the user is told what changed.
-fn run_to_resume(plan: &Plan, fingerprint: &Fingerprint) -> Option<(PathBuf, Identity)> {
-    let mut unfinished = unsealed_runs(plan);
+fn run_to_resume(
+    plan: &Plan,
+    mut unfinished: Vec<(PathBuf, Identity)>,
+    fingerprint: &Fingerprint,
+) -> Option<(PathBuf, Identity)> {
     unfinished.retain(|(_, run)| run.shard == plan.shard);
     if let Some(same) = unfinished
         .iter()
@@ -154,7 +160,7 @@ impl Run {
         let fingerprint = Fingerprint::of(plan, &provenance, parent);
         let _turn = files::wait_for_lock(&evidence.join("runs.lock"))?;
 
-        let earlier = run_to_resume(plan, &fingerprint);
+        let earlier = run_to_resume(plan, unsealed_runs(plan)?, &fingerprint);
         let is_resumed = earlier.is_some();
         let (folder, mut identity) = earlier.unwrap_or_else(|| {
             (
@@ -162,11 +168,6 @@ impl Run {
                 Identity::new(plan, fingerprint, approval),
             )
         });
-        require!(
-            identity.format_version <= STORED_VERSION,
-            "{} was started by a newer locarena; resume it with that version",
-            folder.display()
-        );
         identity.approval = identity.approval.max(approval);
         let lock = lock(&folder)?;
         identity
@@ -239,21 +240,24 @@ impl Run {
     }
 
     /// A meter that starts from all that this run, or its whole campaign, may have spent so far.
-    pub fn meter(self: &Arc<Self>, plan: &Plan) -> Arc<Meter> {
+    pub fn meter(self: &Arc<Self>, plan: &Plan) -> Result<Arc<Meter>> {
         let state = self.state();
         let mut spent = state.spent_usd + state.unanswered_usd;
         let mut billing = state.billing.clone();
         if let Some(campaign) = plan.campaign()
             && plan.own_cap().is_some()
         {
-            let whole = part::spending(&plan.evidence(), campaign);
+            let whole = part::spending(&plan.evidence(), campaign)?;
             spent = whole.spent_usd + whole.unanswered_usd;
             billing = whole.billing;
         }
         let run = self.clone();
-        Arc::new(Meter::new(plan.own_cap(), spent, &billing, move |charge| {
-            run.emit(Event::Charge(charge))
-        }))
+        Ok(Arc::new(Meter::new(
+            plan.own_cap(),
+            spent,
+            &billing,
+            move |charge| run.emit(Event::Charge(charge)),
+        )))
     }
 
     /// Says how to go on, where going on is what helps.

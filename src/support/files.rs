@@ -12,7 +12,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::secrets;
-use crate::support::error::{OrRefuse, refuse, require};
+use crate::support::error::{OrRefuse, bad_input, refuse, require};
+use serde_json::Value;
 
 pub const MIB: u64 = 1 << 20;
 
@@ -56,6 +57,33 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&read_bytes(path, 2048 * MIB)?)
         .or_refuse(|| format!("{} is damaged", path.display()))
+}
+
+/// The JSON of a file that locarena keeps its own state in, of a format up to `latest`. None if there is no file.
+pub fn read_stored(path: &Path, latest: u32) -> Result<Option<Value>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let stored: Value = serde_json::from_slice(&read_bytes(path, 2048 * MIB)?)
+        .map_err(|error| damaged(path, &error))?;
+    let version = stored["format_version"].as_u64();
+    require!(
+        version.is_none_or(|version| version <= latest.into()),
+        "{} was written by a newer locarena; use that version",
+        path.display()
+    );
+    Ok(Some(stored))
+}
+
+pub fn from_stored<T: DeserializeOwned>(path: &Path, stored: Value) -> Result<T> {
+    serde_json::from_value(stored).map_err(|error| damaged(path, &error))
+}
+
+fn damaged(path: &Path, cause: &serde_json::Error) -> anyhow::Error {
+    bad_input(format!(
+        "{} is damaged ({cause}); restore it, or give this run a new --out",
+        path.display()
+    ))
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {

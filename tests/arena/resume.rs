@@ -213,3 +213,28 @@ fn a_servers_source_and_settings_count_as_the_server_and_the_manifest_doesnt() {
     world.write("repo/settings.json", "[]");
     run(2, "the server a and the server b changed");
 }
+
+#[test]
+fn a_half_paid_run_that_cannot_be_read_is_refused_and_not_begun_again() {
+    let world = World::new();
+    let (model, mended) = breaking(2);
+    world.plain_round(&model.at(1.0, ""));
+    world.run("approve-cost round.toml").exits(0);
+    world.run("run round.toml").exits(3);
+    mended.store(true, Ordering::SeqCst);
+    let paid = model.count();
+
+    for path in [
+        "evidence/round/runs/001/run.json",
+        "evidence/round/approval.json",
+    ] {
+        let sound = world.read(path);
+        for content in ["", r#"{"format_version": 99}"#] {
+            world.write(path, content);
+            world.run("run round.toml").exits(2).says(path);
+        }
+        world.write(path, sound);
+    }
+    assert_eq!(model.count(), paid);
+    world.run("run round.toml").exits(0).says("Resuming");
+}

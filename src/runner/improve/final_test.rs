@@ -19,7 +19,7 @@ use crate::verdict::campaign::alpha_of_test;
 impl Campaign {
     /// Both versions play afresh. A result that the user has seen may be why the campaign was begun.
     pub(super) async fn final_test(&self, patch: &[u8]) -> Result<Finished> {
-        if let Some(path) = self.sealed_test() {
+        if let Some(path) = self.sealed_test()? {
             return Ok(Finished::Sealed {
                 bundle: Box::new(bundle::validate(&path)?),
                 page: runner::finish::page_of(&self.plan.evidence(), &path),
@@ -56,11 +56,11 @@ impl Campaign {
     }
 
     /// The bundle of a test that ended just before the campaign was killed. There must be no second one.
-    fn sealed_test(&self) -> Option<PathBuf> {
-        let mut runs = all_runs(&self.plan.evidence());
+    fn sealed_test(&self) -> Result<Option<PathBuf>> {
+        let mut runs = all_runs(&self.plan.evidence())?;
         runs.retain(|(_, run)| run.campaign.as_ref() == Some(&self.record.id));
-        let name = runs.iter().find_map(|(folder, _)| sealed_as(folder))?;
-        Some(self.plan.out.join("bundles").join(name))
+        let name = runs.iter().find_map(|(folder, _)| sealed_as(folder));
+        Ok(name.map(|name| self.plan.out.join("bundles").join(name)))
     }
 
     /// Says so before anything is spent, if the held-out rows are too few or too worn to show a likely gain.

@@ -228,7 +228,7 @@ impl Campaign {
         if let Some(Finished::Sealed { path, .. }) = tested.map(|tested| &tested.finished) {
             bundle = Some(files::name_of(path));
         }
-        let spending = part::spending(&self.plan.evidence(), &self.record.id);
+        let spending = part::spending(&self.plan.evidence(), &self.record.id)?;
         self.record.conclusion = Some(Conclusion {
             bundle,
             spend: spending.usage_by_row.into_values().sum(),

@@ -19,7 +19,6 @@ use crate::record::{Row, SandboxKind};
 use crate::runner::identity::{Fingerprint, STORED_VERSION};
 use crate::runner::provenance::{self, FileDigests};
 use crate::runner::{Plan, approval, inputs, run};
-use crate::support::error::require;
 use crate::support::text::{count, word};
 use crate::support::{files, note};
 
@@ -41,16 +40,16 @@ impl Identity {
         Ok(Identity { fingerprint, start })
     }
 
-    fn unfinished_campaign(&self, plan: &Plan) -> Option<(PathBuf, CampaignRecord)> {
-        let mut campaigns = unfinished_campaigns(plan).into_iter();
-        campaigns.rfind(|(_, record)| record.fingerprint == self.fingerprint)
+    fn unfinished_campaign(&self, plan: &Plan) -> Result<Option<(PathBuf, CampaignRecord)>> {
+        let mut campaigns = unfinished_campaigns(plan)?.into_iter();
+        Ok(campaigns.rfind(|(_, record)| record.fingerprint == self.fingerprint))
     }
 }
 
-fn unfinished_campaigns(plan: &Plan) -> Vec<(PathBuf, CampaignRecord)> {
-    let mut campaigns = CampaignRecord::all_in(&plan.evidence());
+fn unfinished_campaigns(plan: &Plan) -> Result<Vec<(PathBuf, CampaignRecord)>> {
+    let mut campaigns = CampaignRecord::all_in(&plan.evidence())?;
     campaigns.retain(|(_, record)| record.conclusion.is_none());
-    campaigns
+    Ok(campaigns)
 }
 
 fn new_split(plan: &Plan, ledger: &Ledger) -> Result<Split> {
@@ -61,7 +60,7 @@ fn new_split(plan: &Plan, ledger: &Ledger) -> Result<Split> {
 /// The most that a campaign runs: no candidate is dropped, and no cell is reused.
 pub fn workload(plan: &Plan) -> Result<Workload<'_>> {
     let subject = Subject::of(plan)?;
-    let split = match Identity::of(plan, &subject)?.unfinished_campaign(plan) {
+    let split = match Identity::of(plan, &subject)?.unfinished_campaign(plan)? {
         Some((_, record)) => record.split,
         None => new_split(plan, &Ledger::open(&plan.out)?)?,
     };
@@ -98,7 +97,7 @@ impl Campaign {
         let identity = Identity::of(&plan, &subject)?;
 
         let mut ledger = Ledger::open(&plan.out)?;
-        let (folder, mut record) = match identity.unfinished_campaign(&plan) {
+        let (folder, mut record) = match identity.unfinished_campaign(&plan)? {
             Some((folder, record)) => {
                 let done = count(record.generations.len(), "generation");
                 note(format!("Resuming {}, after {done}.", folder.display()));
@@ -106,11 +105,6 @@ impl Campaign {
             }
             None => begin(&plan, &subject, identity.fingerprint, &ledger)?,
         };
-        require!(
-            record.format_version <= STORED_VERSION,
-            "{} was started by a newer locarena; resume it with that version",
-            folder.display()
-        );
         let lock = run::lock(&folder)?;
         if let Some(sandbox) = proposer.sandbox() {
             // It is only as confined as in the least confined of its sittings.
@@ -173,7 +167,7 @@ fn begin(
     ledger: &Ledger,
 ) -> Result<(PathBuf, CampaignRecord)> {
     let split = new_split(plan, ledger)?;
-    if let Some((folder, latest)) = unfinished_campaigns(plan).last() {
+    if let Some((folder, latest)) = unfinished_campaigns(plan)?.last() {
         note(format!(
             "Starting a new campaign: {} changed since the unfinished one in {}.",
             fingerprint.changes_from(&latest.fingerprint).join(" and "),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::split::Split;
 use crate::record::{SandboxKind, Usage};
-use crate::runner::identity::Fingerprint;
+use crate::runner::identity::{Fingerprint, STORED_VERSION};
 use crate::support::files;
 
 const FILE: &str = "campaign.json";
@@ -76,14 +76,15 @@ pub struct Conclusion {
 
 impl CampaignRecord {
     /// A round's campaigns, oldest first.
-    pub fn all_in(evidence: &Path) -> Vec<(PathBuf, CampaignRecord)> {
+    pub fn all_in(evidence: &Path) -> Result<Vec<(PathBuf, CampaignRecord)>> {
         let mut found = Vec::new();
         for folder in files::children(&evidence.join("campaigns")) {
-            if let Ok(record) = files::read_json(&folder.join(FILE)) {
-                found.push((folder, record));
+            let path = folder.join(FILE);
+            if let Some(stored) = files::read_stored(&path, STORED_VERSION)? {
+                found.push((folder, files::from_stored(&path, stored)?));
             }
         }
-        found
+        Ok(found)
     }
 
     pub fn path_in(folder: &Path) -> PathBuf {
