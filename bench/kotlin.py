@@ -1,11 +1,10 @@
-"""Count the Kotlin symbols that `locarena graph` misreads, under each scoring version, against Kotlin's own parser.
+"""Count the Kotlin symbols that `locarena graph` misreads, against Kotlin's own parser.
 
 It needs Java 17, and `kotlin-compiler.jar` of Kotlin 2.3.
 
     kotlin.py LOCARENA KOTLIN_COMPILER_JAR FOLDER...
 """
 
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -29,16 +28,14 @@ def main(locarena: str, compiler: str, *folders: str) -> None:
     for folder in folders:
         java = ["java", "-Dfile.encoding=UTF-8", "-cp", compiler, str(outline), folder]
         due = symbols(subprocess.check_output(java, text=True))
-        for scoring in ["1", "2"]:
-            env = os.environ | {"LOCARENA_SCORING": scoring}
-            found = symbols(subprocess.check_output([locarena, "graph", folder, "--symbols"], text=True, env=env))
-            misread = due - found
-            lost = without_first_lines(due) - without_first_lines(found)
-            print(
-                f"{folder}, scoring {scoring}: {misread.total()} of {due.total()} symbols are misread, "
-                f"in {len({symbol[0] for symbol in misread})} files; {lost.total()} by more than their first line. "
-                f"{(found - due).total()} that the graph has are not the parser's"
-            )
+        found = symbols(subprocess.check_output([locarena, "graph", folder, "--symbols"], text=True))
+        misread = due - found
+        lost = without_first_lines(due) - without_first_lines(found)
+        print(
+            f"{folder}: {misread.total()} of {due.total()} symbols are misread, "
+            f"in {len({symbol[0] for symbol in misread})} files; {lost.total()} by more than their first line. "
+            f"{(found - due).total()} that the graph has are not the parser's"
+        )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ use crate::config::Evaluator;
 use crate::evaluator::Transcript;
 use crate::provider::chat::{self, Message};
 use crate::provider::{Model, Request, lenient};
-use crate::record::{Cell, ModelEnding, Row, ScoringVersion, Usage};
+use crate::record::{Cell, ModelEnding, Row, Usage};
 use crate::support::text;
 
 const PROMPT: &str = "You judge answers to a bug localization task. You see a bug report, the real fix, and several answers, each a ranked list of \
@@ -106,7 +106,6 @@ pub async fn ask(
             opening: messages.len(),
             originals: &BTreeMap::new(),
             tools: &tools,
-            fewer_tools: None,
             earlier_input_tokens: None,
             goes_on: false,
             seed: seed.wrapping_add(retry),
@@ -115,7 +114,7 @@ pub async fn ask(
         let reply = transcript.ask(model.complete(request)).await;
         let reply = reply.with_context(|| format!("while judging row `{}`", row.id))?;
         spent.push(reply.usage);
-        let message = Message::read(&reply, ScoringVersion::LATEST, &mut Vec::new());
+        let message = Message::read(&reply, &mut Vec::new());
         remedy = match reply.ending {
             ModelEnding::Filtered => format!(
                 "have its provider lift the filter that refuses it ({})",

@@ -13,7 +13,7 @@ use crate::dataset::mine::giveaways::Giveaways;
 use crate::evaluator::Transcript;
 use crate::provider::chat::{self, Message};
 use crate::provider::{Model, Request};
-use crate::record::{ModelEnding, ModelStep, Row, ScoringVersion};
+use crate::record::{ModelEnding, ModelStep, Row};
 use crate::support::text::{self, pattern};
 use crate::support::{digest, secrets};
 
@@ -84,7 +84,6 @@ impl<'a> Question<'a> {
                 opening: self.messages.len(),
                 originals: &BTreeMap::new(),
                 tools: &[],
-                fewer_tools: None,
                 earlier_input_tokens: None,
                 goes_on: false,
                 seed,
@@ -92,7 +91,7 @@ impl<'a> Question<'a> {
             };
             let reply = transcript.ask(model.complete(request)).await;
             let reply = reply.with_context(|| format!("while rewriting row `{}`", self.row.id))?;
-            let message = Message::read(&reply, ScoringVersion::LATEST, &mut Vec::new());
+            let message = Message::read(&reply, &mut Vec::new());
             let draft = secrets::scrub(message.conclusion().trim());
             match self.flaw_of(&reply, &draft) {
                 None => return Ok(Ok(draft)),

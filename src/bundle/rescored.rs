@@ -57,7 +57,7 @@ impl Metadata {
 }
 
 impl Record {
-    /// The same cells under the round's scoring version, objective and decision. All else stays as it was run.
+    /// The same cells under the round's objective and decision, and today's scoring. All else stays as it was run.
     pub fn rescored(mut self, round: &Round, parent: Parent) -> Result<Record> {
         let metadata = &mut self.metadata;
         let mut rules = round.manifest.decision.clone();
@@ -66,7 +66,7 @@ impl Record {
         rules.sequential &= metadata.mode.may_decide();
 
         let mut settings = self.round.json;
-        settings["scoring"] = json!(round.scoring());
+        settings["scoring"] = json!(ScoringVersion::LATEST);
         settings["objective"] = json!(round.manifest.objective);
         settings["decision"] = json!(rules);
         self.round = settings.try_into()?;
@@ -78,9 +78,9 @@ impl Record {
         metadata.parent = Some(parent);
         metadata.freshness = Freshness::Archive;
         metadata.format_version = FORMAT_VERSION;
-        metadata.scoring_version = round.scoring();
+        metadata.scoring_version = ScoringVersion::LATEST;
         metadata.provenance.config_sha256 = self.round.digest();
-        if metadata.ran_under() == ScoringVersion::V1 && round.scoring() > ScoringVersion::V1 {
+        if metadata.ran_under() == ScoringVersion::V1 {
             self.count_own_calls();
         }
         Ok(self)

@@ -38,13 +38,10 @@ fn parts(root: &Path) -> Vec<Part> {
 
     let downloads = files::downloads_dir();
     let holds = format!("servers from uvx and npx, in {}", downloads.display());
-    // Earlier releases kept them in the cache.
-    let mut folders = vec![root.join("downloads")];
-    if secrets::var("LOCARENA_DOWNLOADS").is_none() {
-        folders.push(downloads);
-    } else if !folders.contains(&downloads) {
-        folders.extend(LAUNCHER_FOLDERS.map(|name| downloads.join(name)));
-    }
+    let folders = match secrets::var("LOCARENA_DOWNLOADS") {
+        Some(_) => LAUNCHER_FOLDERS.map(|name| downloads.join(name)).into(),
+        None => vec![downloads],
+    };
     parts.push(Part {
         name: "downloads",
         holds,

@@ -270,7 +270,7 @@ fn check_search(contestant: &Contestant, search: Search, checks: &mut Checks) {
 fn check_schemas(round: &Round, contestant: &Contestant, tools: &[Tool], checks: &mut Checks) {
     let name = format!("{}: schemas", contestant.name);
     let uses_model = round.abilities.uses_model;
-    let offered = Offered::of(tools, round.scoring());
+    let offered = Offered::of(tools);
     let refusals = offered.refusals();
     if !refusals.is_empty() {
         let detail = format!(

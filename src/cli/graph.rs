@@ -8,26 +8,14 @@ use serde_json::{Map, Value, json};
 
 use super::Output;
 use crate::graph::{self, EdgeKind, FileId, Graph, ImportCounts};
-use crate::record::{Coverage, ScoringVersion};
-use crate::support::error::{OrRefuse, require};
+use crate::record::Coverage;
+use crate::support::error::require;
 use crate::support::table::{Table, percent};
 use crate::support::text::{count, one_line};
 
-/// The scoring version that `graph` and `serve` go by.
-pub fn scoring() -> Result<ScoringVersion> {
-    let name = ScoringVersion::VARIABLE;
-    let given = std::env::var(name).unwrap_or_default();
-    if given.trim().is_empty() {
-        return Ok(ScoringVersion::LATEST);
-    }
-    serde_json::from_str(&given).ok().or_refuse(|| {
-        format!("{name} is not a valid scoring version; unset it, or set it to 1 or 2")
-    })
-}
-
 pub fn graph(folder: &Path, list_edges: bool, list_symbols: bool) -> Result<Output> {
     require!(folder.is_dir(), "{} is not a folder", folder.display());
-    let graph = Graph::of_folder(folder, &graph::list_files(folder), scoring()?);
+    let graph = Graph::of_folder(folder, &graph::list_files(folder));
     if list_edges {
         return Ok(edge_list(&graph));
     }

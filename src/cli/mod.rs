@@ -186,9 +186,7 @@ async fn run(command: Command) -> Result<Output> {
             server: BuiltIn::Text,
             root,
             ..
-        } => servers::serve_text(&root, graph::scoring()?)
-            .await
-            .map(|()| Output::default()),
+        } => servers::serve_text(&root).await.map(|()| Output::default()),
         Command::Serve {
             server: BuiltIn::Graph,
             root,
@@ -196,7 +194,7 @@ async fn run(command: Command) -> Result<Output> {
             without,
         } => {
             let policy = servers::Policy::load(policy.as_deref(), &without)?;
-            servers::serve_graph(&root, policy, graph::scoring()?).await?;
+            servers::serve_graph(&root, policy).await?;
             Ok(Output::default())
         }
         Command::Schema => schema(),

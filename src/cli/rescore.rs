@@ -20,7 +20,7 @@ Example:
 pub struct Arguments {
     /// The bundle to score again. It is left as it is
     bundle: PathBuf,
-    /// The manifest whose `scoring`, [objective] and [decision] apply. Its rows and contestants play no part
+    /// The manifest whose [objective] and [decision] apply. Its rows and contestants play no part
     #[arg(long)]
     round: PathBuf,
     /// Where `evidence/` and `bundles/` go [default: the current folder]

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::Output;
 use super::checks::{Checks, Status};
 use super::stand_in::StandIn;
-use crate::record::ScoringVersion;
 use crate::support::files;
 
 struct Bench {
@@ -46,7 +45,6 @@ impl Bench {
             .stdin(Stdio::null())
             .env("LOCARENA_CACHE", self.path("cache"))
             .env_remove("LOCARENA_SKIP_COST_APPROVAL")
-            .env_remove(ScoringVersion::VARIABLE)
             .output()?;
         let stderr = String::from_utf8_lossy(&output.stderr);
         ensure!(

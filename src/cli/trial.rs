@@ -47,7 +47,7 @@ impl Stage {
             .next()
             .context("there is no embedded row")?;
         let repositories = Repositories::embedded(round);
-        let row = PreparedRow::of(&row, &repositories, &work_area, round.scoring(), false).await?;
+        let row = PreparedRow::of(&row, &repositories, &work_area, false).await?;
         let folder = row.cell_folder(&work_area, true).await?;
         Ok(Stage {
             row,

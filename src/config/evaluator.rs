@@ -52,9 +52,6 @@ pub struct Evaluator {
     /// The provider's API. Default: the preset's, or else `chat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Api>,
-    /// Set if only the preset chose `api`, which then depends on the scoring version.
-    #[serde(skip)]
-    pub api_of_preset: Option<Api>,
     pub model: String,
     /// The variable that holds the key. Omit it, or set it to "", for a local model.
     pub api_key_env: Option<String>,
@@ -113,7 +110,6 @@ impl Default for Evaluator {
             kind: None,
             base_url: String::new(),
             api: None,
-            api_of_preset: None,
             model: String::new(),
             api_key_env: None,
             price: None,

@@ -106,8 +106,6 @@ pub enum Change {
     AssistantAfterTools,
     /// A call's id is nine letters or digits.
     ShortCallIds,
-    /// The last step is offered every tool.
-    SameTools,
     /// The reasoning so far is not sent back. Unlike the others, this holds for one conversation only.
     NoEarlierReasoning,
 }

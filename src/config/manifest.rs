@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Contestant, Evaluator, Improve};
-use crate::record::ScoringVersion;
 
 /// A locarena round: one comparison of code-search servers, on past bugs that are called rows.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -39,9 +38,8 @@ pub struct Manifest {
     pub sandbox: Sandbox,
     /// The spending cap, and the basis of cost estimates.
     pub budget: Budget,
-    /// The version of the metrics and the test: 1 or 2. Default: the latest, or that of a run that is resumed.
-    #[schemars(with = "Option<u32>")]
-    pub scoring: Option<ScoringVersion>,
+    /// The version of the metrics and the test that the round was written for. It is refused unless that is today's.
+    pub scoring: Option<u32>,
     /// The score that accuracy is compared on: a weight for each metric, such as `average_precision`.
     pub objective: BTreeMap<String, f64>,
     pub decision: DecisionRules,
@@ -69,26 +67,14 @@ impl Default for Manifest {
             sandbox: Sandbox::default(),
             budget: Budget::default(),
             scoring: None,
-            objective: default_objective(ScoringVersion::LATEST),
+            objective: BTreeMap::from([
+                ("average_precision".into(), 0.8),
+                ("proximity".into(), 0.2),
+            ]),
             decision: DecisionRules::default(),
             improve: Improve::default(),
         }
     }
-}
-
-pub fn default_objective(scoring: ScoringVersion) -> BTreeMap<String, f64> {
-    let weights: &[(&str, f64)] = match scoring {
-        ScoringVersion::V1 => &[
-            ("average_precision", 0.7),
-            ("proximity", 0.2),
-            ("efficiency", 0.1),
-        ],
-        ScoringVersion::V2 => &[("average_precision", 0.8), ("proximity", 0.2)],
-    };
-    weights
-        .iter()
-        .map(|(metric, weight)| (metric.to_string(), *weight))
-        .collect()
 }
 
 /// Where the rows come from (one of `hub`, `path` and `embedded`), and which of them to run.

@@ -12,7 +12,6 @@ pub mod faults;
 mod improve;
 mod manifest;
 pub mod placeholders;
-mod preset_api;
 mod preset_file;
 pub mod presets;
 mod prices;
@@ -38,7 +37,6 @@ pub use retrieve::{Retrieve, SearchCall};
 pub use source::TomlSource;
 pub use stable::StableSettings;
 
-use crate::record::ScoringVersion;
 use crate::support::error::{OrRefuse, bad_input, require};
 use crate::support::{files, secrets, text};
 
@@ -53,9 +51,6 @@ pub struct Round {
     pub abilities: Abilities,
     /// By name: the servers that some contestant's `with` names. `--only` leaves them here.
     companions: BTreeMap<String, Contestant>,
-    has_own_objective: bool,
-    /// The contestants' names before `--only`, if it was given.
-    written_order: Vec<String>,
 }
 
 impl Round {
@@ -78,26 +73,19 @@ impl Round {
     }
 
     pub fn from_source(source: TomlSource, abilities_of: AbilitiesOf) -> Result<Round> {
-        let written: Manifest = source.parse()?;
+        source.parse::<Manifest>()?;
         let folder = files::parent(&source.path)
             .canonicalize()
             .context("can't find the manifest's folder")?;
         let table = with_presets(&source, &folder)?;
-        let has_own_objective = table.contains_key("objective");
-        let mut manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
-        preset_api::settle(&mut manifest, &written);
+        let manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
         let mut round = Round {
             abilities: abilities_of(manifest.evaluator.kind()),
             companions: BTreeMap::new(),
-            has_own_objective,
-            written_order: Vec::new(),
             manifest,
             source,
             folder,
         };
-        if let Some(scoring) = round.manifest.scoring {
-            round.set_scoring(scoring);
-        }
         round.fill_defaults()?;
         round.companions = companions(&round.manifest, &round.folder)?;
         secret_values::hide(&round);
@@ -114,19 +102,6 @@ impl Round {
             .with
             .iter()
             .filter_map(|name| self.companions.get(name))
-    }
-
-    pub fn scoring(&self) -> ScoringVersion {
-        self.manifest.scoring.unwrap_or(ScoringVersion::LATEST)
-    }
-
-    /// Each version has its own default objective, and its own API for some presets.
-    pub fn set_scoring(&mut self, scoring: ScoringVersion) {
-        self.manifest.scoring = Some(scoring);
-        preset_api::follow_scoring(&mut self.manifest, scoring);
-        if !self.has_own_objective {
-            self.manifest.objective = manifest::default_objective(scoring);
-        }
     }
 
     /// The settings of the evaluator's model, if it uses one.
@@ -210,11 +185,7 @@ impl Round {
                 text::suggest(name, &known)
             );
         }
-        self.written_order = known.into_iter().map(String::from).collect();
         manifest.enter_only(names);
-        if manifest.scoring == Some(ScoringVersion::V1) {
-            self.restore_written_order();
-        }
         Ok(())
     }
 
@@ -223,13 +194,6 @@ impl Round {
         let mut round = self.clone();
         round.manifest.enter(contestants);
         round
-    }
-
-    /// In the first release, `--only` kept the manifest's order. Its runs resume that way.
-    pub fn restore_written_order(&mut self) {
-        if !self.written_order.is_empty() {
-            self.manifest.enter_only(&self.written_order);
-        }
     }
 }
 

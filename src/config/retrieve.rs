@@ -7,8 +7,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Arguments, Round};
-use crate::record::ScoringVersion;
+use super::Arguments;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -46,13 +45,6 @@ impl Retrieve {
 
     pub fn is_ranked(&self) -> bool {
         self.calls().iter().any(SearchCall::is_ranked)
-    }
-}
-
-impl Round {
-    /// Whether its answers can name symbols. Scoring version 1 reads none from a search call's reply.
-    pub fn names_symbols(&self) -> bool {
-        self.abilities.names_lines || self.scoring() > ScoringVersion::V1
     }
 }
 

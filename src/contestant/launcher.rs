@@ -21,7 +21,7 @@ use super::work_area::CellFolder;
 use super::{Launch, Role, StartFailure, reaper};
 use crate::config::Retrieve;
 use crate::config::placeholders::Variables;
-use crate::record::{Cause, SandboxKind, ScoringVersion};
+use crate::record::{Cause, SandboxKind};
 use crate::support::{files, locked, secrets};
 
 /// What programs need to start and to find a package index. A proxy's password is hidden like any secret.
@@ -94,12 +94,7 @@ impl<'a> Launcher<'a> {
             let temporary = self.folder.scratch_of(Role::Agent).join(AGENT_TEMPORARY);
             environment.insert("TMPDIR".into(), temporary.into());
         }
-        let scoring = self.launch.round.scoring();
-        if scoring != ScoringVersion::LATEST {
-            let number = u32::from(scoring).to_string();
-            environment.insert(ScoringVersion::VARIABLE.into(), number.into());
-        }
-        if scoring > ScoringVersion::V1 && !self.launch.round.abilities.uses_model {
+        if !self.launch.round.abilities.uses_model {
             environment.insert(Retrieve::NO_MODEL_VARIABLE.into(), "1".into());
         }
         if let Some(socket) = &self.folder.socket

@@ -6,7 +6,7 @@ use super::patch::{self, Effect};
 use super::roles;
 use super::shape::Shape;
 use super::table::Record;
-use crate::record::{ScoringVersion, Span};
+use crate::record::Span;
 use crate::support::paths;
 use crate::support::text::{head, pattern};
 
@@ -18,28 +18,20 @@ pub struct Gold {
 }
 
 /// The error holds all that is wrong with the gold's columns.
-pub fn read(
-    record: &Record,
-    shape: &Shape,
-    diff: Option<&str>,
-    scoring: ScoringVersion,
-) -> Result<Gold, Vec<String>> {
+pub fn read(record: &Record, shape: &Shape, diff: Option<&str>) -> Result<Gold, Vec<String>> {
     let mut faults = Vec::new();
     let mut gold = Gold::default();
-    let mut marked_files = Vec::new();
-    if scoring >= ScoringVersion::V2 {
-        match symbols(record) {
-            Ok(symbols) => gold.symbols = symbols,
-            Err(fault) => faults.push(fault),
-        }
-        match context(record) {
-            Ok(spans) => gold.spans = spans,
-            Err(fault) => faults.push(fault),
-        }
-        marked_files = files_of_marks(&gold);
+    match symbols(record) {
+        Ok(symbols) => gold.symbols = symbols,
+        Err(fault) => faults.push(fault),
     }
+    match context(record) {
+        Ok(spans) => gold.spans = spans,
+        Err(fault) => faults.push(fault),
+    }
+    let marked_files = files_of_marks(&gold);
     let is_unreadable = !faults.is_empty();
-    match files(record, shape, marked_files, diff, scoring) {
+    match files(record, shape, marked_files, diff) {
         Ok(files) => gold.files = files,
         // The unreadable column may have named them.
         Err(_) if is_unreadable && diff.is_none() => {}
@@ -61,15 +53,13 @@ fn files(
     shape: &Shape,
     marked: Vec<String>,
     diff: Option<&str>,
-    scoring: ScoringVersion,
 ) -> Result<Vec<String>, String> {
     let mut files = if let Some(listed) = record.list(shape.listed_files)? {
         listed.iter().map(|path| paths::tidy(path)).collect()
     } else if !marked.is_empty() {
         marked
     } else if let Some(diff) = diff {
-        files_of_patch(diff, scoring)
-            .ok_or_else(|| format!("`{}` is not a unified diff", shape.patch))?
+        files_of_patch(diff).ok_or_else(|| format!("`{}` is not a unified diff", shape.patch))?
     } else {
         return Err(format!(
             "give the fix as `{}` or `{}`",
@@ -81,7 +71,7 @@ fn files(
 }
 
 /// None if `diff` is no diff.
-fn files_of_patch(diff: &str, scoring: ScoringVersion) -> Option<Vec<String>> {
+fn files_of_patch(diff: &str) -> Option<Vec<String>> {
     let changes = patch::parse(diff);
     if changes.is_empty() {
         return None;
@@ -93,10 +83,6 @@ fn files_of_patch(diff: &str, scoring: ScoringVersion) -> Option<Vec<String>> {
         let Some(path) = change.old_path.filter(|path| paths::is_source(path)) else {
             continue;
         };
-        if scoring == ScoringVersion::V1 {
-            fixed.push(path);
-            continue;
-        }
         if matches!(change.effect, Effect::Untouched | Effect::Copied) || roles::is_manual(&path) {
             continue;
         }

@@ -19,7 +19,7 @@ use anyhow::Result;
 use crate::config::{Dataset, Round};
 use crate::demo;
 use crate::hub::{self, Hub};
-use crate::record::{DatasetRecord, Row, ScoringVersion, Source};
+use crate::record::{DatasetRecord, Row, Source};
 use crate::support::dates::{self, DayOrder};
 use crate::support::error::{bad_input, refuse, require};
 use crate::support::{digest, files, note, text};
@@ -37,31 +37,27 @@ pub struct Rows {
 }
 
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Row>> {
-    Ok(select_from_files(paths, &Dataset::default(), ScoringVersion::LATEST)?.rows)
+    Ok(select_from_files(paths, &Dataset::default())?.rows)
 }
 
 /// All the rows of a file that no manifest names.
 pub fn load_file(path: &Path) -> Result<Rows> {
     let everything = Dataset::default();
-    let selection = select_from_files(&[path.into()], &everything, ScoringVersion::LATEST)?;
+    let selection = select_from_files(&[path.into()], &everything)?;
     describe(selection, Source::Local, files::name_of(path), None)
 }
 
 /// Checks every row of the files, and keeps those that are `wanted`.
-fn select_from_files<'d>(
-    paths: &[PathBuf],
-    wanted: &'d Dataset,
-    scoring: ScoringVersion,
-) -> Result<Selection<'d>> {
+fn select_from_files<'d>(paths: &[PathBuf], wanted: &'d Dataset) -> Result<Selection<'d>> {
     let inputs: Vec<Input> = paths
         .iter()
         .map(|path| Input::open(path))
         .collect::<Result<_>>()?;
-    let mut pass = Pass::over(&inputs, wanted, None, scoring)?;
+    let mut pass = Pass::over(&inputs, wanted, None)?;
     // A late date can show how an early one such as 03/04/2021 is meant.
     if let Some(order) = pass.order_shown {
         drop(pass);
-        pass = Pass::over(&inputs, wanted, Some(order), scoring)?;
+        pass = Pass::over(&inputs, wanted, Some(order))?;
     }
     if let Err(error) = pass.verdict {
         if wanted.hub.is_none() || pass.bad_ids.is_empty() {
@@ -95,19 +91,14 @@ struct Pass<'d> {
 }
 
 impl<'d> Pass<'d> {
-    fn over(
-        inputs: &[Input],
-        wanted: &'d Dataset,
-        order: Option<DayOrder>,
-        scoring: ScoringVersion,
-    ) -> Result<Self> {
+    fn over(inputs: &[Input], wanted: &'d Dataset, order: Option<DayOrder>) -> Result<Self> {
         let mut selection = Selection::new(wanted);
         let mut written_dates = Vec::new();
         let mut seen_ids = HashSet::new();
         let mut bad_ids = BTreeSet::new();
         let mut accept = |record: &Record| {
             written_dates.extend(shape::written_date(record));
-            let row = shape::row(record, order, scoring);
+            let row = shape::row(record, order);
             if let Ok(id) = shape::id(record) {
                 let is_repeated = !seen_ids.insert(id.clone());
                 if is_repeated || row.is_err() {
@@ -120,12 +111,7 @@ impl<'d> Pass<'d> {
             }
             let row = row?;
             let id = row.id.clone();
-            if let Some(kept) = selection.offer(row) {
-                kept.in_version_1 = shape::row(record, order, ScoringVersion::V1)
-                    .ok()
-                    .filter(|older| older != kept)
-                    .map(Box::new);
-            }
+            selection.offer(row);
             Ok(Some(id))
         };
         let mut table = Table::new(shape::COLUMNS, &mut accept);
@@ -170,7 +156,7 @@ pub fn load_offline(round: &Round) -> Result<Option<Rows>> {
 fn from_hub(round: &Round, receipt: hub::Receipt, source: Source) -> Result<Rows> {
     let dataset = &round.manifest.dataset;
     let shards: Vec<PathBuf> = receipt.shards.into_iter().map(|shard| shard.file).collect();
-    let selection = select_from_files(&shards, dataset, round.scoring())?;
+    let selection = select_from_files(&shards, dataset)?;
     let name = dataset.hub.clone().unwrap_or_default();
     describe(selection, source, name, Some(receipt.commit))
 }
@@ -192,7 +178,7 @@ fn load_local(round: &Round) -> Result<Rows> {
         );
         return Err(bad_input(round.source.complaint("dataset.path", &message)));
     }
-    let selection = select_from_files(&paths, dataset, round.scoring())?;
+    let selection = select_from_files(&paths, dataset)?;
     let names: Vec<String> = paths.iter().map(|path| files::name_of(path)).collect();
     describe(selection, Source::Local, names.join(", "), None)
 }
@@ -226,18 +212,7 @@ fn describe(
 }
 
 pub fn digest_of<'r>(rows: impl IntoIterator<Item = &'r Row>) -> String {
-    let mut digests: Vec<String> = rows.into_iter().map(digest_of_row).collect();
+    let mut digests: Vec<String> = rows.into_iter().map(digest::of_value).collect();
     digests.sort();
     digest::of(digests.concat())
-}
-
-fn digest_of_row(row: &Row) -> String {
-    if !row.is_redated {
-        return digest::of_value(row);
-    }
-    // Stored runs and approvals are found by a digest of the day as it is written.
-    digest::of_value(&Row {
-        created_at: Some("1970-01-01".into()),
-        ..row.clone()
-    })
 }

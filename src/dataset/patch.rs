@@ -3,7 +3,6 @@
 //! Published diffs have lost their last blank lines, or were made against another commit. A strict parser
 //! refuses them whole, so this one takes what is there and [`FileChange::place`] goes by context.
 
-use crate::record::ScoringVersion;
 use crate::support::paths;
 use crate::support::text::pattern;
 
@@ -119,11 +118,8 @@ fn effect_named(line: &str) -> Option<Effect> {
     }
 }
 
-/// The changes that a version of the scoring places in the old files.
-pub fn changes_under(scoring: ScoringVersion, diff: &str) -> Vec<FileChange> {
-    if scoring == ScoringVersion::V1 {
-        return parse(diff);
-    }
+/// The changes that can be placed in the old files.
+pub fn changes_to_old_files(diff: &str) -> Vec<FileChange> {
     // A file's text comes without its byte order mark, which a patch has in its first line.
     let diff = pattern!(r"(?m)^([-+ ])\x{FEFF}").replace_all(diff, "$1");
     let mut changes = parse(&diff);

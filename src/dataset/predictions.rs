@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::table::{Input, Record, Table};
 use crate::config::{Contestant, Round};
-use crate::record::{Answer, ScoringVersion};
+use crate::record::Answer;
 use crate::support::error::{refuse, require};
 use crate::support::text;
 
@@ -35,7 +35,7 @@ pub fn read(round: &Round, contestant: &Contestant) -> Result<HashMap<String, An
     let columns = [&ID[..], &FILES, &SYMBOLS, &OTHER_COLUMNS].concat();
     let mut all = Vec::new();
     let mut accept = |record: &Record| {
-        let prediction = prediction(record, round.scoring())?;
+        let prediction = prediction(record)?;
         let key = match &prediction.cell {
             Some((contestant, attempt)) => format!("{} ({contestant}, {attempt})", prediction.id),
             None => prediction.id.clone(),
@@ -96,19 +96,17 @@ fn keep_own_cells(all: &mut Vec<Prediction>, contestant: &Contestant, file: &str
 }
 
 /// A line's ids, the likelier first.
-fn ids_of(record: &Record, scoring: ScoringVersion) -> Vec<String> {
+fn ids_of(record: &Record) -> Vec<String> {
     let mut ids: Vec<String> = ID.iter().filter_map(|name| record.text(name)).collect();
     let starts_with_counter = ids.first().is_some_and(|id| id.parse::<f64>().is_ok());
-    if scoring == ScoringVersion::V1 {
-        ids.truncate(1);
-    } else if starts_with_counter {
+    if starts_with_counter {
         ids.reverse();
     }
     ids
 }
 
-fn prediction(record: &Record, scoring: ScoringVersion) -> Result<Prediction, Vec<String>> {
-    let mut ids = ids_of(record, scoring).into_iter();
+fn prediction(record: &Record) -> Result<Prediction, Vec<String>> {
+    let mut ids = ids_of(record).into_iter();
     let mut cell = None;
     let id = match (ids.next(), record.text("row"), record.text("contestant")) {
         (Some(id), _, _) => id,

@@ -1,6 +1,6 @@
 //! What a file is for, by its path: the product, or its tests, docs, examples and tooling.
 //!
-//! These rules choose gold. The graph and the servers rank by `paths::is_test`, which scoring 1 has fixed.
+//! These rules choose gold. The graph and the servers rank by `paths::is_test`.
 
 use crate::support::paths;
 use crate::support::text::pattern;

@@ -42,30 +42,29 @@ impl<'d> Selection<'d> {
         self.ids.len()
     }
 
-    /// Applies `ids`, then `since` and `until`, then `skip` and `max`. Returns the row if it is kept.
-    pub fn offer(&mut self, row: Row) -> Option<&mut Row> {
+    /// Applies `ids`, then `since` and `until`, then `skip` and `max`.
+    pub fn offer(&mut self, row: Row) {
         self.ids.push(row.id.clone());
         if !self.wanted_ids.is_empty() && !self.wanted_ids.contains(row.id.as_str()) {
-            return None;
+            return;
         }
         if self.since.is_some() || self.until.is_some() {
             let Some(day) = &row.created_at else {
                 self.undated_left_out += 1;
-                return None;
+                return;
             };
             if !self.is_in_range(day) {
-                return None;
+                return;
             }
         }
         if self.skipped < self.wanted.skip {
             self.skipped += 1;
-            return None;
+            return;
         }
         if self.wanted.max.is_some_and(|max| self.rows.len() >= max) {
-            return None;
+            return;
         }
         self.rows.push(row);
-        self.rows.last_mut()
     }
 
     fn is_in_range(&self, day: &String) -> bool {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::gold::{self, Gold};
 use super::table::Record;
-use crate::record::{Origin, Row, ScoringVersion, Screening};
+use crate::record::{Origin, Row, Screening};
 use crate::support::dates::{self, DayOrder};
 use crate::support::text::{head, pattern};
 
@@ -146,22 +146,15 @@ impl Faults {
     }
 }
 
-pub fn row(
-    record: &Record,
-    order: Option<DayOrder>,
-    scoring: ScoringVersion,
-) -> Result<Row, Vec<String>> {
+pub fn row(record: &Record, order: Option<DayOrder>) -> Result<Row, Vec<String>> {
     let shape = shape_of(record);
     let mut faults = Faults::default();
     let id = faults.check(id(record));
     let repo = faults.check(repo(record, shape));
     let base_sha = faults.check(commit_id(record, shape));
-    let issue = faults.check(report(record, shape, scoring));
-    let patch = match scoring {
-        ScoringVersion::V1 => record.raw(shape.patch),
-        ScoringVersion::V2 => record.decoded(shape.patch),
-    };
-    let gold = gold::read(record, shape, patch.as_deref(), scoring).unwrap_or_else(|causes| {
+    let issue = faults.check(report(record, shape));
+    let patch = record.decoded(shape.patch);
+    let gold = gold::read(record, shape, patch.as_deref()).unwrap_or_else(|causes| {
         faults.0.extend(causes);
         Gold::default()
     });
@@ -176,12 +169,10 @@ pub fn row(
         gold_spans: gold.spans,
         patch,
         category: record.text("category"),
-        is_redated: real_day.is_some(),
         created_at: real_day.or_else(|| faults.check(created_at(record, shape, order))),
         origin: origin(record),
         written_by: writer(record),
         screened: faults.check(screening(record)),
-        in_version_1: None,
     };
     if !faults.0.is_empty() {
         return Err(faults.0);
@@ -259,13 +250,13 @@ fn repo_with_owner(record: &Record, name: &str) -> Option<String> {
     spellings.iter().find_map(|whole| repo_name(whole).ok())
 }
 
-fn report(record: &Record, shape: &Shape, scoring: ScoringVersion) -> Result<String, String> {
+fn report(record: &Record, shape: &Shape) -> Result<String, String> {
     let mut parts = Vec::new();
     for column in shape.report {
         if *column == ISSUES {
             parts.extend(texts_of_issues(record)?);
         } else {
-            parts.extend(report_text(record, column, scoring));
+            parts.extend(report_text(record, column));
         }
     }
     let report = parts.join("\n\n");
@@ -279,11 +270,11 @@ fn report(record: &Record, shape: &Shape, scoring: ScoringVersion) -> Result<Str
 }
 
 /// SWE-bench Pro's reports are encoded as JSON twice.
-fn report_text(record: &Record, column: &str, scoring: ScoringVersion) -> Option<String> {
+fn report_text(record: &Record, column: &str) -> Option<String> {
     let text = record.text(column)?;
     // Elsewhere, quotes with no escape between them may be the writer's own.
     let may_be_encoded = column == SWE_BENCH.report[0] || text.contains('\\');
-    if scoring == ScoringVersion::V1 || !may_be_encoded {
+    if !may_be_encoded {
         return Some(text);
     }
     Some(record.decoded(column)?.trim().to_string())

@@ -16,7 +16,7 @@ use crate::config::{Abilities, Arguments};
 use crate::contestant::Toolbox;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request, carries_reasoning};
-use crate::record::{Answer, Cause, ModelEnding, ScoringVersion};
+use crate::record::{Answer, Cause, ModelEnding};
 use crate::support::{secrets, text};
 
 pub const KIND: Kind = Kind {
@@ -39,7 +39,6 @@ const MAX_CALLS_PER_STEP: usize = 16;
 struct ToolLoop {
     model: Model,
     prompt: String,
-    scoring: ScoringVersion,
 }
 
 fn build(setup: Setup<'_>) -> Result<Box<dyn Evaluator>> {
@@ -47,7 +46,6 @@ fn build(setup: Setup<'_>) -> Result<Box<dyn Evaluator>> {
     Ok(Box::new(ToolLoop {
         model,
         prompt: system_prompt(setup.round),
-        scoring: setup.round.scoring(),
     }))
 }
 
@@ -68,10 +66,7 @@ impl Evaluator for ToolLoop {
     fn cut(&self, reply: &str) -> String {
         let limit = self.model.settings.max_tool_output_chars;
         let reply = &secrets::without_credentials(reply);
-        match self.scoring {
-            ScoringVersion::V1 => text::cut(reply, limit),
-            ScoringVersion::V2 => text::cut_between_lines(reply, limit),
-        }
+        text::cut_between_lines(reply, limit)
     }
 }
 
@@ -83,7 +78,7 @@ impl ToolLoop {
         transcript: &mut Transcript<'_>,
     ) -> Result<Ending> {
         let settings = &self.model.settings;
-        let offered = Offered::of(&toolbox.tools(), self.scoring);
+        let offered = Offered::of(&toolbox.tools());
         let mut call_ids = Vec::new();
         let mut messages = self.opening(task, &toolbox.instructions(), &mut call_ids);
         let opening = messages.len();
@@ -103,9 +98,8 @@ impl ToolLoop {
             let is_last_step = step == settings.max_steps;
             let is_out_of_tokens = left <= next_input + next_input / 4;
             let must_answer = is_last_step || is_out_of_tokens;
-            let mut fewer_tools = None;
             if must_answer {
-                fewer_tools = self.announce_last_step(&mut messages, &offered);
+                announce_last_step(&mut messages);
             }
 
             let request = Request {
@@ -113,21 +107,20 @@ impl ToolLoop {
                 opening,
                 originals: &originals,
                 tools: &offered.specs,
-                fewer_tools,
                 seed: task.seed,
                 max_output_tokens: settings.max_output_tokens.min(left.max(1)),
                 earlier_input_tokens,
                 goes_on: !must_answer && offered.specs != offered.submit_only(),
             };
             let reply = transcript.ask(self.model.complete(request)).await?;
-            let message = Message::read(&reply, self.scoring, &mut call_ids);
+            let message = Message::read(&reply, &mut call_ids);
             if reply.ending == ModelEnding::ContextOverflow {
                 return Ok(Err(Cause::ContextLimit));
             }
             if reply.ending == ModelEnding::Filtered {
                 return Err(filtered(&reply));
             }
-            if let Some(answer) = message.submitted(|given| submit::answer(given, self.scoring)) {
+            if let Some(answer) = message.submitted(submit::answer) {
                 return Ok(Ok(answer));
             }
             if must_answer {
@@ -149,9 +142,7 @@ impl ToolLoop {
             for (at, call) in message.calls.iter().enumerate() {
                 let tool = offered.own_name(&call.name).unwrap_or(&call.name);
                 let mut arguments = checked_arguments(call, at, &offered);
-                if self.scoring >= ScoringVersion::V2
-                    && let Ok(arguments) = &mut arguments
-                {
+                if let Ok(arguments) = &mut arguments {
                     offered.decode_strings(&call.name, arguments);
                 }
                 let made = transcript
@@ -178,24 +169,6 @@ impl ToolLoop {
             originals.insert(already_sent, reply.message);
         }
         Ok(Err(Cause::StepLimit))
-    }
-
-    /// Tells the model to answer now. Gives the tools that are left to it, if they are fewer.
-    fn announce_last_step<'o>(
-        &self,
-        messages: &mut Vec<Value>,
-        offered: &'o Offered,
-    ) -> Option<&'o [Value]> {
-        if self.scoring == ScoringVersion::V1 {
-            messages.push(chat::user(LAST_STEP));
-            return Some(offered.submit_only());
-        }
-        // Mistral refuses a user's message after a tool's, and Claude's thinking is bound to the tools.
-        if let Some(Value::String(content)) = messages.last_mut()?.get_mut("content") {
-            *content += "\n\n";
-            *content += LAST_STEP;
-        }
-        None
     }
 
     /// The prompt, the worked examples and the report.
@@ -233,6 +206,17 @@ impl ToolLoop {
         }
         messages.push(chat::user(&report_of(task, settings)));
         messages
+    }
+}
+
+/// It joins the last message, and the tools stay as they are: Mistral refuses a user's message after a tool's,
+/// and Claude's thinking is bound to the tools.
+fn announce_last_step(messages: &mut [Value]) {
+    if let Some(last) = messages.last_mut()
+        && let Some(Value::String(content)) = last.get_mut("content")
+    {
+        *content += "\n\n";
+        *content += LAST_STEP;
     }
 }
 

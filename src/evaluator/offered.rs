@@ -7,7 +7,6 @@ use crate::config::Arguments;
 use crate::contestant::Tool;
 use crate::provider::chat::{SUBMIT, function};
 use crate::provider::lenient;
-use crate::record::ScoringVersion;
 use crate::support::text;
 
 /// OpenAI's limits, which are the tightest that we know of.
@@ -45,7 +44,7 @@ fn give_arrays_items(schema: &mut Value) {
 }
 
 impl Offered {
-    pub fn of(tools: &[Tool], scoring: ScoringVersion) -> Offered {
+    pub fn of(tools: &[Tool]) -> Offered {
         let mut offered = Offered {
             specs: Vec::new(),
             names: Vec::new(),
@@ -53,13 +52,13 @@ impl Offered {
         for tool in tools {
             let name = offered.free_name(&tool.name);
             // A manifest's prompt or examples may still lead the model to call a hidden tool.
-            if !tool.is_hidden || scoring == ScoringVersion::V1 {
+            if !tool.is_hidden {
                 let spec = function(&name, &tool.description, portable(tool));
                 offered.specs.push(spec);
             }
             offered.names.push((name, tool.name.clone()));
         }
-        offered.specs.push(submit::tool(scoring));
+        offered.specs.push(submit::tool());
         offered
     }
 

@@ -1,13 +1,8 @@
-//! What the model is told. It bears on every answer, so each scoring version keeps its own.
+//! What the model is told. It bears on every answer.
 
 use super::Task;
 use crate::config::{Evaluator, Round};
-use crate::record::ScoringVersion;
 use crate::support::text;
-
-const VERSION_1: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
-Use the tools to search and read the code, in as few calls as you need. Then call `submit` with the files, likeliest first, \
-as paths from the repository's root, and with the functions or methods to change, as path:Class.method. Leave out tests and documentation.";
 
 /// It names symbols as the gold does.
 const SYMBOLS_AND_SPANS: &str = "Add `symbols`: each function to change as path:function, each method as path:Class.method, \
@@ -15,19 +10,13 @@ and path:Class for a constructor, a new method or a change outside the methods. 
 For a nested function, name the outermost one. \
 Add `spans`: the lines to change, as path:first-last, as narrowly as you can.";
 
+/// All contestants get these very words, so they must hold for one with no tools too.
 pub fn system_prompt(round: &Round) -> String {
     let settings = &round.manifest.evaluator;
     if let Some(own) = &settings.prompt {
         return own.clone();
     }
-    match round.scoring() {
-        ScoringVersion::V1 => VERSION_1.into(),
-        ScoringVersion::V2 => version_2(settings.max_steps),
-    }
-}
-
-/// All contestants get these very words, so they must hold for one with no tools too.
-fn version_2(max_steps: u32) -> String {
+    let max_steps = settings.max_steps;
     format!(
         "You are given a bug report about a code repository. \
          Find the source code that must be changed to fix it, leaving out tests and documentation.\n\

@@ -64,7 +64,7 @@ async fn search(
         return Ok(Err(Cause::NoTools));
     }
 
-    let round = task.cell.round;
+    let _round = task.cell.round;
     let mut files = Vec::new();
     let mut symbols = Vec::new();
     for call in calls {
@@ -87,12 +87,10 @@ async fn search(
             entries,
             is_ranked: call.is_ranked(),
         };
-        if round.names_symbols() {
-            // A query of one name can't be told from a hit on that name.
-            queries.retain(|query| query.trim().contains(char::is_whitespace));
-            let findings = findings_in(&step.reply, call, &queries)?;
-            symbols.push(result(symbols::named_in(&findings, &paths, task)));
-        }
+        // A query of one name can't be told from a hit on that name.
+        queries.retain(|query| query.trim().contains(char::is_whitespace));
+        let findings = findings_in(&step.reply, call, &queries)?;
+        symbols.push(result(symbols::named_in(&findings, &paths, task)));
         files.push(result(paths.into_iter().map(String::from).collect()));
     }
     if files.is_empty() {
@@ -100,7 +98,7 @@ async fn search(
     }
     Ok(Ok(Answer {
         files: fusion::merge(&files),
-        symbols: round.names_symbols().then(|| fusion::merge(&symbols)),
+        symbols: Some(fusion::merge(&symbols)),
         ..Answer::default()
     }))
 }

@@ -4,20 +4,18 @@ use serde_json::{Value, json};
 
 use crate::provider::chat::{SUBMIT, function};
 use crate::provider::lenient;
-use crate::record::{Answer, ScoringVersion, Span};
+use crate::record::{Answer, Span};
 use crate::support::text::pattern;
 
 pub const NEEDS_FILES: &str = "`submit` needs `files`, a list of paths";
 
-pub fn tool(scoring: ScoringVersion) -> Value {
+pub fn tool() -> Value {
     let list = |description| json!({"type": "array", "items": {"type": "string"}, "description": description});
-    let mut properties = json!({
+    let properties = json!({
         "files": list("Up to 10 paths from the repository's root, likeliest first."),
         "symbols": list("Up to 10 functions or methods, as path:Class.method, likeliest first."),
+    "spans": list("Up to 20 runs of lines to change, as path:first-last."),
     });
-    if scoring >= ScoringVersion::V2 {
-        properties["spans"] = list("Up to 20 runs of lines to change, as path:first-last.");
-    }
     function(
         SUBMIT,
         "Give the final answer.",
@@ -25,11 +23,7 @@ pub fn tool(scoring: ScoringVersion) -> Value {
     )
 }
 
-pub fn answer(given: &Value, scoring: ScoringVersion) -> Option<Answer> {
-    let strings = match scoring {
-        ScoringVersion::V1 => version_1_strings,
-        ScoringVersion::V2 => strings,
-    };
+pub fn answer(given: &Value) -> Option<Answer> {
     // An entry that names no lines is passed over.
     let spans = entries(&given["spans"]).unwrap_or_default();
     Some(Answer {
@@ -95,19 +89,6 @@ fn string(entry: &Value) -> Option<String> {
     Some(path.to_string())
 }
 
-fn version_1_strings(list: &Value) -> Option<Vec<String>> {
-    match list {
-        Value::Array(items) => items
-            .iter()
-            .map(|item| Some(item.as_str().or(item["path"].as_str())?.to_string()))
-            .collect(),
-        Value::String(text) => {
-            Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()]))
-        }
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -123,7 +104,7 @@ mod tests {
             json!([r#"["[id]/a.py", "b.py"]"#]),
             json!([["[id]/a.py"], {"file": "b.py"}]),
         ] {
-            let answer = answer(&json!({"files": files}), ScoringVersion::V2);
+            let answer = answer(&json!({"files": files}));
             assert_eq!(answer.unwrap().files, ["[id]/a.py", "b.py"], "{files}");
         }
     }

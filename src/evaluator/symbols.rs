@@ -24,8 +24,7 @@ pub fn named_in(reply: &str, paths: &[&str], task: &Task<'_>) -> Vec<String> {
         .map(|path| path.to_string())
         .collect();
     listed.sort();
-    let scoring = task.cell.round.scoring();
-    let files = Parse { scoring }.files_of(&Sources::of_few_files(task.snapshot, &listed));
+    let files = Parse.files_of(&Sources::of_few_files(task.snapshot, &listed));
     let symbols_of = |path: &str, text: &str| -> Vec<String> {
         let Some(file) = files.iter().find(|file| file.path == path) else {
             return Vec::new();

@@ -18,7 +18,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Coverage, HOP_CAP, ScoringVersion};
+use crate::record::{Coverage, HOP_CAP};
 use crate::support::{files, paths};
 use cache::{Analysis, Source, Sources};
 use facts::{Definition, Facts};
@@ -104,26 +104,20 @@ pub struct Graph {
 }
 
 /// Reads each file that has a grammar into its facts.
-pub struct Parse {
-    pub scoring: ScoringVersion,
-}
+pub struct Parse;
 
 impl Parse {
     /// Those of `sources` that have a grammar, with their facts.
     pub fn files_of(&self, sources: &Sources) -> Vec<File> {
         let mut files = Vec::new();
         for (source, facts) in sources.records(self) {
-            files.extend(Grammar::of(&source.path, self.scoring).map(|grammar| File {
+            files.extend(Grammar::of(&source.path).map(|grammar| File {
                 path: source.path.clone(),
                 grammar,
                 facts,
             }));
         }
         files
-    }
-
-    pub fn variant_of_links(&self) -> String {
-        u32::from(self.scoring).to_string()
     }
 }
 
@@ -132,11 +126,11 @@ impl Analysis for Parse {
     type Record = Facts;
 
     fn variant(&self, path: &str) -> Option<String> {
-        Grammar::of(path, self.scoring).map(|grammar| format!("{grammar:?}"))
+        Grammar::of(path).map(|grammar| format!("{grammar:?}"))
     }
 
     fn analyse(&self, file: &Source, text: Option<&str>) -> Facts {
-        match (Grammar::of(&file.path, self.scoring), text) {
+        match (Grammar::of(&file.path), text) {
             (Some(grammar), Some(text)) => grammar.facts(text),
             _ => Facts::default(),
         }
@@ -185,10 +179,9 @@ fn neighbours_by_file(edges: &[Edge], file_count: usize) -> Vec<Vec<FileId>> {
 
 impl Graph {
     /// A file that can't be read lowers its coverage.
-    pub fn of(sources: &Sources, scoring: ScoringVersion) -> Graph {
-        let parse = Parse { scoring };
-        let files = parse.files_of(sources);
-        let links = sources.joint_record(LINKS, &parse.variant_of_links(), || {
+    pub fn of(sources: &Sources) -> Graph {
+        let files = Parse.files_of(sources);
+        let links = sources.joint_record(LINKS, || {
             let build_files: Vec<_> = sources
                 .files
                 .iter()
@@ -201,8 +194,8 @@ impl Graph {
     }
 
     /// The graph of a folder that someone works in.
-    pub fn of_folder(root: &Path, listed: &[String], scoring: ScoringVersion) -> Graph {
-        Graph::of(&Sources::of_folder(root, listed), scoring)
+    pub fn of_folder(root: &Path, listed: &[String]) -> Graph {
+        Graph::of(&Sources::of_folder(root, listed))
     }
 
     fn new(files: Vec<File>, links: Links) -> Graph {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{lenient, reasoning, templates, wire};
 use crate::config::Arguments;
-use crate::record::{ModelEnding, ModelStep, ScoringVersion};
-use crate::support::text::{self, pattern};
+use crate::record::{ModelEnding, ModelStep};
+use crate::support::text::pattern;
 
 /// The tool that a model answers through.
 pub const SUBMIT: &str = "submit";
@@ -23,18 +23,13 @@ pub struct Message {
     /// The content without its reasoning.
     conclusion: String,
     pub calls: Vec<Call>,
-    /// How a message is read bears on the score, so each version keeps its own way.
-    scoring: ScoringVersion,
 }
 
-fn arguments_of(given: &Value, scoring: ScoringVersion) -> Result<Arguments, String> {
-    if scoring >= ScoringVersion::V2
-        && let Some(arguments) = mended_arguments(given)
-    {
+fn arguments_of(given: &Value) -> Result<Arguments, String> {
+    if let Some(arguments) = mended_arguments(given) {
         return Ok(arguments);
     }
     match given {
-        Value::Object(fields) => Ok(fields.clone()),
         Value::Null => Ok(Arguments::new()),
         Value::String(text) if text.trim().is_empty() => Ok(Arguments::new()),
         Value::String(text) => serde_json::from_str(text)
@@ -77,14 +72,7 @@ fn conclusion_of(content: &str, reply: &ModelStep) -> String {
     )
 }
 
-fn calls_outside_the_list(
-    message: &Value,
-    conclusion: &str,
-    scoring: ScoringVersion,
-) -> Vec<Value> {
-    if scoring == ScoringVersion::V1 {
-        return Vec::from_iter(templates::version_1_call_in(conclusion));
-    }
+fn calls_outside_the_list(message: &Value, conclusion: &str) -> Vec<Value> {
     if message["function_call"].is_object() {
         return vec![json!({"function": message["function_call"]})];
     }
@@ -93,28 +81,21 @@ fn calls_outside_the_list(
 
 impl Message {
     /// `taken` are the call ids of the conversation so far: providers refuse one that is empty or comes twice.
-    pub fn read(reply: &ModelStep, scoring: ScoringVersion, taken: &mut Vec<String>) -> Message {
+    pub fn read(reply: &ModelStep, taken: &mut Vec<String>) -> Message {
         let message = &reply.message;
         let content = content_of(message);
-        let conclusion = match scoring {
-            ScoringVersion::V1 => content.clone(),
-            ScoringVersion::V2 => conclusion_of(&content, reply),
-        };
+        let conclusion = conclusion_of(&content, reply);
         let mut listed = message["tool_calls"]
             .as_array()
             .cloned()
             .unwrap_or_default();
         if listed.is_empty() {
-            listed = calls_outside_the_list(message, &conclusion, scoring);
+            listed = calls_outside_the_list(message, &conclusion);
         }
         Message {
             content,
             conclusion,
-            calls: listed
-                .iter()
-                .map(|call| Call::read(call, scoring, taken))
-                .collect(),
-            scoring,
+            calls: listed.iter().map(|call| Call::read(call, taken)).collect(),
         }
     }
 
@@ -143,28 +124,18 @@ impl Message {
         message
     }
 
-    /// What `accept` makes of a `submit` call or, failing any call, of JSON in the text.
+    /// What `accept` makes of a `submit` call or, failing any call, of JSON in the text. Of several, the
+    /// earlier ones are drafts.
     pub fn submitted<T>(&self, accept: impl Fn(&Value) -> Option<T>) -> Option<T> {
-        let mut submissions = self
-            .calls
-            .iter()
-            .filter(|call| call.name == SUBMIT)
-            .filter_map(|call| call.arguments.clone().ok())
-            .map(Value::Object);
-        match self.scoring {
-            ScoringVersion::V1 if self.calls.is_empty() => {
-                text::embedded_json(&self.content, accept)
-            }
-            ScoringVersion::V1 => submissions.find_map(|given| accept(&given)),
-            // Of several, the earlier ones are drafts.
-            ScoringVersion::V2 if self.calls.is_empty() => {
-                let mut objects = lenient::objects(&self.conclusion).into_iter().rev();
-                objects.find_map(|(given, _)| lenient::find(&given, &accept))
-            }
-            ScoringVersion::V2 => submissions
-                .rev()
-                .find_map(|given| lenient::find(&given, &accept)),
+        if self.calls.is_empty() {
+            let mut objects = lenient::objects(&self.conclusion).into_iter().rev();
+            return objects.find_map(|(given, _)| lenient::find(&given, &accept));
         }
+        let submissions = self.calls.iter().filter(|call| call.name == SUBMIT);
+        submissions
+            .rev()
+            .filter_map(|call| call.arguments.clone().ok())
+            .find_map(|given| lenient::find(&given.into(), &accept))
     }
 }
 
@@ -178,7 +149,7 @@ impl Call {
         }
     }
 
-    fn read(call: &Value, scoring: ScoringVersion, taken: &mut Vec<String>) -> Call {
+    fn read(call: &Value, taken: &mut Vec<String>) -> Call {
         let mut id = call["id"].as_str().unwrap_or_default().to_string();
         if id.is_empty() || taken.contains(&id) {
             id = format!("arena_call_{}", taken.len());
@@ -190,7 +161,7 @@ impl Call {
         Call {
             id,
             name: name.trim_start_matches("functions.").to_string(),
-            arguments: arguments_of(&call["function"]["arguments"], scoring),
+            arguments: arguments_of(&call["function"]["arguments"]),
             extra_content: call.get("extra_content").cloned(),
         }
     }

@@ -14,8 +14,6 @@ pub struct Request<'a> {
     /// The model's messages as it sent them, by their place in `messages`.
     pub originals: &'a BTreeMap<usize, Value>,
     pub tools: &'a [Value],
-    /// Offered in place of `tools`, if the provider lets them change.
-    pub fewer_tools: Option<&'a [Value]>,
     pub seed: u64,
     pub max_output_tokens: u64,
     /// The provider's count for the conversation's previous request.

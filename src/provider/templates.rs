@@ -5,7 +5,7 @@ use tree_sitter::{Node, Parser};
 
 use super::lenient;
 use crate::config::Arguments;
-use crate::support::text::{self, pattern};
+use crate::support::text::pattern;
 
 /// More are never made in one step, and each costs a look at the text.
 const MAX_CALLS: usize = 64;
@@ -16,19 +16,6 @@ pub fn calls_in(text: &str) -> Vec<Value> {
     let syntaxes = [tagged_calls, headed_calls, python_calls, json_calls];
     let mut readings = syntaxes.into_iter().map(|read| read(text));
     readings.find(|calls| !calls.is_empty()).unwrap_or_default()
-}
-
-/// Scoring version 1 reads one call: gpt-oss's, or JSON with a name and arguments.
-pub fn version_1_call_in(text: &str) -> Option<Value> {
-    let header = pattern!(r"(?:\bto=functions\.|commentary to=)(?:functions\.)?([\w-]+)");
-    if let Some(found) = header.captures(text) {
-        let rest = &text[found.get_match().end()..];
-        return text::embedded_json(rest, |arguments| Some(call(&found[1], arguments.clone())));
-    }
-    text::embedded_json(text, |value| {
-        let arguments = value.get("arguments").or(value.get("parameters"))?;
-        Some(call(value.get("name")?.as_str()?, arguments.clone()))
-    })
 }
 
 fn call(name: &str, arguments: Value) -> Value {

@@ -26,9 +26,6 @@ pub struct Row {
     /// `YYYY-MM-DD`, which sorts as text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<String>,
-    /// Its file dates it 1970-01-01 by a slip of units, and `created_at` is the real day.
-    #[serde(skip)]
-    pub is_redated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// The model that wrote a model-written row's report.
@@ -36,15 +33,6 @@ pub struct Row {
     pub written_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screened: Option<Screening>,
-    /// The row as scoring 1 reads its file, if that differs. A run that began under those rules goes on with it.
-    #[serde(skip)]
-    pub in_version_1: Option<Box<Row>>,
-}
-
-impl Row {
-    pub fn as_in_version_1(&self) -> &Row {
-        self.in_version_1.as_deref().unwrap_or(self)
-    }
 }
 
 /// How `screen` came to keep a row.

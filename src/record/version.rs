@@ -12,8 +12,6 @@ pub enum ScoringVersion {
 
 impl ScoringVersion {
     pub const LATEST: ScoringVersion = ScoringVersion::V2;
-    /// Tells the built-in servers the version of a round that doesn't have the latest.
-    pub const VARIABLE: &str = "LOCARENA_SCORING";
 }
 
 impl TryFrom<u32> for ScoringVersion {

@@ -11,7 +11,7 @@ use crate::bundle::{Approval, Mode};
 use crate::config::{Contestant, Evaluator, Round, StableSettings};
 use crate::dataset;
 use crate::estimate::{Estimate, Status};
-use crate::record::{Keep, Row};
+use crate::record::Keep;
 use crate::support::error::{Exit, refuse};
 use crate::support::{digest, files, note, secrets, text};
 
@@ -23,8 +23,7 @@ fn cost_plan(plan: &Plan, mode: Mode) -> Value {
     let mut terms = json!({
         "mode": mode,
         "rows": plan.rows.len(),
-        // How gold is read has no bearing on the cost.
-        "rows_sha256": dataset::digest_of(plan.rows.iter().map(Row::as_in_version_1)),
+        "rows_sha256": dataset::digest_of(&plan.rows),
         "attempts": manifest.attempts,
         "contestants": plan.contestants.iter().map(terms_of).collect::<Value>(),
         "models": plan.models().into_iter().map(model_terms).collect::<Value>(),

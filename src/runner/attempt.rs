@@ -11,7 +11,7 @@ use crate::bundle::transcripts::CellLog;
 use crate::bundle::{Mode, ServerRecord};
 use crate::contestant::{Launch, Server, Toolbox};
 use crate::evaluator::{Offered, Sighting, Task, Transcript};
-use crate::record::{Answer, Cause, Outcome, Replay, ScoringVersion, Step};
+use crate::record::{Answer, Cause, Outcome, Replay, Step};
 use crate::support::{digest, files, secrets, text};
 
 /// All that an attempt leaves behind.
@@ -161,7 +161,7 @@ pub(super) async fn make(
         ..Attempt::default()
     };
     if started.is_ok() && launch.contestant.has_server() {
-        attempt.server = Some(describe(&toolbox.own, round.scoring()));
+        attempt.server = Some(describe(&toolbox.own));
     }
     attempt.failed_companions =
         health::failed_companions(&mut toolbox, launch, &calls, &row.report).await;
@@ -178,9 +178,7 @@ pub(super) async fn make(
         Ok(answer) => attempt.answer = answer,
         Err(cause) => attempt.cause = Some(cause),
     }
-    if round.names_symbols() {
-        attempt.answer.symbols.get_or_insert_default();
-    }
+    attempt.answer.symbols.get_or_insert_default();
     if round.abilities.names_lines {
         attempt.answer.spans.get_or_insert_default();
     }
@@ -214,11 +212,11 @@ fn saved_steps(arena: &Arena, key: &CellKey) -> Vec<Step> {
         .collect()
 }
 
-fn describe(server: &Server, scoring: ScoringVersion) -> ServerRecord {
+fn describe(server: &Server) -> ServerRecord {
     ServerRecord {
         name: server.name.clone(),
         version: server.version.clone(),
         tools: server.tools.len(),
-        tool_schema_sha256: digest::of_value(&Offered::of(&server.tools, scoring).specs),
+        tool_schema_sha256: digest::of_value(&Offered::of(&server.tools).specs),
     }
 }

@@ -10,7 +10,7 @@ use super::journal::{CellKey, Event, Stamp};
 use super::row::PreparedRow;
 use crate::bundle::transcripts;
 use crate::evaluator::Sighting;
-use crate::record::{Cause, Cell, Outcome, Placed, ScoringVersion, Step, Timings, ToolUse};
+use crate::record::{Cause, Cell, Outcome, Placed, Step, Timings, ToolUse};
 use crate::support::{secrets, text};
 use crate::{contestant, score};
 
@@ -72,10 +72,7 @@ pub(super) fn record(
         failed_before: failed_before.unwrap_or_default(),
     };
     hide_secrets(&mut cell.placed, exists);
-    if arena.plan.round.scoring() == ScoringVersion::V1 {
-        cell.placed.spans = None;
-        cell.placed.gold_spans = None;
-    } else if cell.has_model {
+    if cell.has_model {
         let calls = steps.iter().filter_map(Step::as_call);
         let own_calls = calls
             .filter(|call| call.reached_a_server() && call.companion.is_none())

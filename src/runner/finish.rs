@@ -60,7 +60,7 @@ pub(super) fn record(arena: &Arena) -> Result<Record> {
     });
     let metadata = Metadata {
         format_version: FORMAT_VERSION,
-        scoring_version: plan.round.scoring(),
+        scoring_version: crate::record::ScoringVersion::LATEST,
         locarena_version: env!("CARGO_PKG_VERSION").into(),
         run_id: run.identity.run_id.clone(),
         created_at: run.identity.created_at.clone(),

@@ -76,7 +76,7 @@ impl Identity {
     pub fn new(plan: &Plan, fingerprint: Fingerprint, approval: Approval) -> Identity {
         Identity {
             format_version: STORED_VERSION,
-            scoring_version: plan.round.scoring(),
+            scoring_version: ScoringVersion::LATEST,
             run_id: hex::encode(rand::random::<[u8; 16]>()),
             created_at: format!("{:.0}", jiff::Timestamp::now()),
             mode: plan.mode,
@@ -172,7 +172,7 @@ impl Fingerprint {
             decision: digest::of_value(&(
                 &manifest.objective,
                 manifest.decision.stable_json(),
-                plan.round.scoring(),
+                ScoringVersion::LATEST,
             )),
             history: manifest.repos.history,
             improve: (plan.mode == Mode::Improve).then(|| manifest.improve.digest()),

@@ -79,7 +79,7 @@ fn setting(plan: &Plan, file_digests: &mut FileDigests) -> String {
         .map(|agent| file_digests.of(program_files(round, &agent.program())));
     digest::of_value(&json!({
         "locarena": env!("CARGO_PKG_VERSION"),
-        "scoring": round.scoring(),
+        "scoring": crate::record::ScoringVersion::LATEST,
         "evaluator": round.manifest.evaluator.stable_digest(FREE_MODEL_KEYS),
         "agent": agent_programs,
         "prompt": plan.prompt_digest(),

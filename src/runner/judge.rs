@@ -8,7 +8,7 @@ use anyhow::Result;
 use futures::{StreamExt, stream};
 
 use super::journal::CellKey;
-use super::run::{self, Run};
+use super::run::Run;
 use super::stop::{Stopper, until_interrupted};
 use super::{Finished, Plan, approval, finish};
 use crate::bundle::judgments::{Judge, Judgment};
@@ -17,7 +17,7 @@ use crate::config::Evaluator;
 use crate::evaluator::Transcript;
 use crate::judge;
 use crate::provider::Model;
-use crate::record::{Cell, Row, ScoringVersion, Step, Usage, seeded_rank};
+use crate::record::{Cell, Row, Step, Usage, seeded_rank};
 use crate::support::error::{OrRefuse, require};
 use crate::support::{digest, files};
 
@@ -30,7 +30,7 @@ struct Question<'a> {
     pass: u32,
 }
 
-pub async fn judge(mut plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
+pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
     require!(
         bundle.contestants.len() > 1,
         "judges compare answers, and this bundle has one contestant; give a bundle with two or \
@@ -40,10 +40,6 @@ pub async fn judge(mut plan: Plan, folder: &Path, bundle: Bundle) -> Result<Fini
         bundle: files::name_of(&folder.canonicalize()?),
         sha256: bundle::digest_of(folder)?,
     };
-    run::keep_scoring_of_unfinished_run(&mut plan, &parent.sha256)?;
-    if bundle.metadata().ran_under() == ScoringVersion::V1 {
-        plan.read_rows_as_in_version_1();
-    }
     let rows = rows_of(&plan, &bundle)?;
     let approval = approval::require(&plan)?;
     plan.check_keys()?;

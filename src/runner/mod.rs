@@ -97,8 +97,7 @@ pub fn load_round(path: &Path) -> Result<Round> {
     Round::load(path, evaluator::abilities)
 }
 
-pub async fn run(mut plan: Plan) -> Result<Finished> {
-    run::keep_scoring_of_unfinished_run(&mut plan, "")?;
+pub async fn run(plan: Plan) -> Result<Finished> {
     let arena = play(plan).await?;
     finish::finish(&arena).map_err(|error| arena.run.with_advice(error))
 }

@@ -6,8 +6,7 @@ use crate::config::Round;
 use crate::dataset::predictions;
 use crate::graph::Grammar;
 use crate::record::{Answer, Metric, Row};
-use crate::score;
-use crate::support::error::{refuse, require};
+use crate::support::error::refuse;
 
 pub fn check(round: &Round, rows: &[Row]) -> Result<()> {
     let mut reasons = Vec::new();
@@ -19,15 +18,6 @@ pub fn check(round: &Round, rows: &[Row]) -> Result<()> {
     let metrics: Vec<Metric> = weighed
         .filter_map(|(name, _)| Metric::named(name))
         .collect();
-    for metric in &metrics {
-        let fault = format!("scoring version 1 has no `{metric}`; remove `scoring`");
-        require!(
-            score::metrics(round.scoring()).contains(metric),
-            round
-                .source
-                .complaint(&format!("objective.{metric}"), &fault)
-        );
-    }
     for metric in metrics {
         let Some(reason) = what_is_lacking(metric, round, rows)? else {
             return Ok(());
@@ -47,7 +37,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
     let is_in_graph = |row: &Row| {
         row.gold_files
             .iter()
-            .any(|path| Grammar::of(path, round.scoring()).is_some())
+            .any(|path| Grammar::of(path).is_some())
     };
     let has_imports = round
         .manifest
@@ -69,10 +59,8 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
         | Metric::SymbolAveragePrecision => (
             rows.iter()
                 .any(|row| row.gold_symbols.is_some() || (row.patch.is_some() && is_in_graph(row)))
-                && can_all_name(round, round.names_symbols(), |answer| {
-                    answer.symbols.is_some()
-                })?,
-            "a row with a patch, and answers with symbols, which one search call doesn't give under `scoring = 1`",
+                && can_all_name(round, true, |answer| answer.symbols.is_some())?,
+            "a row with a patch, and answers with symbols",
         ),
         Metric::LinePrecision | Metric::LineF1 => (
             rows.iter()

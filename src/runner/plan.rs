@@ -15,7 +15,7 @@ use crate::bundle::{Mode, Resolved};
 use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
 use crate::dataset::{self, Rows};
 use crate::estimate::Workload;
-use crate::record::{DatasetRecord, Origin, Row, ScoringVersion, seeded_rank};
+use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
 use crate::support::error::{refuse, require};
 use crate::support::{digest, text};
 use crate::{evaluator, provider, support};
@@ -83,11 +83,6 @@ impl Request {
     pub fn new(mut round: Round, mode: Mode, mut options: Options) -> Result<Request> {
         if mode == Mode::Improve {
             require!(
-                round.scoring() > ScoringVersion::V1,
-                "`improve` needs scoring version 2, since version 1's test promotes too easily; \
-                 remove `scoring = 1`"
-            );
-            require!(
                 options.only.is_empty(),
                 "`improve` runs only the manifest's [challenger]; remove --only"
             );
@@ -121,11 +116,6 @@ impl Request {
                 mode.may_decide() || mode == Mode::Screen,
                 "only `run` and `screen` take --reuse, since a smoke test or a stability probe \
                  needs fresh answers; remove it"
-            );
-            require!(
-                manifest.scoring != Some(ScoringVersion::V1),
-                "--reuse doesn't work with `scoring = 1`, which would overlook a server's \
-                 earlier failures; remove one of the two"
             );
         }
         if mode == Mode::Judge && manifest.judges.is_empty() {
@@ -265,17 +255,6 @@ impl Plan {
             plan.earlier = Earlier::find(&plan)?;
         }
         Ok(plan)
-    }
-
-    /// Takes the rows as scoring 1 reads them, and returns them as they were.
-    pub(super) fn read_rows_as_in_version_1(&mut self) -> Vec<Row> {
-        let older = self.rows.iter().map(Row::as_in_version_1).cloned();
-        self.replace_rows(older.collect())
-    }
-
-    pub(super) fn replace_rows(&mut self, rows: Vec<Row>) -> Vec<Row> {
-        self.dataset.digest = dataset::digest_of(&rows);
-        std::mem::replace(&mut self.rows, rows)
     }
 
     pub fn evidence(&self) -> PathBuf {

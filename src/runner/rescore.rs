@@ -8,12 +8,10 @@ use super::{Finished, finish};
 use crate::bundle::{self, Bundle, Parent};
 use crate::config::Round;
 use crate::record::Metric;
-use crate::score;
 use crate::support::error::require;
 use crate::support::files;
 
 pub fn rescore(folder: &Path, bundle: Bundle, round: &Round, out: &Path) -> Result<Finished> {
-    check_version(&bundle, round)?;
     let parent = Parent {
         bundle: files::name_of(&folder.canonicalize()?),
         sha256: bundle::digest_of(folder)?,
@@ -28,25 +26,4 @@ pub fn rescore(folder: &Path, bundle: Bundle, round: &Round, out: &Path) -> Resu
         round.source.complaint("objective", fault)
     );
     finish::publish(child, out, &[])
-}
-
-fn check_version(bundle: &Bundle, round: &Round) -> Result<()> {
-    let ran_under = bundle.metadata().ran_under();
-    let fault = format!(
-        "the bundle ran under scoring version {}, and can't go back to an older one; remove `scoring`",
-        u32::from(ran_under)
-    );
-    require!(
-        round.scoring() >= ran_under,
-        round.source.complaint("scoring", &fault)
-    );
-    let known = score::metrics(round.scoring());
-    for name in round.manifest.objective.keys() {
-        let fault = format!("this scoring version has no `{name}`; remove `scoring`");
-        require!(
-            known.iter().any(|metric| metric.name() == name),
-            round.source.complaint(&format!("objective.{name}"), &fault)
-        );
-    }
-    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::evaluator::PathFinder;
 use crate::graph::cache::{Blob, SOCKET_VARIABLE, Sources, Untouched, blob_of};
 use crate::graph::mentions::Directory;
 use crate::graph::{self, Graph};
-use crate::record::{Row, RowRecord, ScoringVersion, Span};
+use crate::record::{Row, RowRecord, Span};
 use crate::score::{Gold, changed_lines, changed_symbols};
 use crate::servers::Supply;
 use crate::snapshot::{Folder, Repositories, Snapshot};
@@ -42,7 +42,6 @@ impl PreparedRow {
         row: &Row,
         repositories: &Repositories,
         work_area: &WorkArea,
-        scoring: ScoringVersion,
         strict: bool,
     ) -> Result<PreparedRow> {
         let root = work_area.unused_path();
@@ -53,17 +52,12 @@ impl PreparedRow {
             }
             let snapshot = repositories.snapshot(row, &root).await?;
             let row = row.clone();
-            blocking(move || PreparedRow::read(row, snapshot, scoring, strict)).await
+            blocking(move || PreparedRow::read(row, snapshot, strict)).await
         };
         prepared.await.inspect_err(|_| files::remove_tree(&root))
     }
 
-    fn read(
-        row: Row,
-        snapshot: Snapshot,
-        scoring: ScoringVersion,
-        strict: bool,
-    ) -> Result<PreparedRow> {
+    fn read(row: Row, snapshot: Snapshot, strict: bool) -> Result<PreparedRow> {
         let (gold_files, mut gold_dropped): (Vec<String>, Vec<String>) = row
             .gold_files
             .iter()
@@ -78,7 +72,7 @@ impl PreparedRow {
             .filter_map(|(path, id)| Some((path.clone(), blob_of((*id)?)?)))
             .collect();
         let mut all_sources = Sources::of_snapshot(&snapshot.folder.path, &regular_files);
-        let graph = Graph::of(&all_sources, scoring);
+        let graph = Graph::of(&all_sources);
         // Scores rest on the graph, so a file that can't be read is an error.
         all_sources.require_sound()?;
         if strict {
@@ -87,10 +81,7 @@ impl PreparedRow {
         let anchors = Directory::of(&graph).anchors(&graph, text::head(&row.issue, 100_000));
         let coverage = graph::coverage_of(graph.files.iter());
         let sources = read_sources(&gold_files, &snapshot)?;
-        let changes = row
-            .patch
-            .as_deref()
-            .map(|diff| patch::changes_under(scoring, diff));
+        let changes = row.patch.as_deref().map(patch::changes_to_old_files);
         let changes = changes.as_deref();
         let symbols = gold_symbols(&row, changes, &gold_files, &sources, &graph);
         let spans = gold_spans(&row, changes, &gold_files, &sources, &snapshot);
@@ -140,7 +131,7 @@ impl PreparedRow {
         Ok(PreparedRow {
             record,
             report: row.issue,
-            supply: supply_of(all_sources, regular_files, &folder, scoring),
+            supply: supply_of(all_sources, regular_files, &folder),
             folder,
             files: snapshot.files.into_keys().collect(),
             finder,
@@ -198,16 +189,11 @@ fn supply_of(
     sources: Sources,
     regular_files: Vec<(String, Blob)>,
     folder: &Arc<Folder>,
-    scoring: ScoringVersion,
 ) -> Option<SocketAnswer> {
     if sources.files.len() < MIN_SOURCES_TO_SUPPLY {
         return None;
     }
-    let supply = Supply::new(
-        sources,
-        Untouched::new(&folder.path, regular_files),
-        scoring,
-    );
+    let supply = Supply::new(sources, Untouched::new(&folder.path, regular_files));
     let folder = Arc::downgrade(folder);
     Some(Arc::new(move |connection| {
         // An answer may outlast its cell, and no other commit may take the snapshot's place meanwhile.

@@ -15,7 +15,7 @@ use super::provenance::{self, FileDigests};
 use super::{Plan, part};
 use crate::bundle::{Approval, Mode, Provenance};
 use crate::provider::Meter;
-use crate::record::{SandboxKind, ScoringVersion, Step};
+use crate::record::{SandboxKind, Step};
 use crate::support::error::{Exit, refuse};
 use crate::support::{files, locked, note, secrets};
 
@@ -56,40 +56,6 @@ fn unsealed_runs(plan: &Plan) -> Result<Vec<(PathBuf, Identity)>> {
         is_same_kind && sealed_as(folder).is_none()
     });
     Ok(runs)
-}
-
-/// A run that began under earlier rules goes on under them, and so do its other shards. A manifest that
-/// names its `scoring` gets what it names.
-pub fn keep_scoring_of_unfinished_run(plan: &mut Plan, parent: &str) -> Result<()> {
-    if plan.round.manifest.scoring.is_some() || plan.options.reuse {
-        return Ok(());
-    }
-    let as_written = plan.round.clone();
-    let contestants = plan.contestants.clone();
-    for (folder, run) in unsealed_runs(plan)?.into_iter().rev() {
-        if run.scoring_version == ScoringVersion::LATEST {
-            continue;
-        }
-        plan.round.set_scoring(run.scoring_version);
-        plan.round.restore_written_order();
-        plan.contestants = plan.round.manifest.all_contestants().cloned().collect();
-        let latest_rows = plan.read_rows_as_in_version_1();
-        let is_same_split =
-            run.shard.map(|shard| shard.count) == plan.shard.map(|shard| shard.count);
-        let provenance = provenance::of(plan, &mut FileDigests::default())?;
-        if is_same_split && run.fingerprint == Fingerprint::of(plan, &provenance, parent) {
-            let version = u32::from(run.scoring_version);
-            note(format!(
-                "{} began under scoring version {version}, so it resumes under that version.",
-                folder.display()
-            ));
-            return Ok(());
-        }
-        plan.replace_rows(latest_rows);
-    }
-    plan.round = as_written;
-    plan.contestants = contestants;
-    Ok(())
 }
 
 /// The unfinished run that is this very plan. If there is only another, the user is told what changed.

@@ -129,7 +129,6 @@ impl Arena {
             &self.plan.rows[at],
             &self.repositories,
             &self.work_area,
-            self.plan.round.scoring(),
             is_strict,
         )
         .await

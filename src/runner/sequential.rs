@@ -31,7 +31,7 @@ impl Frontier {
     pub fn new(plan: &Plan) -> Result<Frontier> {
         let manifest = &plan.round.manifest;
         let settings = plan.resolved()?.settings;
-        let terms = settings.terms(plan.round.scoring(), plan.mode);
+        let terms = settings.terms(crate::record::ScoringVersion::LATEST, plan.mode);
         let test = Stopping::new(&terms, plan.contestants.len());
         let rows_at_once = manifest.concurrency.div_ceil(plan.cells_per_row());
         Ok(Frontier {
@@ -59,7 +59,8 @@ impl Frontier {
                 let Some(mut cells) = state.cells_of(plan, &row.id) else {
                     break;
                 };
-                self.settings.score_row(plan.round.scoring(), &mut cells);
+                self.settings
+                    .score_row(crate::record::ScoringVersion::LATEST, &mut cells);
                 position.is_decided = locked(test).stops_after(&cells);
             }
             position.rows_taken += 1;

@@ -6,7 +6,6 @@ mod grep;
 mod supply;
 mod terms;
 mod text;
-mod v1;
 mod workspace;
 
 use std::path::Path;
@@ -23,7 +22,6 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::record::ScoringVersion;
 use crate::support::error::OrRefuse;
 use crate::support::{blocking, locked};
 pub use graph::{Policy, fit, policy_text, signal_groups, signal_names};
@@ -41,13 +39,14 @@ struct ServedTool<S> {
 
 type Handler<S> = dyn Fn(&mut S, Value) -> Result<String> + Send + Sync;
 
-fn served_tool<S: 'static, A: JsonSchema + DeserializeOwned + 'static>(
+fn served_tool<S: 'static, A: DeserializeOwned + 'static>(
     name: &'static str,
     description: &'static str,
+    schema: Map<String, Value>,
     run: fn(&mut S, A) -> Result<String>,
 ) -> ServedTool<S> {
     ServedTool {
-        definition: Tool::new(name, description, input_schema::<A>()),
+        definition: Tool::new(name, description, schema),
         run: Box::new(move |state, arguments| run(state, parse_arguments(arguments)?)),
     }
 }
@@ -152,14 +151,12 @@ impl<S: Send + 'static> Server<S> {
     }
 }
 
-pub async fn serve_text(root: &Path, scoring: ScoringVersion) -> Result<()> {
-    text::server(Workspace::open(root, scoring)?)
-        .serve_on_stdio()
-        .await
+pub async fn serve_text(root: &Path) -> Result<()> {
+    text::server(Workspace::open(root)?).serve_on_stdio().await
 }
 
-pub async fn serve_graph(root: &Path, policy: Policy, scoring: ScoringVersion) -> Result<()> {
-    graph::server(Workspace::open(root, scoring)?, policy)
+pub async fn serve_graph(root: &Path, policy: Policy) -> Result<()> {
+    graph::server(Workspace::open(root)?, policy)
         .serve_on_stdio()
         .await
 }

@@ -6,21 +6,15 @@ use super::graph::WordsOfFile;
 use super::text::PlainWords;
 use crate::graph::cache::{Analysis, Reply, SNAPSHOT, Sources, Untouched};
 use crate::graph::{LINKS, Parse};
-use crate::record::ScoringVersion;
 
 pub struct Supply {
     sources: Sources,
-    parse: Parse,
     snapshot: Option<Untouched>,
 }
 
 impl Supply {
-    pub fn new(sources: Sources, snapshot: Option<Untouched>, scoring: ScoringVersion) -> Supply {
-        Supply {
-            sources,
-            parse: Parse { scoring },
-            snapshot,
-        }
+    pub fn new(sources: Sources, snapshot: Option<Untouched>) -> Supply {
+        Supply { sources, snapshot }
     }
 
     /// Records that the cache lacks are worked out now, so a round pays only for those that its servers use.
@@ -29,7 +23,6 @@ impl Supply {
             return;
         };
         let sources = &self.sources;
-        let scoring = self.parse.scoring;
         let reply = &mut reply;
         // A server that has gone needs no more.
         let _ = match reply.wanted.as_str() {
@@ -37,10 +30,10 @@ impl Supply {
                 Some(snapshot) => reply.send_snapshot(snapshot),
                 None => Ok(()),
             },
-            LINKS => sources.send_joint_record(&self.parse.variant_of_links(), reply),
-            Parse::NAME => sources.send_records(&self.parse, reply),
-            PlainWords::NAME => sources.send_records(&PlainWords { scoring }, reply),
-            WordsOfFile::NAME => sources.send_records(&WordsOfFile::new(sources, scoring), reply),
+            LINKS => sources.send_joint_record(reply),
+            Parse::NAME => sources.send_records(&Parse, reply),
+            PlainWords::NAME => sources.send_records(&PlainWords, reply),
+            WordsOfFile::NAME => sources.send_records(&WordsOfFile::new(sources), reply),
             _ => Ok(()),
         };
     }

@@ -7,9 +7,8 @@ use serde::Deserialize;
 use super::bm25::{self, Bag, Field};
 use super::grep::GrepArguments;
 use super::workspace::{CachedIndex, ReadArguments, Workspace};
-use super::{Server, limit_or_default, served_tool, terms, v1, within_budget};
+use super::{Server, input_schema, limit_or_default, served_tool, terms, within_budget};
 use crate::graph::cache::{Analysis, Source, Sources};
-use crate::record::ScoringVersion;
 use crate::support::{files, paths};
 
 const MAX_REPLY_CHARS: usize = 8000;
@@ -46,37 +45,31 @@ struct ListArguments {
 }
 
 pub fn server(workspace: Workspace) -> Server<TextSearch> {
-    let [search_tool, grep_tool] = match workspace.scoring {
-        ScoringVersion::V1 => [
-            served_tool(
-                "search",
-                "Rank source files, tests aside, by how well their words match a query.",
-                search,
-            ),
-            served_tool(
-                "grep",
-                "Find the lines that match a regular expression.",
-                version_1_grep,
-            ),
-        ],
-        ScoringVersion::V2 => [
-            served_tool(
-                "search",
-                "Rank source files by how well their words match a query. Tests rank lower.",
-                search,
-            ),
-            served_tool(
-                "grep",
-                "Find the lines that match a regular expression, grouped by file. Source files come before tests and docs.",
-                grep,
-            ),
-        ],
-    };
     let tools = vec![
-        search_tool,
-        grep_tool,
-        served_tool("list", "List a folder.", list),
-        served_tool("read", "Read lines of a file.", read),
+        served_tool(
+            "search",
+            "Rank source files by how well their words match a query. Tests rank lower.",
+            input_schema::<SearchArguments>(),
+            search,
+        ),
+        served_tool(
+            "grep",
+            "Find the lines that match a regular expression, grouped by file. Source files come before tests and docs.",
+            input_schema::<GrepArguments>(),
+            grep,
+        ),
+        served_tool(
+            "list",
+            "List a folder.",
+            input_schema::<ListArguments>(),
+            list,
+        ),
+        served_tool(
+            "read",
+            "Read lines of a file.",
+            input_schema::<ReadArguments>(),
+            read,
+        ),
     ];
     let instructions = "Text search over the repository. Paths are relative to its root.";
     let state = TextSearch {
@@ -87,18 +80,13 @@ pub fn server(workspace: Workspace) -> Server<TextSearch> {
 }
 
 /// The words of a source file and of its path.
-pub struct PlainWords {
-    pub scoring: ScoringVersion,
-}
+pub struct PlainWords;
 
 impl Analysis for PlainWords {
     const NAME: &'static str = "plain-words";
     type Record = Bag;
 
     fn variant(&self, path: &str) -> Option<String> {
-        if self.scoring == ScoringVersion::V1 && paths::is_test(path) {
-            return None;
-        }
         paths::is_source(path).then(|| path.to_string())
     }
 
@@ -110,9 +98,8 @@ impl Analysis for PlainWords {
 }
 
 fn build_index(workspace: &Workspace, listed: &[String]) -> TextIndex {
-    let scoring = workspace.scoring;
     let (sources, bags): (Vec<String>, Vec<Bag>) = Sources::of_folder(&workspace.root, listed)
-        .records(&PlainWords { scoring })
+        .records(&PlainWords)
         .into_iter()
         .map(|(file, bag)| (file.path.clone(), bag))
         .unzip();
@@ -147,11 +134,6 @@ fn search(state: &mut TextSearch, arguments: SearchArguments) -> Result<String> 
 
 fn grep(state: &mut TextSearch, arguments: GrepArguments) -> Result<String> {
     super::grep::grep(&state.workspace, &arguments)
-}
-
-fn version_1_grep(state: &mut TextSearch, arguments: v1::GrepArguments) -> Result<String> {
-    let lines = v1::grep(&state.workspace, &arguments)?;
-    Ok(reply_or(lines, "No line matches."))
 }
 
 fn list(state: &mut TextSearch, arguments: ListArguments) -> Result<String> {

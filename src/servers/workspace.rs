@@ -8,10 +8,8 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::v1;
 use crate::graph;
 use crate::graph::cache::Untouched;
-use crate::record::ScoringVersion;
 use crate::support::error::OrRefuse;
 use crate::support::stamp::Stamp;
 use crate::support::{paths, text};
@@ -26,8 +24,6 @@ const RECHECK_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Workspace {
     pub root: PathBuf,
-    /// The servers answer as they did in the release that had this version.
-    pub scoring: ScoringVersion,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,13 +39,13 @@ pub struct ReadArguments {
 }
 
 impl Workspace {
-    pub fn open(root: &Path, scoring: ScoringVersion) -> Result<Workspace> {
+    pub fn open(root: &Path) -> Result<Workspace> {
         let root = root
             .canonicalize()
             .ok()
             .filter(|root| root.is_dir())
             .or_refuse(|| format!("{} is not a folder", root.display()))?;
-        Ok(Workspace { root, scoring })
+        Ok(Workspace { root })
     }
 
     /// Where `path` really is, relative to the root, wherever links and `..` lead, if that is inside it.
@@ -81,21 +77,13 @@ impl Workspace {
         } else {
             total
         };
-        let max_chars = match self.scoring {
-            ScoringVersion::V1 => v1::MAX_READ_CHARS,
-            ScoringVersion::V2 => MAX_REPLY_CHARS,
-        };
         let mut reply = format!("{path} ({total} lines)\n");
         for (line, number) in source.lines().zip(1..=last).skip(first - 1) {
-            if number >= first + MAX_LINES_READ || reply.len() > max_chars {
+            if number >= first + MAX_LINES_READ || reply.len() > MAX_REPLY_CHARS {
                 reply.push_str(&format!("[cut: go on with start_line {number}]\n"));
                 break;
             }
-            let shown = match self.scoring {
-                ScoringVersion::V1 => text::head(line, v1::MAX_READ_LINE_CHARS).to_string(),
-                ScoringVersion::V2 => shown_line(line),
-            };
-            reply.push_str(&format!("{number} {shown}\n"));
+            reply.push_str(&format!("{number} {}\n", shown_line(line)));
         }
         Ok(reply)
     }

@@ -152,17 +152,3 @@ pub fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
         _ => {}
     }
 }
-
-/// The first JSON object inside `text` that `accept` takes, whatever prose or fences surround it.
-pub fn embedded_json<T>(text: &str, accept: impl Fn(&Value) -> Option<T>) -> Option<T> {
-    const MAX_TRIES: usize = 200;
-    for (start, _) in text.match_indices('{').take(MAX_TRIES) {
-        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
-        if let Some(Ok(value)) = values.next()
-            && let Some(accepted) = accept(&value)
-        {
-            return Some(accepted);
-        }
-    }
-    None
-}

@@ -98,12 +98,6 @@ fn loc_benchs_gold_is_its_edit_functions() {
     let read_back = world.json("validate-dataset rows.jsonl");
     assert_eq!(read_back["digest"], exported["dataset"]["digest"]);
     assert!(world.read("rows.jsonl").contains("2024-06-21"));
-
-    world.write(
-        "round.toml",
-        format!("scoring = 1\n{}", world.read("round.toml")),
-    );
-    assert_eq!(graph_cells(&world)[0]["gold_files"], json!(["src/a.py"]));
 }
 
 #[test]

@@ -129,22 +129,8 @@ fn grep_groups_by_file_with_context_globs_and_what_is_left() {
 }
 
 #[test]
-fn under_scoring_1_grep_and_read_reply_as_the_first_release_did() {
-    let mut world = project();
-    world.write("repo/long.py", "x".repeat(400));
-    world.env.push(("LOCARENA_SCORING", "1".into()));
-    let mut text = Session::open(&world, "text");
-    assert_eq!(
-        text.call("grep", json!({"pattern": "class form"})),
-        "src/forms.py:3: class Form:\n"
-    );
-    let expected = format!("long.py (1 lines)\n1 {}\n", "x".repeat(300));
-    assert_eq!(text.call("read", json!({"path": "long.py"})), expected);
-}
-
-#[test]
-fn graph_takes_a_symbol_as_its_language_writes_it_unless_scoring_is_1() {
-    let mut world = project();
+fn graph_takes_a_symbol_as_its_language_writes_it() {
+    let world = project();
     world.write(
         "repo/lib/cart.rb",
         "module Shop\nclass Cart\ndef empty?\nTax.rate\nend\nend\nend\n",
@@ -157,7 +143,7 @@ fn graph_takes_a_symbol_as_its_language_writes_it_unless_scoring_is_1() {
         "{resolved}"
     );
     let anchor = json!({"anchor": "Shop::Cart#empty?"});
-    let expanded = graph.call("expand", anchor.clone());
+    let expanded = graph.call("expand", anchor);
     assert!(
         expanded.contains("lib/tax.rb (callee)  Tax.rate"),
         "{expanded}"
@@ -166,13 +152,6 @@ fn graph_takes_a_symbol_as_its_language_writes_it_unless_scoring_is_1() {
     assert!(
         read.ends_with("3 def empty?\n4 Tax.rate\n5 end\n"),
         "{read}"
-    );
-
-    world.env.push(("LOCARENA_SCORING", "1".into()));
-    assert!(
-        Session::open(&world, "graph")
-            .call("expand", anchor)
-            .starts_with("ERROR")
     );
 }
 

@@ -162,7 +162,11 @@ fn validation_recomputes_what_resealing_would_hide() {
 
 #[test]
 fn every_committed_bundle_is_valid() {
-    for relative in ["bundles", "tests/fixtures/v1/bundles"] {
+    for relative in [
+        "bundles",
+        "tests/fixtures/v1/bundles",
+        "tests/fixtures/v2/bundles",
+    ] {
         let folder = Path::new(CHECKOUT).join(relative);
         let checked = World::new().json(&format!("validate-bundle '{}'", folder.display()));
         assert_eq!(
@@ -170,23 +174,4 @@ fn every_committed_bundle_is_valid() {
             std::fs::read_dir(folder).unwrap().count()
         );
     }
-}
-
-#[test]
-fn a_stored_approval_and_journal_still_open() {
-    let mut world = World::new();
-    let fixture = Path::new(CHECKOUT).join("tests/fixtures/v1/stored");
-    for path in world.files_under(fixture.to_str().unwrap()) {
-        let relative = path.strip_prefix(&fixture).unwrap();
-        world.write(relative.to_str().unwrap(), world.read(&path));
-    }
-    // The journal holds every reply of its one row, so no request is sent.
-    world.env = vec![("FIXTURE_KEY", "unused".into())];
-    let report = world
-        .run("run round.toml --json")
-        .exits(0)
-        .says("Resuming")
-        .json();
-    assert_eq!(report["cost_approval"], "approved");
-    assert_eq!(report["usage"]["requests"], 2);
 }

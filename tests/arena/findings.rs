@@ -99,35 +99,14 @@ fn tokens_lose_no_row_even_where_the_objective_weighs_them() {
 }
 
 #[test]
-fn scoring_1_keeps_the_old_objective_prompt_and_test() {
-    let (world, report) = tied_round(8, 4000, "scoring = 1");
-    assert_eq!(report["decision"], "REJECT");
-    assert_eq!(report["comparisons"]["b"]["method"], "sign_flip_exact");
-    assert_eq!(report["comparisons"]["b"].get("accuracy"), None);
-    assert_eq!(
-        world.bundle_file(&report, "objective.json")["weights"]["efficiency"],
-        0.1
-    );
-    assert_eq!(
-        world.cells(&report, "b")[0]["metrics"]
-            .as_object()
-            .unwrap()
-            .len(),
-        28
-    );
-
-    for (scoring, states_the_limit) in [(1, false), (2, true)] {
-        let model = Model::diligent(0);
-        world
-            .plain_round(&format!(
-                "scoring = {scoring}\n{}",
-                model.free("max_steps = 7")
-            ))
-            .play();
-        let request = model.requests()[0].to_string();
-        assert_eq!(request.contains("at most 7 steps"), states_the_limit);
-        assert_eq!(request.contains("spans"), states_the_limit);
-        assert_eq!(request.contains("If you have tools"), states_the_limit);
+fn the_prompt_states_the_limit_and_asks_for_lines() {
+    let model = Model::diligent(0);
+    World::new()
+        .plain_round(&model.free("max_steps = 7"))
+        .play();
+    let request = model.requests()[0].to_string();
+    for words in ["at most 7 steps", "spans", "If you have tools"] {
+        assert!(request.contains(words), "{words}");
     }
 }
 
@@ -198,7 +177,8 @@ fn bad_terms_are_refused_before_anything_is_spent() {
             "decision.tolerance = nan",
             "`tolerance` must be from 0 to 0.5",
         ),
-        ("scoring = 3", "no scoring version 3"),
+        ("scoring = 1", "can be run; remove this line"),
+        ("scoring = 9", "can be run; remove this line"),
         ("objective = { line_recall = 1.0 }", "use `line_f1`"),
         (
             "objective = { line_f1 = 1.0 }",
@@ -208,10 +188,6 @@ fn bad_terms_are_refused_before_anything_is_spent() {
             "objective = { symbol_average_precision = 1.0 }",
             "can't be measured on any row",
         ),
-        (
-            "scoring = 1\nobjective = { mrr = 1.0, line_f1 = 1.0 }",
-            "version 1 has no `line_f1`",
-        ),
     ] {
         world.plain_round(&format!("{}{keys}", model.free("")));
         world.run("run round.toml").exits(2).says(fault);
@@ -220,7 +196,7 @@ fn bad_terms_are_refused_before_anything_is_spent() {
     assert_eq!(model.count(), 0);
 
     world.save_rows(&[patched_row(&world)]);
-    world.plain_round("scoring = 1\nobjective = { \"symbol_acc@1\" = 1.0 }");
+    world.plain_round("objective = { line_f1 = 1.0 }");
     world
         .run("run round.toml")
         .exits(2)

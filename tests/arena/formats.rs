@@ -56,10 +56,6 @@ fn what_python_writes_gives_the_same_rows() {
 
     let mut twice = row.clone();
     twice["problem_statement"] = json!(report).to_string().into();
-    world.save_rows(&[twice.clone()]);
-    world.plain_round("scoring = 1");
-    let as_released = world.run("materialize-dataset round.toml").json();
-    assert_eq!(as_released["issue"], twice["problem_statement"]);
     twice["patch"] = row["patch"].to_string().into();
     assert_eq!(digest(&world, twice.to_string()), clean);
 }
@@ -155,8 +151,6 @@ fn locagents_lists_of_lists_and_a_counter_beside_the_id_are_scored() {
     let theirs = "predictions = \"answers.json\"";
     let report = world.round("", &fake(""), theirs).play();
     assert_eq!(mean(&report, "b", "mrr"), 0.5);
-    let as_released = world.round("scoring = 1", &fake(""), theirs).play();
-    assert_eq!(mean(&as_released, "b", "mrr"), 0.0);
 
     // Two files that were joined count from 0 twice.
     let mut joined = answers;

@@ -207,9 +207,7 @@ fn an_lca_date_that_is_a_million_times_too_small_is_the_real_one() {
             "pull_create_at": date,
         })
     };
-    let digest = || world.json("validate-dataset rows.jsonl")["digest"].clone();
-    world.save_rows(&[row(json!("1970-01-01"))]);
-    let digest_of_stored_runs = digest();
+
     world.plain_round("dataset.since = \"2014-01-01\"");
     for (written, day) in [
         (json!("1970-01-01 00:23:39"), "2014-12-19"),
@@ -219,7 +217,6 @@ fn an_lca_date_that_is_a_million_times_too_small_is_the_real_one() {
         world.save_rows(&[row(written)]);
         let read = world.run("materialize-dataset round.toml").exits(0).json();
         assert_eq!(read["created_at"], day);
-        assert_eq!(digest(), digest_of_stored_runs);
     }
 }
 

@@ -83,17 +83,8 @@ fn a_constructor_or_a_method_counts_as_its_language_writes_it() {
         });
         world.write(&format!("{name}.jsonl"), lines.concat());
     }
-    let play = |top| {
-        world
-            .round(
-                top,
-                "predictions = \"right.jsonl\"",
-                "predictions = \"wrong.jsonl\"",
-            )
-            .play()
-    };
-
-    let report = play("");
+    let [right, wrong] = ["right", "wrong"].map(|name| format!("predictions = \"{name}.jsonl\""));
+    let report = world.round("", &right, &wrong).play();
     assert_eq!(mean(&report, "a", "symbol_acc@1"), 1.0);
     assert_eq!(mean(&report, "b", "symbol_acc@1"), 0.0);
     let cells = world.cells(&report, "a");
@@ -101,24 +92,10 @@ fn a_constructor_or_a_method_counts_as_its_language_writes_it() {
         let cell = cells.iter().find(|cell| cell["row"] == path).unwrap();
         assert_eq!(cell["gold_symbols"], json!([format!("{path}:{gold}")]));
     }
-
-    // The cache now holds version 2's facts of the same blobs.
-    let report = play("scoring = 1");
-    for cell in world.cells(&report, "a") {
-        let is_kotlin = cell["row"] == "A.kt";
-        let misread = if is_kotlin {
-            json!(["A.kt:Cart"])
-        } else {
-            Value::Null
-        };
-        assert_eq!(cell["gold_symbols"], misread);
-    }
-    let graph = &world.bundle_file(&report, "metadata.json")["rows"][0]["graph"];
-    assert_eq!(graph["files"], 5);
 }
 
 #[test]
-fn a_round_of_scoring_1_has_the_first_releases_servers() {
+fn c_is_searched_and_has_symbols() {
     let mut world = World::new();
     let files = [
         ("ext/fast.c", "int zebra(void) { return yak(); }\n"),
@@ -127,22 +104,15 @@ fn a_round_of_scoring_1_has_the_first_releases_servers() {
     ];
     world.base = world.commit("Add C", &files);
     world.rows(&["It crashes in zebra"]);
-    let found = |top| {
-        let report = world.round(top, "use = \"text\"", "use = \"graph\"").play();
-        world.cells(&report, "a")[0]["files"].clone()
-    };
-    assert_eq!(found(""), json!(["ext/fast.c", "tests/test_a.py"]));
-    assert_eq!(found("scoring = 1"), json!(["ext/fast.c"]));
+    let report = world.round("", "use = \"text\"", "use = \"graph\"").play();
+    let found = &world.cells(&report, "a")[0]["files"];
+    assert_eq!(*found, json!(["ext/fast.c", "tests/test_a.py"]));
 
     let symbols = world.json("graph repo/ext --symbols");
     assert_eq!(
         symbols["symbols"],
         json!([["deep.h", "yak", 1, 1], ["fast.c", "zebra", 1, 1]])
     );
-    world.env.push(("LOCARENA_SCORING", "1".into()));
-    assert_eq!(world.json("graph repo/ext")["files"], 0);
-    world.env.push(("LOCARENA_SCORING", "one".into()));
-    world.run("graph repo").exits(2).says("set it to 1 or 2");
 }
 
 #[test]

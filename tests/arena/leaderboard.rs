@@ -41,11 +41,8 @@ fn settings_that_change_what_the_model_does_are_ranked_apart() {
     ] {
         world.plain_round(&model.free(setting)).play();
     }
-    world
-        .plain_round(&format!("scoring = 1\n{}", model.free("")))
-        .play();
     let rankings = rankings(&world);
-    assert_eq!(rankings.len(), 5);
+    assert_eq!(rankings.len(), 4);
     let title = rankings[1]["title"].as_str().unwrap();
     assert!(title.contains("temperature = 0.5"), "{title}");
 }

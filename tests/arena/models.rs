@@ -165,7 +165,8 @@ fn each_preset_speaks_its_providers_dialect() {
             message["tool_calls"][0]["extra_content"] = json!("signed");
             message
         });
-        first_cell(&model, &format!("use = \"{preset}\", api_key_env = \"\""));
+        let keys = format!("use = \"{preset}\", api = \"chat\", api_key_env = \"\"");
+        first_cell(&model, &keys);
         let request = &model.requests()[1];
         assert_eq!(request[cap], 4096, "{preset}");
         assert_eq!(request.get("seed").is_some(), has_seed, "{preset}");

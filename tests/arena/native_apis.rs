@@ -137,29 +137,23 @@ fn cells_share_the_prompt_in_the_cache_unless_caching_is_off() {
 }
 
 #[test]
-fn worked_examples_and_the_last_step_are_taken_under_each_scoring() {
+fn worked_examples_and_the_last_step_are_taken_by_each_api() {
     let examples = "max_steps = 2, prompt = \"\", temperature = 1.5, examples = [\
                     { issue = \"x\", calls = [{ tool = \"search\", result = \"\" }], files = [\"x\"] }, \
                     { issue = \"y\", files = [\"y\"] }]";
-    for (api, scoring, reasons, last_tools) in [
-        ("messages", 2, true, 2),
-        ("messages", 1, true, 2),
-        ("messages", 1, false, 1),
-        ("responses", 2, true, 2),
-        ("responses", 1, true, 1),
-    ] {
+    for (api, reasons) in [("messages", true), ("messages", false), ("responses", true)] {
         let model = Native::saying(api, move |turn| {
             with(until_the_last_step(turn), "reasons", reasons)
         });
         let world = world_of_one_row();
-        let top = format!("scoring = {scoring}\n{}", model.evaluator(examples));
+        let top = model.evaluator(examples);
         let report = world.plain_round(&top).play();
         assert_eq!(report["contestants"]["a"]["outcomes"]["answered"], 1);
         assert_eq!(model.reasoning_sent_back()[1], usize::from(reasons));
         let provider = model.provider();
         assert_eq!(provider.refusals, [""; 0]);
         let last = &provider.requests[1];
-        assert_eq!(last["tools"].as_array().unwrap().len(), last_tools, "{api}");
+        assert_eq!(last["tools"].as_array().unwrap().len(), 2, "{api}");
         assert!(last.to_string().contains("Bug report:\\ny"));
     }
 }

@@ -94,10 +94,6 @@ fn a_server_that_one_call_cannot_judge_is_not_rejected() {
     }
     world.run("validate-bundle bundles").exits(0);
 
-    assert_eq!(
-        world.plain_round("scoring = 1").play()["decision"],
-        "REJECT"
-    );
     world.rows(&["b:src/far.py README.md"; 8]);
     assert_eq!(world.plain_round("").play()["decision"], "REJECT");
 }
@@ -133,18 +129,7 @@ fn such_a_server_can_win_but_is_not_beaten() {
 #[test]
 fn the_first_contestant_that_only_names_is_the_incumbent() {
     let world = World::new();
-    for (top, incumbent) in [("", "b"), ("scoring = 1", "a")] {
-        let report = world.plain_round(top).json("run round.toml --only b,a");
-        let resolved = world.bundle_file(&report, "resolved-round.json");
-        assert_eq!(resolved["incumbent"]["name"], incumbent);
-    }
-
-    // A run that began under the first release's order is resumed in it.
-    let shard = |number: u8| format!("run round.toml --only b,a --shard {number}/2");
-    world.run(&shard(1)).exits(0);
-    world
-        .plain_round("")
-        .run(&shard(2))
-        .says("resumes under that version");
-    world.run("merge round.toml").exits(0);
+    let report = world.plain_round("").json("run round.toml --only b,a");
+    let resolved = world.bundle_file(&report, "resolved-round.json");
+    assert_eq!(resolved["incumbent"]["name"], "b");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::builtin::{Session, project};
+use crate::builtin::Session;
 use crate::support::model::{Model, call};
 use crate::support::{World, fake, mean};
 
@@ -291,30 +291,6 @@ fn odd_queries_get_a_reply_within_its_size() {
 }
 
 #[test]
-fn under_scoring_1_the_tools_and_replies_are_those_of_the_first_release() {
-    let mut world = project();
-    world.env.push(("LOCARENA_SCORING", "1".into()));
-    let mut graph = Session::open(&world, "graph");
-    let tools = graph.request("tools/list", json!({}))["tools"].take();
-    let arguments = tools[0]["inputSchema"]["properties"].as_object().unwrap();
-    assert!(!arguments.contains_key("path"));
-    assert_eq!(
-        tools[2]["description"],
-        "`resolve`, then `expand` from the best result."
-    );
-    assert_eq!(tools[2]["_meta"], Value::Null);
-    let reply = graph.call(
-        "resolve_and_expand",
-        json!({"query": "Form.clean", "limit": 1}),
-    );
-    assert_eq!(
-        reply,
-        "sure: the first file stands out\n1. src/forms.py  Form L3-5, Form.clean L4-5\n\n\
-         1 neighbours of src/forms.py\n- src/dates.py (callee, imported)  parse_date L1-3\n"
-    );
-}
-
-#[test]
 fn a_model_is_offered_a_hidden_tool_only_if_the_manifest_names_it() {
     let world = World::new();
     world.rows(&[""]);
@@ -357,18 +333,12 @@ fn a_round_without_a_model_gets_the_top_ten_and_no_path_from_the_code() {
     row["issue"] = "spin_wheel".into();
     row["gold_symbols"] = json!(["src/a.py:spin_wheel"]);
     world.save_rows(&[row]);
-    let answer_under = |scoring: &str| {
-        let report = world
-            .round(scoring, "use = \"text\"", "use = \"graph\"")
-            .play();
-        world.cells(&report, "b").remove(0)
-    };
-    let answer = answer_under("");
+    let report = world.round("", "use = \"text\"", "use = \"graph\"").play();
+    let answer = world.cells(&report, "b").remove(0);
     let files = answer["files"].as_array().unwrap();
     assert_eq!(files.len(), 10);
     assert!(!files.contains(&json!("README.md")));
     assert_eq!(answer["symbols"], json!(["src/a.py:spin_wheel"]));
-    assert_eq!(answer_under("scoring = 1")["symbols"], Value::Null);
 }
 
 #[test]

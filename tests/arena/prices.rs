@@ -117,7 +117,6 @@ fn a_price_is_listed_by_host_or_preset_and_never_added_to_ones_own() {
     let own =
         "use = \"anthropic\", model = \"claude-sonnet-5\", price = { input = 1.0, output = 4.0 }";
     assert_eq!(price_of(own), json!({"input": 1.0, "output": 4.0}));
-    // Approvals of the first release are bound to exactly this.
-    let released = json!({"input": 0.35, "output": 0.75});
-    assert_eq!(price_of("use = \"cerebras\""), released);
+    let listed = json!({"input": 0.35, "output": 0.75});
+    assert_eq!(price_of("use = \"cerebras\""), listed);
 }

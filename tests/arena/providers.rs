@@ -222,7 +222,7 @@ fn the_last_step_changes_no_tools_and_adds_no_message() {
 }
 
 #[test]
-fn version_1_and_worked_examples_adapt_to_mistral_and_claude() {
+fn worked_examples_adapt_to_mistral() {
     let model = Model::serving(|turn| {
         let messages = history(turn);
         if messages
@@ -240,19 +240,11 @@ fn version_1_and_worked_examples_adapt_to_mistral_and_claude() {
                 "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9.",
             );
         }
-        if turn.request["tools"][0]["function"]["name"] == "submit" {
-            return refuse(400, "Invalid `signature` in `thinking` block");
-        }
         completion(tireless(turn))
     });
     let evaluator = model.free("max_steps = 2, examples = [{ issue = \"x\", files = [\"x\"] }]");
-    for scoring in [1, 2] {
-        let world = World::new();
-        let report = world
-            .plain_round(&format!("scoring = {scoring}\n{evaluator}"))
-            .play();
-        assert_eq!(report["contestants"]["a"]["outcomes"]["answered"], 2);
-    }
+    let report = World::new().plain_round(&evaluator).play();
+    assert_eq!(report["contestants"]["a"]["outcomes"]["answered"], 2);
 }
 
 #[test]

@@ -99,27 +99,11 @@ fn every_stored_bundle_comes_under_scoring_2() {
 }
 
 #[test]
-fn adoption_under_scoring_1_is_worked_out_as_a_new_run_would_record_it() {
+fn adoption_is_worked_out_for_a_bundle_of_scoring_1() {
     let world = World::new();
-    world.rows(&["b:src/far.py"]);
-    let model = Model::diligent(1);
-    let round = |top: &str| {
-        world.round(
-            &(model.free("") + top),
-            "use = \"no-tools\"",
-            &fake("tag=b"),
-        )
-    };
-    round("scoring = 1").play();
-    let native = round("").play();
-    let child = world.json(RESCORE);
-    assert_eq!(mean(&child, "b", "adoption"), 1.0);
-    for name in ["a", "b"] {
-        for part in ["/metrics/adoption", "/metrics/objective", "/misses"] {
-            let part_of = |report: &Value| report["contestants"][name].pointer(part).cloned();
-            assert_eq!(part_of(&child), part_of(&native), "{name} {part}");
-        }
-    }
+    world.plain_round("");
+    let child = rescore_stored(&world, "paid-001");
+    assert_eq!(mean(&child, "many", "adoption"), 1.0);
 }
 
 #[test]
@@ -143,11 +127,6 @@ fn a_run_that_stopped_early_keeps_the_sequential_test() {
 fn rules_that_a_bundle_cannot_meet_are_refused_or_named() {
     let world = World::new();
     world.plain_round("").play();
-    world
-        .plain_round("scoring = 1")
-        .run(RESCORE)
-        .exits(2)
-        .says("can't go back");
     world
         .plain_round("objective = { line_f1 = 1.0 }")
         .run(RESCORE)

@@ -37,20 +37,6 @@ fn connect_model(world: &mut World) -> Model {
     model
 }
 
-#[track_caller]
-fn assert_same_results(report: &Value, bundle: &str) {
-    let stored = std::fs::read(fixture("bundles").join(bundle).join("report.json")).unwrap();
-    let stored: Value = serde_json::from_slice(&stored).unwrap();
-    assert_eq!(report["decisions"], stored["decisions"]);
-    let mut usage = stored["usage"].clone();
-    usage["cached_input_tokens"] = 0.into();
-    usage["cache_write_tokens"] = 0.into();
-    assert_eq!(report["usage"], usage);
-    for (name, standing) in stored["contestants"].as_object().unwrap() {
-        assert_eq!(report["contestants"][name]["metrics"], standing["metrics"]);
-    }
-}
-
 #[test]
 fn every_stored_bundle_renders_in_every_format() {
     let world = World::new();
@@ -69,45 +55,6 @@ fn every_stored_bundle_renders_in_every_format() {
         report("junit").says("<testsuite");
         assert_eq!(report("json").json()["contestants"], stored["contestants"]);
     }
-}
-
-#[test]
-fn an_interrupted_run_resumes_without_paying_again_or_a_new_approval() {
-    let mut world = world_with("interrupted");
-    let model = connect_model(&mut world);
-    let report = world
-        .run("run round.toml --json")
-        .exits(0)
-        .says("3 cells are done")
-        .json();
-    // The whole round takes 16 requests, and 7 were paid for.
-    assert_eq!(model.count(), 9);
-    assert_eq!(report["cost_approval"], "approved");
-    assert_same_results(&report, "paid-001");
-
-    let migrated: Value =
-        serde_json::from_str(&world.read("evidence/interrupted/runs/001/run.json")).unwrap();
-    assert_eq!(migrated["format_version"], 2);
-    assert!(migrated["fingerprint"]["servers"]["many"].is_string());
-}
-
-#[test]
-fn stored_shards_are_finished_and_merged_with_new_ones() {
-    let mut world = world_with("shards");
-    let model = connect_model(&mut world);
-    world
-        .run("merge round.toml")
-        .exits(1)
-        .says("shard 2/3 in")
-        .says("shard 3/3 is missing");
-    world
-        .run("run round.toml --shard 2/3")
-        .exits(0)
-        .says("Resuming");
-    // The two names are one plan.
-    world.run("evaluate-matrix round.toml --shard 3/3").exits(0);
-    assert_eq!(model.count(), 7);
-    assert_same_results(&world.json("merge round.toml"), "merged-001");
 }
 
 #[test]

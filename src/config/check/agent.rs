@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::Checker;
 use crate::config::{Agent, Evaluator, Round, agent};
-use crate::record::ScoringVersion;
 
 const TABLE: &str = "evaluator.agent";
 
@@ -23,11 +22,6 @@ impl Checker<'_> {
                  remove the table",
             );
         }
-        self.require(
-            round.scoring() > ScoringVersion::V1,
-            "scoring",
-            "an agent needs scoring version 2; remove `scoring`",
-        );
         self.keys_of_our_own_loop(evaluator);
         self.agent_program(evaluator, agent);
         self.agent_files(agent);

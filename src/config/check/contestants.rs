@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::Checker;
 use crate::config::presets::Presets;
 use crate::config::{Contestant, Round, placeholders, preset_file};
-use crate::record::ScoringVersion;
 use crate::support::text;
 
 const MAX_SEARCH_CALLS: usize = 16;
@@ -58,11 +57,6 @@ impl Checker<'_> {
             &key,
             "`with` needs a model, and this round has none; set a model under [evaluator], or \
              remove `with`",
-        );
-        self.require(
-            round.scoring() > ScoringVersion::V1,
-            &key,
-            "`with` needs scoring version 2; remove `scoring`",
         );
         let has_tools = |contestant: &Contestant| {
             contestant.predictions.is_none() && !contestant.offers_no_tools()

@@ -8,7 +8,7 @@ mod requests;
 use anyhow::Result;
 
 use super::{Abilities, AbilitiesOf, Evaluator, Manifest, Round, TomlSource};
-use crate::record::Metric;
+use crate::record::{Metric, ScoringVersion};
 use crate::support::error::require;
 use crate::support::{dates, text};
 
@@ -96,6 +96,15 @@ impl Checker<'_> {
             is_round_id(&manifest.id),
             "id",
             "`id` is used as a folder's name, so use up to 100 letters, digits, `.`, `_` and `-`",
+        );
+        let today = u32::from(ScoringVersion::LATEST);
+        self.require(
+            manifest.scoring.is_none_or(|asked| asked == today),
+            "scoring",
+            &format!(
+                "only scoring {today} can be run; remove this line. Earlier bundles still open, and an \
+                 unfinished run keeps its approval, its finished rows and its charges"
+            ),
         );
         let attempts = f64::from(manifest.attempts);
         self.within("attempts", attempts, 1.0, MAX_ATTEMPTS.into());

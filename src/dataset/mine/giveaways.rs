@@ -8,7 +8,7 @@ use git2::Repository;
 
 use super::code;
 use crate::dataset::patch::{self, Edit, indent_of};
-use crate::record::{Row, ScoringVersion};
+use crate::record::Row;
 use crate::support::paths;
 use crate::support::text::pattern;
 
@@ -44,7 +44,7 @@ impl Giveaways {
             files: files.to_vec(),
             ..Giveaways::default()
         };
-        let changes = patch::changes_under(ScoringVersion::V2, diff);
+        let changes = patch::changes_to_old_files(diff);
         for (path, source) in files.iter().zip(sources) {
             giveaways.add_name(paths::stem(path));
             let lines: Vec<&str> = source.lines().collect();

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::contestant::last_lines;
 use crate::evaluator::{Ending, filtered, submit};
 use crate::provider::chat::Message;
-use crate::record::{Answer, Cause, ModelEnding, ModelStep, ScoringVersion};
+use crate::record::{Answer, Cause, ModelEnding, ModelStep};
 use crate::support::row_fault::Mishap;
 
 /// Why we stopped following the agent.
@@ -82,9 +82,8 @@ pub fn of(stop: Stop, witnessed: Witnessed, agent: &str, output: &str) -> Result
 
 /// The ending that the model's last reply explains, if it explains one.
 fn after_last_reply(reply: &ModelStep) -> Option<Ending> {
-    let scoring = ScoringVersion::LATEST;
-    let message = Message::read(reply, scoring, &mut Vec::new());
-    if let Some(answer) = message.submitted(|given| submit::answer(given, scoring)) {
+    let message = Message::read(reply, &mut Vec::new());
+    if let Some(answer) = message.submitted(submit::answer) {
         return Some(Ok(answer));
     }
     match reply.ending {

@@ -20,7 +20,7 @@ use crate::evaluator::prompt::report_of;
 use crate::evaluator::transcript::make_call;
 use crate::evaluator::{Ending, Evaluator, Task, Transcript, submit};
 use crate::provider::proxy::{self, Event, Outcome, Proxy};
-use crate::record::{Cause, ModelEnding, ScoringVersion, Step, ToolStep};
+use crate::record::{Cause, ModelEnding, Step, ToolStep};
 use crate::support::row_fault::Mishap;
 use crate::support::{blocking, text};
 
@@ -217,7 +217,7 @@ impl Episode<'_, '_> {
         if fault.is_none() && call.server == ARENA {
             let given = call.arguments.into();
             let _ = call.reply.send(Ok("Accepted.".into()));
-            return Ok(submit::answer(&given, ScoringVersion::LATEST).map(Stop::Submitted));
+            return Ok(submit::answer(&given).map(Stop::Submitted));
         }
 
         let arguments = fault.map_or(Ok(call.arguments), Err);
@@ -247,7 +247,7 @@ impl Episode<'_, '_> {
             ));
         }
         let given = call.arguments.clone().into();
-        if call.server == ARENA && submit::answer(&given, ScoringVersion::LATEST).is_none() {
+        if call.server == ARENA && submit::answer(&given).is_none() {
             return Some(submit::NEEDS_FILES.into());
         }
         None

@@ -17,7 +17,6 @@ use crate::contestant::Toolbox;
 use crate::contestant::agent::{ARENA, CODE};
 use crate::evaluator::submit;
 use crate::provider::chat::SUBMIT;
-use crate::record::ScoringVersion;
 
 /// What the agent asked of a server.
 pub enum Asked {
@@ -78,7 +77,7 @@ impl Offer {
 }
 
 fn submit_tool() -> Tool {
-    let function = &submit::tool(ScoringVersion::LATEST)["function"];
+    let function = &submit::tool()["function"];
     let description = function["description"].as_str().unwrap_or_default();
     let schema = function["parameters"].as_object().cloned();
     Tool::new(SUBMIT, description.to_string(), schema.unwrap_or_default())

@@ -208,14 +208,13 @@ impl Sources {
         })
     }
 
-    /// A record that depends on all the files, on their paths, and on `variant`.
+    /// A record that depends on all the files, and on their paths.
     pub fn joint_record<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
-        variant: &str,
         work_out: impl FnOnce() -> T,
     ) -> T {
-        let key = self.joint_key(name, variant);
+        let key = self.joint_key(name);
         self.stored(name, key).unwrap_or_else(|| {
             let record = work_out();
             self.keep(key, &record);
@@ -252,14 +251,14 @@ impl Sources {
         self.files.iter().filter(has_record).collect()
     }
 
-    fn joint_key(&self, name: &str, variant: &str) -> Key {
+    fn joint_key(&self, name: &str) -> Key {
         let mut content = Vec::new();
         for file in &self.files {
             content.extend(file.path.as_bytes());
             content.push(0);
             content.extend(file.blob.unwrap_or_default());
         }
-        Key::new(name, variant, &content)
+        Key::new(name, "", &content)
     }
 
     fn on_disk(&self, key: Key) -> Option<Vec<u8>> {
@@ -300,8 +299,8 @@ impl Sources {
 
 /// The runner's replies. What they leave out, a server works out for itself.
 impl Sources {
-    pub fn send_joint_record(&self, variant: &str, reply: &mut Reply) -> io::Result<()> {
-        let key = self.joint_key(&reply.wanted, variant);
+    pub fn send_joint_record(&self, reply: &mut Reply) -> io::Result<()> {
+        let key = self.joint_key(&reply.wanted);
         match self.on_disk(key) {
             Some(bytes) => reply.send(key, &bytes),
             None => Ok(()),

@@ -21,9 +21,7 @@ impl Jvm {
             declared: FxHashMap::default(),
             prefixes: FxHashSet::default(),
         };
-        for (file, source) in
-            project.written_in(&[Grammar::Java, Grammar::Kotlin, Grammar::KotlinV1])
-        {
+        for (file, source) in project.written_in(&[Grammar::Java, Grammar::Kotlin]) {
             let package = &source.facts.package;
             jvm.prefixes
                 .extend(name_and_parents(package).map(String::from));

@@ -188,7 +188,7 @@ impl Languages {
     fn rules(&self, grammar: Grammar) -> &dyn Rules {
         match grammar {
             Grammar::Python => &self.python,
-            Grammar::Java | Grammar::Kotlin | Grammar::KotlinV1 => &self.jvm,
+            Grammar::Java | Grammar::Kotlin => &self.jvm,
             Grammar::Rust => &self.rust,
             Grammar::Go => &self.go,
             Grammar::JavaScript | Grammar::TypeScript | Grammar::Tsx => &self.script,

@@ -7,7 +7,6 @@ use super::lookup::Lookup;
 use super::{BuildFiles, Project, Resolution, Rules, Target};
 use crate::graph::facts::Import;
 use crate::graph::{FileId, Grammar};
-use crate::record::ScoringVersion;
 use crate::support::paths;
 
 const EXTENSIONS: [&str; 9] = ["ts", "tsx", "js", "jsx", "mjs", "cjs", "mts", "cts", "d.ts"];
@@ -69,9 +68,11 @@ fn file_with_any_extension(project: &Project<'_>, path: &str) -> Option<FileId> 
     if let Some(file) = project.id(path) {
         return Some(file);
     }
-    // TypeScript imports `a.ts` as `a.js`. No later grammar is a script's.
+    // TypeScript imports `a.ts` as `a.js`. But `./user.c` may be `user.c.ts`.
     let bare = match path.rsplit_once('.') {
-        Some((bare, _)) if Grammar::of(path, ScoringVersion::V1).is_some() => bare,
+        Some((bare, _)) if Grammar::of(path).is_some_and(|grammar| !grammar.has_namespaces()) => {
+            bare
+        }
         _ => path,
     };
     EXTENSIONS

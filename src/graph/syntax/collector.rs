@@ -48,7 +48,7 @@ impl<'s> Collector<'s> {
             scopes: Vec::new(),
             seen: FxHashSet::default(),
             lead_in: None,
-            // The first release's languages had no such limit.
+            // Only namespaces can make a full name grow without bound.
             max_name_bytes: if grammar.has_namespaces() {
                 MAX_FULL_NAME_BYTES
             } else {

@@ -6,7 +6,6 @@ use super::collector::{Collector, looks_like_type};
 use super::{Walk, child_of_kind, children, java};
 use crate::graph::facts::DefinitionKind::{Class, Extension, Function, Value};
 use crate::graph::facts::ReferenceKind::{Call, Inherit, Use};
-use crate::support::text::pattern;
 
 const TYPES: &[&str] = &["user_type", "nullable_type"];
 
@@ -55,12 +54,6 @@ pub fn visit(node: Node<'_>, collector: &mut Collector<'_>) -> Walk {
         _ => {}
     }
     Walk::Into
-}
-
-/// The grammar's scanner never ends on such a file.
-pub fn ends_in_annotation(source: &str) -> bool {
-    let last_line = source.rsplit('\n').next().unwrap_or_default();
-    pattern!(r"^\s*(@.*\s)?@(\S*|.*\([^)]*)$").is_match(last_line)
 }
 
 fn qualified_name(node: Node<'_>, collector: &Collector<'_>) -> String {

@@ -19,7 +19,6 @@ mod script;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Range, Tree};
 
 use super::facts::Facts;
-use crate::record::ScoringVersion;
 use crate::support::paths;
 use budget::Budget;
 use collector::Collector;
@@ -32,8 +31,6 @@ pub enum Grammar {
     Python,
     Java,
     Kotlin,
-    /// Kotlin as scoring version 1 reads it, with nothing mended.
-    KotlinV1,
     Rust,
     Go,
     JavaScript,
@@ -54,19 +51,16 @@ enum Walk {
 }
 
 impl Grammar {
-    /// The graph is part of the scoring rules, so each version has its own grammars.
-    pub fn of(path: &str, scoring: ScoringVersion) -> Option<Grammar> {
+    pub fn of(path: &str) -> Option<Grammar> {
         let grammar = match paths::extension(path) {
             "py" | "pyi" => Grammar::Python,
             "java" => Grammar::Java,
-            "kt" | "kts" if scoring == ScoringVersion::V1 => Grammar::KotlinV1,
             "kt" | "kts" => Grammar::Kotlin,
             "rs" => Grammar::Rust,
             "go" => Grammar::Go,
             "js" | "jsx" | "mjs" | "cjs" => Grammar::JavaScript,
             "ts" | "mts" | "cts" => Grammar::TypeScript,
             "tsx" => Grammar::Tsx,
-            _ if scoring == ScoringVersion::V1 => return None,
             // By custom, a capital makes it C++.
             "C" => Grammar::Cpp,
             other => return Grammar::with_namespaces(&other.to_ascii_lowercase()),
@@ -88,7 +82,7 @@ impl Grammar {
     }
 
     pub fn is_jvm(self) -> bool {
-        matches!(self, Grammar::Java | Grammar::Kotlin | Grammar::KotlinV1)
+        matches!(self, Grammar::Java | Grammar::Kotlin)
     }
 
     /// Whether its names belong to namespaces that any file can add to. C has only the outermost.
@@ -103,7 +97,7 @@ impl Grammar {
         let language = match self {
             Grammar::Python => tree_sitter_python::LANGUAGE,
             Grammar::Java => tree_sitter_java::LANGUAGE,
-            Grammar::Kotlin | Grammar::KotlinV1 => tree_sitter_kotlin_ng::LANGUAGE,
+            Grammar::Kotlin => tree_sitter_kotlin_ng::LANGUAGE,
             Grammar::Rust => tree_sitter_rust::LANGUAGE,
             Grammar::Go => tree_sitter_go::LANGUAGE,
             Grammar::JavaScript => tree_sitter_javascript::LANGUAGE,
@@ -122,7 +116,7 @@ impl Grammar {
         match self {
             Grammar::Python => python::visit(node, collector),
             Grammar::Java => java::visit(node, collector),
-            Grammar::Kotlin | Grammar::KotlinV1 => kotlin::visit(node, collector),
+            Grammar::Kotlin => kotlin::visit(node, collector),
             Grammar::Rust => rust::visit(node, collector),
             Grammar::Go => go::visit(node, collector),
             Grammar::C | Grammar::Cpp => c::visit(node, collector),
@@ -168,9 +162,6 @@ impl Grammar {
             // `try` is a keyword to the grammar, and was a macro until 2018.
             Grammar::Rust if source.contains("try!") => {
                 self.plain_facts(&source.replace("try!", "tri!"))
-            }
-            Grammar::KotlinV1 if kotlin::ends_in_annotation(source) => {
-                self.plain_facts(&format!("{source}\n"))
             }
             _ => self.plain_facts(source),
         }

@@ -54,13 +54,8 @@ fn what_is_mended_keeps_its_edges() {
 
 #[test]
 fn an_annotation_at_the_end_of_the_text_ends_the_parse() {
-    for grammar in [Grammar::Kotlin, Grammar::KotlinV1] {
-        for ending in ["@Mark", "@Mark(a, b", &"@Mark\n".repeat(20_000)] {
-            assert!(
-                !grammar
-                    .facts(&format!("class A {{\nval b = 1\n{ending}"))
-                    .clean
-            );
-        }
+    for ending in ["@Mark", "@Mark(a, b", &"@Mark\n".repeat(20_000)] {
+        let source = format!("class A {{\nval b = 1\n{ending}");
+        assert!(!Grammar::Kotlin.facts(&source).clean);
     }
 }

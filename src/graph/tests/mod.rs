@@ -14,7 +14,7 @@ fn graph(fixture: &str) -> Graph {
         };
         let path = header.trim();
         sources.push((path.to_string(), text.to_string()));
-        if let Some(grammar) = Grammar::of(path, ScoringVersion::LATEST) {
+        if let Some(grammar) = Grammar::of(path) {
             files.push(File {
                 path: path.to_string(),
                 grammar,

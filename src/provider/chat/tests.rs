@@ -6,7 +6,7 @@ fn read(content: &str, ending: ModelEnding) -> Message {
         message: json!({"content": content}),
         ..ModelStep::default()
     };
-    Message::read(&reply, ScoringVersion::V2, &mut Vec::new())
+    Message::read(&reply, &mut Vec::new())
 }
 
 fn files(content: &str, ending: ModelEnding) -> Option<Value> {

@@ -34,15 +34,11 @@ pub fn body(request: &Request<'_>, form: Form<'_>) -> Result<Vec<u8>> {
     if form.has(Change::AssistantAfterTools) {
         messages = with_assistant_after_tools(&messages).into();
     }
-    let tools = match request.fewer_tools {
-        Some(fewer) if !form.has(Change::SameTools) => fewer,
-        _ => request.tools,
-    };
     let usual = Arguments::from_iter([("seed".into(), request.seed.into())]);
     let body = Body {
         model: &form.settings.model,
         messages: &messages,
-        tools,
+        tools: request.tools,
         options: form.options(usual, request.max_output_tokens),
     };
     Ok(serde_json::to_vec(&body)?)

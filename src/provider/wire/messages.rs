@@ -41,11 +41,6 @@ struct Turn {
 pub fn body(request: &Request<'_>, form: Form<'_>) -> Result<Vec<u8>> {
     let settings = form.settings;
     let conversation = Conversation::of(request, form);
-    let tools = match request.fewer_tools {
-        // A thinking block is bound to the tools that it was written with.
-        Some(fewer) if !conversation.has_thinking() => fewer,
-        _ => request.tools,
-    };
     let mut usual = Arguments::new();
     if let Some(temperature) = settings.temperature {
         let temperature = temperature.min(HIGHEST_TEMPERATURE);
@@ -53,7 +48,7 @@ pub fn body(request: &Request<'_>, form: Form<'_>) -> Result<Vec<u8>> {
     }
     let body = serde_json::to_vec(&Body {
         model: &settings.model,
-        tools: tools.iter().map(tool).collect(),
+        tools: request.tools.iter().map(tool).collect(),
         conversation,
         options: form.options(usual, request.max_output_tokens),
     })?;
@@ -104,11 +99,6 @@ impl Conversation {
             self.add("assistant", text_blocks(ACKNOWLEDGEMENT));
         }
         self.add("user", content);
-    }
-
-    fn has_thinking(&self) -> bool {
-        let mut blocks = self.messages.iter().flat_map(|turn| &turn.content);
-        blocks.any(parts::is_reasoning)
     }
 }
 

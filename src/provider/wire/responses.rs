@@ -53,11 +53,10 @@ pub fn body(request: &Request<'_>, form: Form<'_>) -> Result<Vec<u8>> {
     }));
     let mut options = form.options(usual, request.max_output_tokens);
     move_chat_fields(&mut options);
-    let tools = request.fewer_tools.unwrap_or(request.tools);
     Ok(serde_json::to_vec(&Body {
         model: &form.settings.model,
         instructions,
-        tools: tools.iter().map(tool).collect(),
+        tools: request.tools.iter().map(tool).collect(),
         input,
         options,
     })?)

@@ -83,7 +83,7 @@ fn call_title(call: &ToolStep) -> String {
 
 /// What the model wrote, then a line for each of its calls.
 fn model_text(reply: &ModelStep) -> String {
-    let message = Message::read(reply, ScoringVersion::LATEST, &mut Vec::new());
+    let message = Message::read(reply, &mut Vec::new());
     let mut lines = Vec::new();
     if !message.content.is_empty() {
         lines.push(message.content);

@@ -126,7 +126,7 @@ impl<'a> RowView<'a> {
             return ModelOutput::default();
         };
         let metadata = self.bundle.metadata();
-        let message = Message::read(reply, metadata.ran_under(), &mut Vec::new());
+        let message = Message::read(reply, &mut Vec::new());
         let mut calls = message.calls;
         // Our own loop makes the calls in order. An agent's program does as it likes, so only the calls seen count.
         let answered = match metadata.agent {

@@ -10,7 +10,7 @@ use super::anchor::Anchor;
 use super::index::{Document, Index};
 use crate::graph::facts::{Definition, DefinitionKind};
 use crate::graph::{self, EdgeKind, FileId, Graph, SymbolId};
-use crate::servers::within_budget;
+
 use crate::support::text::count;
 
 const SYMBOLS_PER_NEIGHBOUR: usize = 4;
@@ -21,17 +21,6 @@ struct Neighbour {
     relations: BTreeSet<&'static str>,
     symbols: BTreeSet<u32>,
     edges: usize,
-}
-
-/// All that fit of an anchor's neighbours.
-pub fn neighbours(index: &Index, anchor: Anchor, chances: &[f32], max_chars: usize) -> String {
-    let ranked = best_first(index, &[anchor], chances);
-    let heading = heading(index, anchor, ranked.len());
-    let lines = ranked
-        .into_iter()
-        .map(|(file, neighbour)| neighbour_line(index, file, neighbour));
-    let room = max_chars.saturating_sub(heading.len());
-    format!("{heading}\n{}", within_budget(lines, room))
 }
 
 /// The best `most` neighbours of an anchor and its overloads, and why a function has no callers among them.

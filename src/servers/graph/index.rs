@@ -110,8 +110,8 @@ impl Bags {
 impl Index {
     pub fn build(workspace: &Workspace, listed: &[String]) -> Index {
         let sources = Sources::of_folder(&workspace.root, listed);
-        let graph = Graph::of(&sources, workspace.scoring);
-        let analysis = WordsOfFile::new(&sources, workspace.scoring).with_graph(&graph);
+        let graph = Graph::of(&sources);
+        let analysis = WordsOfFile::new(&sources).with_graph(&graph);
         let words_by_source = sources.records(&analysis);
 
         let mut documents = Vec::new();

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::policy::Ranking;
 use super::query::Query;
 use super::{signals, symbols};
-use crate::record::ScoringVersion;
 use crate::servers::within_budget;
 
 const SYMBOLS_PER_FILE: usize = 3;
@@ -21,26 +20,17 @@ pub fn status(is_empty: bool, is_sure: bool) -> &'static str {
 }
 
 /// A line for each of `documents`, with its best symbols.
-pub fn files(
-    query: &Query<'_>,
-    documents: &[usize],
-    scoring: ScoringVersion,
-    max_chars: usize,
-) -> String {
+pub fn files(query: &Query<'_>, documents: &[usize], max_chars: usize) -> String {
     let lines = documents
         .iter()
         .zip(1..)
-        .map(|(&document, rank)| result_line(query, document, rank, scoring));
+        .map(|(&document, rank)| result_line(query, document, rank));
     within_budget(lines, max_chars)
 }
 
-fn result_line(query: &Query<'_>, document: usize, rank: usize, scoring: ScoringVersion) -> String {
+fn result_line(query: &Query<'_>, document: usize, rank: usize) -> String {
     let path = &query.index.documents[document].path;
-    let best_first = match scoring {
-        ScoringVersion::V1 => symbols::best_first_v1(query, document),
-        ScoringVersion::V2 => symbols::best_first(query, document),
-    };
-    let symbols: Vec<String> = best_first
+    let symbols: Vec<String> = symbols::best_first(query, document)
         .into_iter()
         .take(SYMBOLS_PER_FILE)
         .map(|symbol| query.index.describe(symbol))

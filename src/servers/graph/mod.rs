@@ -25,17 +25,14 @@ mod signals;
 mod stored_words;
 mod symbols;
 mod tools;
-mod v1;
 mod words;
 
 use anyhow::Result;
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::workspace::{CachedIndex, Workspace};
 use super::{Server, limit_or_default};
 use crate::config::Retrieve;
-use crate::record::ScoringVersion;
 use index::Index;
 pub use policy::Policy;
 pub use policy_text::{policy_text, signal_groups};
@@ -56,8 +53,7 @@ pub struct GraphSearch {
     overloads: Overloads,
 }
 
-// The comments in these two are what `v1` tells a model.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize)]
 struct ResolveArguments {
     /// A whole bug report, an error message, a path or a name.
     query: String,
@@ -69,15 +65,13 @@ struct ResolveArguments {
     max_chars: usize,
     /// Replies with each file's signals as JSON, for tuning a policy. Models aren't shown it.
     #[serde(default)]
-    #[schemars(skip)]
     explain: bool,
     /// With `explain`: the files whose symbols are explained too.
     #[serde(default)]
-    #[schemars(skip)]
     symbols_of: Vec<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize)]
 struct ExpandArguments {
     /// A path, `path:Class.method`, or a name.
     anchor: String,
@@ -90,10 +84,6 @@ struct ExpandArguments {
 }
 
 pub fn server(workspace: Workspace, policy: Policy) -> Server<GraphSearch> {
-    let (instructions, tools) = match workspace.scoring {
-        ScoringVersion::V1 => (v1::INSTRUCTIONS, v1::tools()),
-        ScoringVersion::V2 => (tools::INSTRUCTIONS, tools::tools()),
-    };
     let state = GraphSearch {
         workspace,
         index: CachedIndex::new(),
@@ -101,7 +91,7 @@ pub fn server(workspace: Workspace, policy: Policy) -> Server<GraphSearch> {
         has_model: !std::env::var(Retrieve::NO_MODEL_VARIABLE).is_ok_and(|value| value == "1"),
         overloads: Overloads::default(),
     };
-    Server::new("locarena-graph", instructions, tools, state)
+    Server::new("locarena-graph", tools::INSTRUCTIONS, tools::tools(), state)
 }
 
 fn budget(max_chars: usize) -> usize {
@@ -131,6 +121,6 @@ fn list(state: &mut GraphSearch, arguments: ResolveArguments) -> Result<String> 
     let is_sure = state.policy.is_sure(&query, &ranking);
     let status = listing::status(best.is_empty(), is_sure);
     let room = budget(arguments.max_chars).saturating_sub(status.len());
-    let files = listing::files(&query, best, state.workspace.scoring, room);
+    let files = listing::files(&query, best, room);
     Ok(format!("{status}\n{files}"))
 }

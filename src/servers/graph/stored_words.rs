@@ -5,22 +5,19 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::words::{Passage, Words};
 use crate::graph::cache::{Analysis, Source, Sources};
 use crate::graph::{Graph, Parse};
-use crate::record::ScoringVersion;
 use crate::servers::bm25::Bag;
 use crate::support::paths;
 
 pub struct WordsOfFile<'a> {
     sources: &'a Sources,
-    parse: Parse,
     /// Without it, a file's definitions come from the cache.
     graph: Option<&'a Graph>,
 }
 
 impl<'a> WordsOfFile<'a> {
-    pub fn new(sources: &'a Sources, scoring: ScoringVersion) -> Self {
+    pub fn new(sources: &'a Sources) -> Self {
         WordsOfFile {
             sources,
-            parse: Parse { scoring },
             graph: None,
         }
     }
@@ -38,7 +35,7 @@ impl Analysis for WordsOfFile<'_> {
     type Record = Words;
 
     fn variant(&self, path: &str) -> Option<String> {
-        paths::is_source(path).then(|| self.parse.variant(path).unwrap_or_default())
+        paths::is_source(path).then(|| Parse.variant(path).unwrap_or_default())
     }
 
     fn analyse(&self, file: &Source, text: Option<&str>) -> Words {
@@ -48,7 +45,7 @@ impl Analysis for WordsOfFile<'_> {
         {
             return Words::of(text, &graph.file(id).facts.definitions);
         }
-        let facts = self.sources.record(&self.parse, file);
+        let facts = self.sources.record(&Parse, file);
         Words::of(text, &facts.definitions)
     }
 }

@@ -5,7 +5,7 @@ use super::report;
 use crate::graph::SymbolId;
 use crate::graph::facts::Definition;
 use crate::graph::mentions::{Mention, MentionKind};
-use crate::servers::{bm25, terms};
+use crate::servers::terms;
 
 /// A query that is one name asks for that symbol, whatever the weights say.
 const OUTRIGHT: f32 = 20.0;
@@ -109,19 +109,6 @@ pub fn best_first(query: &Query<'_>, document: usize) -> Vec<SymbolId> {
     }
     scored.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     scored.into_iter().map(|(symbol, _)| symbol).collect()
-}
-
-/// The same, by the rule of the first release.
-pub fn best_first_v1(query: &Query<'_>, document: usize) -> Vec<SymbolId> {
-    let symbols = candidates(query, document);
-    let score = |symbol: &Candidate<'_>| {
-        text(symbol) + 0.5 * symbol.share(&query.passage_by_title) + 0.5 * named(symbol)
-    };
-    let scores: Vec<f32> = symbols.iter().map(score).collect();
-    bm25::best_first(&scores)
-        .into_iter()
-        .map(|position| symbols[position].id)
-        .collect()
 }
 
 /// The rarity of the title's words that stand in a symbol's name or its class's, less for a long name.

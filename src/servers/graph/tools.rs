@@ -1,12 +1,9 @@
 //! The server's tools. A model pays for every word of their descriptions at every step.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use rmcp::model::MetaObject;
-use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::anchor::Anchor;
 use super::index::Index;
@@ -27,7 +24,7 @@ pub const INSTRUCTIONS: &str =
 const NEIGHBOURS: usize = 8;
 const NEIGHBOURS_AFTER_RESULTS: usize = 5;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize)]
 struct SearchArguments {
     #[serde(flatten)]
     resolve: ResolveArguments,
@@ -57,24 +54,32 @@ pub fn tools() -> Vec<ServedTool<GraphSearch>> {
     let resolve = served_tool(
         "resolve",
         "Search all files. Shows the best matching functions, with their code.",
+        schema("query", &search),
         resolve,
     );
-    let read = served_tool("read", "Read lines, or `path:Class.method`.", read::read);
+    let read = served_tool(
+        "read",
+        "Read lines, or `path:Class.method`.",
+        schema("path", &lines),
+        read::read,
+    );
     let expand = served_tool(
         "expand",
         "Callers and callees of `path:Class.method`.",
+        schema("anchor", &anchor),
         expand,
     );
     let both = served_tool(
         "resolve_and_expand",
         "`resolve`, then `expand` from the best symbol.",
+        schema("query", &search),
         resolve_and_expand,
     );
     vec![
-        with_arguments(resolve, "query", search.clone()),
-        hidden_from_models(with_arguments(expand, "anchor", anchor)),
-        hidden_from_models(with_arguments(both, "query", search)),
-        with_arguments(read, "path", lines),
+        resolve,
+        hidden_from_models(expand),
+        hidden_from_models(both),
+        read,
     ]
 }
 
@@ -86,10 +91,9 @@ fn hidden_from_models<S>(mut tool: ServedTool<S>) -> ServedTool<S> {
 }
 
 /// A derived schema is twice as long, with formats and minimums that tell a model nothing.
-fn with_arguments<S>(mut tool: ServedTool<S>, required: &str, properties: Value) -> ServedTool<S> {
+fn schema(required: &str, properties: &Value) -> Map<String, Value> {
     let schema = json!({"type": "object", "properties": properties, "required": [required]});
-    tool.definition.input_schema = Arc::new(schema.as_object().cloned().unwrap_or_default());
-    tool
+    schema.as_object().cloned().unwrap_or_default()
 }
 
 fn resolve(state: &mut GraphSearch, mut arguments: SearchArguments) -> Result<String> {
