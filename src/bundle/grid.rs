@@ -69,7 +69,7 @@ fn has_same_gold(a: &Placed, b: &Placed) -> bool {
         && a.hops.is_some() == b.hops.is_some()
 }
 
-fn is_coherent(cell: &Cell) -> bool {
+pub fn is_coherent(cell: &Cell) -> bool {
     let placed = &cell.placed;
     let symbols = placed.symbols.as_deref().unwrap_or_default();
     let spans = placed.spans.as_deref().unwrap_or_default();

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Rescored;
+use crate::record::Mode;
 use crate::record::{
     AgentRecord, Cell, DatasetRecord, RowRecord, SandboxKind, ScoringVersion, Unevaluable, Usage,
 };
@@ -38,54 +39,15 @@ pub struct Metadata {
     pub parent: Option<Parent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rescored: Option<Rescored>,
+    /// The scoring version under which an earlier release began the run, and finished some of its rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub begun_under: Option<ScoringVersion>,
     /// Only in the bundle of a campaign's final test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub campaign: Option<CampaignTest>,
     pub unevaluable: Vec<Unevaluable>,
     /// In the seeded order, which the sequential test follows.
     pub rows: Vec<RowRecord>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Mode {
-    #[value(skip)]
-    Demo,
-    #[value(alias = "live_smoke")]
-    LiveSmoke,
-    #[value(alias = "real_lca_smoke")]
-    RealLcaSmoke,
-    #[value(alias = "evaluate_n", alias = "run")]
-    EvaluateN,
-    #[value(alias = "evaluate_matrix")]
-    EvaluateMatrix,
-    #[value(alias = "stability_probe")]
-    StabilityProbe,
-    Screen,
-    /// Only for cost estimates and journals: a judged bundle keeps its parent's mode.
-    Judge,
-    /// For `mine --rewrite`, which makes rows and no bundle.
-    Rewrite,
-    /// For a whole campaign. Its trials and its test are `evaluate-n`.
-    Improve,
-}
-
-impl Mode {
-    pub fn may_decide(self) -> bool {
-        matches!(self, Mode::EvaluateN | Mode::EvaluateMatrix)
-    }
-
-    /// `evaluate-matrix` is another name for `evaluate-n`. They share approvals, journals and shards.
-    pub fn same_plan(self) -> Vec<Mode> {
-        if self.may_decide() {
-            return vec![Mode::EvaluateN, Mode::EvaluateMatrix];
-        }
-        vec![self]
-    }
-
-    pub fn is_smoke(self) -> bool {
-        matches!(self, Mode::LiveSmoke | Mode::RealLcaSmoke)
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,7 +103,7 @@ pub struct Provenance {
     pub git: Option<GitState>,
     /// Of each contestant's `source` folder.
     pub sources: BTreeMap<String, Option<GitState>>,
-    /// Of each contestant's settings, programs and predictions.
+    /// Of each contestant's settings, programs, source, variables and predictions.
     pub contestant_sha256: BTreeMap<String, String>,
     pub config_sha256: String,
     pub prompt_sha256: Option<String>,

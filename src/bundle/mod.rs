@@ -27,9 +27,10 @@ use crate::score::mean;
 use crate::support::files;
 use crate::verdict::{Findings, Grid};
 pub use contents::digest_of;
+pub use grid::is_coherent;
 pub use judgments::Judged;
 pub use metadata::{
-    Approval, CampaignTest, Freshness, GitState, Metadata, Mode, ModelRecord, Parent, Provenance,
+    Approval, CampaignTest, Freshness, GitState, Metadata, ModelRecord, Parent, Provenance,
     ServerRecord, Spend, SplitBy,
 };
 pub use rescored::Rescored;
@@ -38,7 +39,7 @@ pub use seal::seal;
 pub use validate::validate;
 
 /// The format of new bundles. Each version has a module, and none that was released ever changes.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 /// A bundle in sentences. A later release may word them otherwise, so validation passes over them.
 #[derive(Default)]

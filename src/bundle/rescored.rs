@@ -87,7 +87,7 @@ impl Record {
     }
 
     /// Version 1 had no companions and no agents, so every valid call went to the contestant's own server.
-    fn count_own_calls(&mut self) {
+    pub fn count_own_calls(&mut self) {
         let entrants = self.round.settings.entrants();
         let with_server: HashSet<&String> = entrants
             .filter(|entrant| !entrant.offers_no_tools())
@@ -95,7 +95,8 @@ impl Record {
             .collect();
         for cell in &mut self.cells {
             if cell.has_model && with_server.contains(&cell.contestant) {
-                cell.own_calls = Some(cell.tool_calls.saturating_sub(cell.invalid_calls));
+                let valid_calls = cell.tool_calls.saturating_sub(cell.invalid_calls);
+                cell.own_calls.get_or_insert(valid_calls);
             }
         }
     }

@@ -7,10 +7,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Mode;
 use crate::config::{DecisionRules, EvaluatorKind, Manifest, Retrieve};
 use crate::evaluator;
-use crate::record::{Cell, Metric, Price, ScoringVersion};
+use crate::record::{Cell, Metric, Mode, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::help::examples;
-use crate::bundle::Mode;
-use crate::record::Keep;
+use crate::record::{Keep, Work};
 use crate::report::Format;
 use crate::runner::Options;
 
@@ -310,7 +309,7 @@ pub struct Cost {
     /// The command whose cost this is: run (or evaluate-n), evaluate-matrix, screen, improve, judge, stability-probe,
     /// live-smoke, real-lca-smoke, or rewrite for `mine --rewrite`
     #[arg(long, default_value = "evaluate-n", hide_possible_values = true)]
-    pub mode: Mode,
+    pub mode: Work,
     /// With `--mode screen`: which rows it is to keep
     #[arg(long, default_value = "unremembered", ignore_case = true)]
     pub keep: Keep,

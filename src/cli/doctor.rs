@@ -7,19 +7,17 @@ use anyhow::{Context, Result, ensure};
 use super::checks::{Checks, Status};
 use super::trial::{self, Search};
 use super::{Output, agent_trial, unset};
-use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
 use crate::contestant::{Sandbox, Tool};
 use crate::dataset::{self, Rows, predictions};
-use crate::estimate;
 use crate::evaluator::Offered;
-use crate::provider;
-use crate::record::{Row, SandboxKind};
+use crate::record::{Row, SandboxKind, Work};
 use crate::runner::{self, Options, Plan, Request};
 use crate::snapshot::Repositories;
 use crate::support::files;
 use crate::support::table::grouped;
 use crate::support::text::{count, word};
+use crate::{estimate, provider};
 
 /// Room for a few copies of a large repository, with their indexes.
 const MIN_FREE_MIB: u64 = 1024;
@@ -85,7 +83,7 @@ fn severity(is_fatal: bool) -> Status {
 }
 
 fn check_plan(round: Round, rows: Rows, checks: &mut Checks) {
-    let request = Request::new(round, Mode::EvaluateN, Options::default());
+    let request = Request::new(round, Work::RUN, Options::default());
     let plan = match request.and_then(|request| Plan::new(request, rows)) {
         Ok(plan) => plan,
         Err(error) => return checks.add("plan", Err(error)),

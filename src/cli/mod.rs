@@ -35,11 +35,12 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::bundle::Mode;
+use args::{BuiltIn, Cli, Command};
+
+use crate::record::Mode;
 use crate::support::error::Exit;
 use crate::support::{files, note, secrets, text};
 use crate::{config, contestant, servers};
-use args::{BuiltIn, Cli, Command};
 
 /// What a command has to say. With `--json`, stdout is `json` and nothing else.
 #[derive(Default)]

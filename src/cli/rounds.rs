@@ -7,18 +7,17 @@ use serde_json::json;
 
 use super::args::{Cost, Gates, Run, Screen};
 use super::{Output, inspect, reports, unset};
-use crate::bundle::{Bundle, Mode};
+use crate::bundle::Bundle;
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
-use crate::record::{Cause, Keep, Outcome};
-use crate::report;
+use crate::record::{Cause, Keep, Mode, Outcome, Work};
 use crate::runner::screen::Sifted;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
 use crate::support::error::require;
 use crate::support::note;
 use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision};
-use crate::{dataset, evaluator};
+use crate::{dataset, evaluator, report};
 
 const DEMO: &str = r#"id = "demo"
 dataset.embedded = true
@@ -36,10 +35,10 @@ pub fn inline(text: &str) -> Result<Round> {
 }
 
 /// Loads the rows that a command needs, which may mean a download, and plans their run.
-pub async fn plan(round: Round, mode: Mode, options: Options) -> Result<Plan> {
-    let request = Request::new(round, mode, options)?;
-    let rows = match mode {
-        Mode::Rewrite => runner::rewrite::load_waiting_rows(&request)?,
+pub async fn plan(round: Round, work: Work, options: Options) -> Result<Plan> {
+    let request = Request::new(round, work, options)?;
+    let rows = match work {
+        Work::Rewrite => runner::rewrite::load_waiting_rows(&request)?,
         _ => dataset::load(&request.round).await?,
     };
     Plan::new(request, rows)
@@ -50,12 +49,17 @@ pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
         out,
         ..Options::default()
     };
-    let plan = plan(inline(DEMO)?, Mode::Demo, options).await?;
+    let plan = plan(inline(DEMO)?, Work::Round(Mode::Demo), options).await?;
     Ok(conclude(runner::run(plan).await?, gates))
 }
 
 pub async fn run(run: Run, mode: Mode) -> Result<Output> {
-    let plan = plan(runner::load_round(&run.round)?, mode, run.options).await?;
+    let plan = plan(
+        runner::load_round(&run.round)?,
+        Work::Round(mode),
+        run.options,
+    )
+    .await?;
     for contestant in &plan.contestants {
         for fault in unset::in_settings(contestant) {
             note(format!("warning: {}: {fault}", contestant.name));
@@ -79,7 +83,7 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
     require!(!output.is_dir(), "--output is a folder; give a file's name");
     options.screen.keep = keep;
     options.screen.output = Some(output.clone());
-    let finished = runner::run(plan(round, Mode::Screen, options).await?).await?;
+    let finished = runner::run(plan(round, Work::Round(Mode::Screen), options).await?).await?;
     let Finished::Sealed { bundle, .. } = &finished else {
         return Ok(conclude(finished, Gates::default()));
     };
@@ -135,7 +139,7 @@ pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<
         out,
         ..Options::default()
     };
-    let plan = plan(round, Mode::Judge, options).await?;
+    let plan = plan(round, Work::Judge, options).await?;
     let finished = runner::judge::judge(plan, folder, bundle).await?;
     let mut output = conclude(finished, Gates::default());
     output.text += "The judges' reasons in judgments.json may quote code; \
@@ -156,11 +160,8 @@ pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
         return Ok(Output::new(json, text).failing(Some(failure)));
     }
     if approve {
-        json["approval"] = approval::approve(&plan, &estimate)?;
-        text += &format!(
-            "Approved in {}\n",
-            plan.evidence().join("approval.json").display()
-        );
+        json["approval"] = json!(approval::approve(&plan, &estimate)?);
+        text += &format!("Approved in {}\n", approval::path(&plan).display());
     } else if approval::is_needed(&plan) {
         text += &format!("To approve it: {}\n", approval::command_for(&plan));
     }

@@ -84,6 +84,16 @@ pub struct SetupCall {
 }
 
 impl Contestant {
+    /// These keys tell a reader about a server, and change nothing that it does.
+    pub const REMARKS: [&str; 3] = ["description", "tuned_on", "flavour_of"];
+
+    /// All its other keys.
+    pub fn settings(&self) -> Arguments {
+        let mut settings = keys_of(self);
+        settings.retain(|key, _| !Contestant::REMARKS.contains(&key.as_str()));
+        settings
+    }
+
     pub fn offers_no_tools(&self) -> bool {
         self.tools.as_ref().is_some_and(Vec::is_empty)
     }
@@ -125,5 +135,13 @@ impl Contestant {
 
     pub fn command_line(&self) -> Vec<String> {
         [self.command.as_slice(), &self.args].concat()
+    }
+}
+
+/// A table of the manifest, as JSON.
+pub(super) fn keys_of(table: &impl Serialize) -> Arguments {
+    match json!(table) {
+        Value::Object(keys) => keys,
+        _ => Arguments::new(),
     }
 }

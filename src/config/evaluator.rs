@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::contestant::keys_of;
 use super::faults::Fault;
 use super::{Agent, Api, Arguments};
 use crate::record::Price;
+use crate::record::SpecPart;
+use crate::support::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -153,6 +156,15 @@ impl Evaluator {
 
     pub fn api(&self) -> Api {
         self.api.unwrap_or_default()
+    }
+
+    /// Its keys that belong to one part of a spec.
+    pub fn settings_of(&self, part: SpecPart) -> Arguments {
+        let mut settings = keys_of(self);
+        // To name the default changes nothing.
+        settings.insert("api".into(), text::word(&self.api()).into());
+        settings.retain(|key, _| SpecPart::of_evaluator_key(key) == Some(part));
+        settings
     }
 
     /// The request field that carries `max_output_tokens`.

@@ -187,6 +187,16 @@ pub struct Limits {
     pub max_preparing: Option<usize>,
 }
 
+impl Limits {
+    pub fn timeouts(&self) -> [f64; 3] {
+        [
+            self.tool_timeout_s,
+            self.start_timeout_s,
+            self.setup_timeout_s,
+        ]
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Limits {

@@ -18,7 +18,6 @@ mod prices;
 mod retrieve;
 mod secret_values;
 mod source;
-mod stable;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -35,7 +34,6 @@ pub use manifest::{Dataset, DecisionRules, History, Limits, Manifest, SandboxMod
 pub use presets::Presets;
 pub use retrieve::{Retrieve, SearchCall};
 pub use source::TomlSource;
-pub use stable::StableSettings;
 
 use crate::support::error::{OrRefuse, bad_input, require};
 use crate::support::{files, secrets, text};
@@ -102,6 +100,14 @@ impl Round {
             .with
             .iter()
             .filter_map(|name| self.companions.get(name))
+    }
+
+    /// The contestant, then its companions.
+    pub fn servers_of<'a>(
+        &'a self,
+        contestant: &'a Contestant,
+    ) -> impl Iterator<Item = &'a Contestant> {
+        std::iter::once(contestant).chain(self.companions_of(contestant))
     }
 
     /// The settings of the evaluator's model, if it uses one.

@@ -7,7 +7,8 @@ use include_dir::{Dir, include_dir};
 use toml::Table;
 
 use super::preset_file;
-use super::stable::REMARKS;
+
+use super::Contestant;
 use crate::support::error::{OrRefuse, require};
 use crate::support::{paths, text};
 
@@ -131,7 +132,8 @@ fn is_flavour(contestant: &Table, preset: &str) -> bool {
     let is_renamed = contestant
         .get("name")
         .is_some_and(|name| name.as_str() != Some(preset));
-    let is_setting =
-        |key: &str| !matches!(key, "use" | "name" | "source") && !REMARKS.contains(&key);
+    let is_setting = |key: &str| {
+        !matches!(key, "use" | "name" | "source") && !Contestant::REMARKS.contains(&key)
+    };
     is_renamed && contestant.keys().any(|key| is_setting(key))
 }

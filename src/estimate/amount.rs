@@ -5,9 +5,8 @@ use serde_json::json;
 
 use super::Workload;
 use super::history::History;
-use crate::bundle::Mode;
 use crate::config::{Evaluator, Manifest};
-use crate::record::{Price, Row, Tokens};
+use crate::record::{Price, Row, Tokens, Work};
 use crate::support::table::{dollars, grouped};
 use crate::support::text;
 use crate::{judge, rewrite};
@@ -125,9 +124,9 @@ impl Forecast {
             worst_case: Amount::NOTHING,
         };
         for model in &workload.models {
-            match workload.mode {
-                Mode::Judge => forecast.add_judging(workload, model),
-                Mode::Rewrite => forecast.add_rewriting(workload, model),
+            match workload.work {
+                Work::Judge => forecast.add_judging(workload, model),
+                Work::Rewrite => forecast.add_rewriting(workload, model),
                 _ => forecast.add_searching(workload, model, history),
             }
         }

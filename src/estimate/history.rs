@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use super::Workload;
-use crate::bundle::{self, Bundle, Freshness, Mode};
+use crate::bundle::{self, Bundle, Freshness};
 use crate::config::{Agent, Evaluator};
 use crate::record::{Cell, Tokens};
 use crate::support::{files, note};
@@ -60,7 +60,7 @@ impl History {
     /// The fresh runs of the round's model, or of none if it has none. Each counts once however the folders nest.
     pub fn of(workload: &Workload<'_>) -> History {
         let mut history = History::default();
-        if matches!(workload.mode, Mode::Judge | Mode::Rewrite) {
+        if workload.work.asks_questions() {
             return history;
         }
         let model = workload.round.model();

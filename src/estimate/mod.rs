@@ -10,13 +10,13 @@ use serde::Serialize;
 
 use amount::{Amount, Forecast};
 use history::History;
-pub use sensitivity::Sensitivity;
 
-use crate::bundle::Mode;
 use crate::config::{Contestant, Evaluator, Round};
-use crate::record::Row;
+use crate::record::{Row, Work};
 use crate::support::table::{Table, wrap};
 use crate::support::text;
+
+pub use sensitivity::Sensitivity;
 
 type CellCount<'a> = dyn Fn(&Row, &Contestant) -> usize + 'a;
 
@@ -28,7 +28,7 @@ pub struct Workload<'a> {
     /// Those of them that earlier runs have paid for.
     pub reused_cells: usize,
     pub cells_to_run: Box<CellCount<'a>>,
-    pub mode: Mode,
+    pub work: Work,
     pub may_decide: bool,
     /// The models that will be asked.
     pub models: Vec<&'a Evaluator>,
@@ -37,7 +37,7 @@ pub struct Workload<'a> {
     pub bundles: PathBuf,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Status {
     Ok,
@@ -102,7 +102,7 @@ impl Estimate {
             expected: forecast.expected,
             worst_case: forecast.worst_case,
             basis,
-            is_rewrite: workload.mode == Mode::Rewrite,
+            is_rewrite: workload.work == Work::Rewrite,
             sensitivity: Sensitivity::of(workload, &history),
             historical_runs: history.runs,
         }

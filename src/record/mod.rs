@@ -10,9 +10,11 @@ mod price;
 mod row;
 mod sandbox;
 mod span;
+mod spec;
 mod step;
 mod usage;
 mod version;
+mod work;
 
 pub use agent::AgentRecord;
 pub use cause::{Cause, Outcome};
@@ -25,9 +27,11 @@ pub use row::{
 };
 pub use sandbox::SandboxKind;
 pub use span::Span;
+pub use spec::{Spec, SpecPart};
 pub use step::{ModelEnding, ModelStep, Step, ToolStep};
 pub use usage::Usage;
 pub use version::ScoringVersion;
+pub use work::{Mode, Work};
 
 /// How many of an answer's files and symbols count.
 pub const MAX_RANK: usize = 10;

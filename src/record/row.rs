@@ -143,6 +143,16 @@ pub struct RowRecord {
     pub files_left_out: Vec<String>,
 }
 
+impl RowRecord {
+    /// Whether `row` asks the same question, as far as the record tells.
+    pub fn is_of(&self, row: &Row) -> bool {
+        let is_same_report = |recorded: &String| *recorded == digest::of(&row.issue);
+        self.id == row.id
+            && self.base_sha == row.base_sha
+            && self.report_sha256.as_ref().is_none_or(is_same_report)
+    }
+}
+
 /// How much of the source the graph holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Coverage {

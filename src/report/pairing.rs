@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use crate::bundle::{Bundle, Mode};
+use crate::bundle::Bundle;
 use crate::config::DecisionRules;
-use crate::record::{Cell, RowRecord, ScoringVersion};
+use crate::record::{Cell, Mode, RowRecord, ScoringVersion};
 use crate::verdict::{self, Comparison, CostBasis, Grid, Misfit, Terms};
 
 /// One contestant's result in one bundle.

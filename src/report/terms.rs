@@ -6,30 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::bundle::{Bundle, Freshness};
-use crate::config::{Evaluator, StableSettings};
+use crate::config::Evaluator;
 use crate::record::RowRecord;
+use crate::record::SpecPart;
 use crate::support::digest;
 use crate::support::text::head;
-
-/// These change how a model is reached and paid, but not what it does. The prompt has a digest of its own.
-/// Every other key counts, so that a new one keeps runs apart until it is listed here.
-const FREE_MODEL_KEYS: &[&str] = &[
-    "use",
-    "name",
-    "description",
-    "base_url",
-    "api_key_env",
-    "price",
-    "faults",
-    "max_retries",
-    "request_timeout_s",
-    "requests_per_minute",
-    "tokens_per_minute",
-    "output_cap_field",
-    "prompt",
-    "prompt_file",
-    "examples",
-];
 
 /// All that a bundle's scores depend on besides its contestants, each under the name that a title gives it.
 pub type Terms = BTreeMap<String, Value>;
@@ -74,41 +55,53 @@ pub fn graph_of(row: &RowRecord) -> Option<String> {
 
 /// The terms that don't depend on which rows were run, or on who else ran.
 pub fn whatever_the_rows(bundle: &Bundle) -> Terms {
-    let metadata = bundle.metadata();
-    let mut terms = Terms::new();
-    terms.insert("scoring".into(), json!(metadata.scoring_version));
-    terms.insert("objective".into(), json!(bundle.settings().objective));
-    if let Some(history) = bundle.record.round.json["repos"].get("history") {
-        terms.insert("history".into(), history.clone());
-    }
-    if metadata.model.is_none() {
-        return terms;
-    }
-    let prompt = metadata.provenance.prompt_sha256.as_deref();
-    terms.insert(
-        "prompt".into(),
-        json!(prompt.map(|prompt| head(prompt, 12))),
-    );
-    // Each version has its own loop around the model.
-    if metadata.ran_under() != metadata.scoring_version {
-        terms.insert("ran_under".into(), json!(metadata.ran_under()));
-    }
-    if let Value::Object(settings) = stable::<Evaluator>(&bundle.record.round.json["evaluator"]) {
-        for (key, value) in settings {
-            if !FREE_MODEL_KEYS.contains(&key.as_str()) {
-                terms.insert(key, value);
-            }
-        }
-    }
-    terms
+    let parts = SpecPart::COMPARISON.iter();
+    parts.flat_map(|part| of_part(bundle, *part)).collect()
 }
 
-/// Settings in the form that is the same for the bundles of every release.
-fn stable<T: StableSettings>(settings: &Value) -> Value {
-    match T::deserialize(settings) {
-        Ok(known) => known.stable_json(),
-        Err(_) => settings.clone(),
+/// A part of the spec as the bundle has it: in values and not in digests, so that a difference can be shown.
+fn of_part(bundle: &Bundle, part: SpecPart) -> Terms {
+    let metadata = bundle.metadata();
+    let round = &bundle.record.round.json;
+    let mut terms = Terms::new();
+    match part {
+        SpecPart::Decision => {
+            terms.insert("scoring".into(), json!(metadata.scoring_version));
+            terms.insert("objective".into(), json!(bundle.settings().objective));
+        }
+        SpecPart::History => {
+            if let Some(history) = round["repos"].get("history") {
+                terms.insert("history".into(), history.clone());
+            }
+        }
+        SpecPart::TimeLimits => {
+            for timeout in ["tool_timeout_s", "start_timeout_s", "setup_timeout_s"] {
+                terms.insert(
+                    format!("limits.{timeout}"),
+                    round["limits"][timeout].clone(),
+                );
+            }
+        }
+        SpecPart::Prompt if metadata.model.is_some() => {
+            let prompt = metadata.provenance.prompt_sha256.as_deref();
+            terms.insert(
+                "prompt".into(),
+                json!(prompt.map(|prompt| head(prompt, 12))),
+            );
+            // Each version has its own loop around the model.
+            if metadata.ran_under() != metadata.scoring_version {
+                terms.insert("ran_under".into(), json!(metadata.ran_under()));
+            }
+        }
+        SpecPart::Model if metadata.model.is_some() => {
+            match Evaluator::deserialize(&round["evaluator"]) {
+                Ok(evaluator) => terms.extend(evaluator.settings_of(part)),
+                Err(_) => terms.extend([("settings".into(), round["evaluator"].clone())]),
+            }
+        }
+        _ => {}
     }
+    terms
 }
 
 /// Results with the same identity are one entry of a ranking: one version of one contestant.

@@ -19,6 +19,13 @@ pub fn of(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
     let mut warnings = about_origins(bundle);
     warnings.extend(super::rescored::warnings(bundle));
+    if let Some(scoring) = metadata.begun_under {
+        warnings.push(format!(
+"an earlier release began this run, under scoring {}. The rows that it finished keep that \
+             release's prompt, gold and built-in servers.",
+u32::from(scoring)
+));
+    }
     warnings.extend(super::tuning::warnings(bundle));
     warnings.extend(super::one_call::no_model(bundle));
     warnings.extend(no_sandbox(bundle));

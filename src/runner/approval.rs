@@ -1,82 +1,104 @@
-//! `approval.json`: a person's yes to one exact plan.
+//! `approval.json`: a person's yes to one exact plan, for each kind of work.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::identity::STORED_VERSION;
-use super::{Plan, improve};
-use crate::bundle::{Approval, Mode};
-use crate::config::{Contestant, Evaluator, Round, StableSettings};
-use crate::dataset;
+use super::{Plan, improve, migrate, runs};
+use crate::bundle::{Approval, FORMAT_VERSION};
 use crate::estimate::{Estimate, Status};
-use crate::record::Keep;
+use crate::provider;
+use crate::record::{Keep, Mode, Spec, SpecPart, Work};
 use crate::support::error::{Exit, refuse};
 use crate::support::{digest, files, note, secrets, text};
 
-/// All that bears on the cost. An approval is bound to its digest, so its form must never change.
-fn cost_plan(plan: &Plan, mode: Mode) -> Value {
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Approved {
+    pub digest: String,
+    #[serde(flatten)]
+    pub spec: Spec,
+    pub mode: Work,
+    status: Status,
+    expected_usd: Option<f64>,
+    worst_case_usd: Option<f64>,
+    max_usd: Option<f64>,
+    approved_at: String,
+    /// A yes to paying for the new cells is no yes to paying for all.
+    #[serde(default)]
+    reused_cells: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredApprovals {
+    format_version: u32,
+    #[serde(flatten)]
+    latest: Approved,
+    /// Those of other kinds of work.
+    also: Vec<Approved>,
+}
+
+pub fn path(plan: &Plan) -> PathBuf {
+    plan.evidence().join("approval.json")
+}
+
+fn read(plan: &Plan) -> Result<Vec<Approved>> {
+    let path = path(plan);
+    let Some(stored) = files::read_stored(&path, FORMAT_VERSION)? else {
+        return Ok(Vec::new());
+    };
+    let mut stored: StoredApprovals = files::from_stored(&path, stored)?;
+    stored.also.push(stored.latest);
+    Ok(stored.also)
+}
+
+/// The plan's kind of work has one approval, or none.
+pub(super) fn find(plan: &Plan) -> Result<Option<Approved>> {
+    let mut all = read(plan)?.into_iter();
+    Ok(all.find(|approved| approved.mode.is_same_as(plan.work)))
+}
+
+pub(super) fn store(plan: &Plan, latest: Approved) -> Result<StoredApprovals> {
+    let mut also = read(plan)?;
+    also.retain(|other| !other.mode.is_same_as(latest.mode));
+    let stored = StoredApprovals {
+        format_version: FORMAT_VERSION,
+        latest,
+        also,
+    };
+    files::write_json(&path(plan), &stored)?;
+    Ok(stored)
+}
+
+/// What an approval is bound to, with its main figures for a person to read.
+pub(super) fn cost_plan(plan: &Plan) -> Value {
     let manifest = &plan.round.manifest;
-    let limits = &manifest.limits;
-    let terms_of = |contestant| contestant_terms(&plan.round, contestant);
-    let mut terms = json!({
-        "mode": mode,
-        "rows": plan.rows.len(),
-        "rows_sha256": dataset::digest_of(&plan.rows),
-        "attempts": manifest.attempts,
-        "contestants": plan.contestants.iter().map(terms_of).collect::<Value>(),
-        "models": plan.models().into_iter().map(model_terms).collect::<Value>(),
-        "timeouts_s": [limits.tool_timeout_s, limits.start_timeout_s, limits.setup_timeout_s],
-        "max_usd": manifest.budget.max_usd,
-    });
-    if !manifest.repos.history.is_none() {
-        terms["history"] = json!(manifest.repos.history);
+    let mut models = Vec::new();
+    for model in plan.models() {
+        let mut shown = json!(model.settings_of(SpecPart::Price));
+        shown["model"] = json!(model.model);
+        shown["max_steps"] = json!(model.max_steps);
+        shown["max_cell_tokens"] = json!(model.max_cell_tokens);
+        models.push(shown);
     }
-    if mode == Mode::Improve {
-        let improve = &manifest.improve;
-        terms["improve"] = json!({
-            "generations": improve.generations_to_run(),
-            "held_out": improve.held_out,
-            "proposer_sha256": digest::of_value(&improve.proposer),
-        });
-    }
-    terms
-}
-
-fn contestant_terms(round: &Round, contestant: &Contestant) -> Value {
-    let mut settings = contestant.stable_digest(&[]);
-    for companion in round.companions_of(contestant) {
-        settings = digest::of(settings + &companion.stable_digest(&[]));
-    }
-    json!({"name": contestant.name, "settings_sha256": settings})
-}
-
-fn model_terms(model: &Evaluator) -> Value {
-    let stable = model.stable_json();
-    let mut terms = json!({
-        "model": model.model,
-        "endpoint_sha256": digest::of(&model.base_url),
-        "price": stable["price"],
-        "prompt_sha256": digest::of_value(&(&model.prompt, &stable["examples"])),
-        "options_sha256": digest::of_value(&(&model.extra_body, model.temperature)),
-        "max_steps": model.max_steps,
-        "max_cell_tokens": model.max_cell_tokens,
-        "max_output_tokens": model.max_output_tokens,
-        "max_tool_output_chars": model.max_tool_output_chars,
-        "max_report_chars": model.max_report_chars,
-    });
-    if let Some(agent) = &model.agent {
-        terms["agent_sha256"] = digest::of_value(agent).into();
-    }
-    terms
+    json!({
+    "mode": plan.work,
+    "rows": plan.rows.len(),
+    "attempts": manifest.attempts,
+    "models": models,
+    "max_usd": manifest.budget.max_usd,
+    "parts": plan.spec.only(SpecPart::APPROVAL).parts,
+    })
 }
 
 /// Estimates the plan, and leaves the figures in its `evidence/` folder.
 pub fn estimate(plan: &Plan) -> Result<Estimate> {
-    let cost_plan = cost_plan(plan, plan.mode);
-    let workload = match plan.mode {
-        Mode::Improve => improve::workload(plan)?,
+    migrate::approval(plan)?;
+    let cost_plan = cost_plan(plan);
+    let workload = match plan.work {
+        Work::Improve => improve::workload(plan)?,
         _ => plan.workload(),
     };
     let estimate = Estimate::of(&workload, digest::of_value(&cost_plan));
@@ -87,41 +109,45 @@ pub fn estimate(plan: &Plan) -> Result<Estimate> {
     Ok(estimate)
 }
 
-pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<Value> {
+pub fn approve(plan: &Plan, estimate: &Estimate) -> Result<StoredApprovals> {
     if estimate.status == Status::Block {
         return Err(Exit::CheckFailed.because(format!("BLOCK: {}", estimate.reason)));
     }
-    let mut approval = json!({
-        "format_version": STORED_VERSION,
-        "digest": estimate.digest,
-        "parts": part_digests(&cost_plan(plan, plan.mode)),
-        "mode": plan.mode,
-        "status": estimate.status,
-        "expected_usd": estimate.expected.usd,
-        "worst_case_usd": estimate.worst_case.usd,
-        "max_usd": estimate.max_usd,
-        "approved_at": format!("{:.0}", jiff::Timestamp::now()),
-    });
-    if estimate.reused_cells > 0 {
-        approval["reused_cells"] = estimate.reused_cells.into();
-    }
-    files::write_json(&plan.evidence().join("approval.json"), &approval)?;
-    Ok(approval)
+    let approved = Approved {
+        digest: estimate.digest.clone(),
+        spec: plan.spec.only(SpecPart::APPROVAL),
+        mode: plan.work,
+        status: estimate.status,
+        expected_usd: estimate.expected.usd,
+        worst_case_usd: estimate.worst_case.usd,
+        max_usd: estimate.max_usd,
+        approved_at: runs::now(),
+        reused_cells: estimate.reused_cells,
+    };
+    store(plan, approved)
 }
 
 pub fn is_needed(plan: &Plan) -> bool {
     let is_all_reused = plan.options.reuse && plan.earlier.cell_count() == plan.cells();
-    if plan.mode.is_smoke() || is_all_reused {
+    if plan.work.is_smoke() || is_all_reused {
         return false;
     }
     plan.models().iter().any(|model| !model.is_free())
 }
 
-/// Lets a run spend, or says how to allow it.
+/// Lets a plan spend, or says what it lacks: an approval, or a key.
 pub fn require(plan: &Plan) -> Result<Approval> {
-    if let Some(part) = &plan.part {
-        return Ok(part.approval);
+    let approval = match &plan.campaign {
+        Some(campaign) => campaign.approval,
+        None => obtain(plan)?,
+    };
+    for model in plan.models() {
+        provider::api_key(model)?;
     }
+    Ok(approval)
+}
+
+fn obtain(plan: &Plan) -> Result<Approval> {
     if !is_needed(plan) {
         check_cap_can_count(plan)?;
         return Ok(Approval::NotNeeded);
@@ -130,62 +156,37 @@ pub fn require(plan: &Plan) -> Result<Approval> {
         check_cap_can_count(plan)?;
         return Ok(Approval::Skipped);
     }
-    let stored = files::read_stored(&plan.evidence().join("approval.json"), STORED_VERSION)?;
-    if stored.as_ref().is_some_and(|stored| covers(stored, plan)) || is_approved_on_terminal(plan)?
-    {
+    migrate::approval(plan)?;
+    let Some(lack) = what_is_lacking(plan, find(plan)?) else {
+        return Ok(Approval::Approved);
+    };
+    if is_approved_on_terminal(plan)? {
         return Ok(Approval::Approved);
     }
-    let state = match stored {
-        Some(stored) if is_for_plan(&stored, plan) => format!(
-            "the approval counted on reusing {} cells, where this run reuses {}",
-            stored["reused_cells"],
-            plan.earlier.cell_count()
-        ),
-        Some(stored) => format!(
-            "the approval is for other settings{}",
-            changed_parts(&stored, plan)
-        ),
-        None => "its cost is not approved".into(),
-    };
     let command = command_for(plan);
     Err(Exit::CheckFailed.because(format!(
-        "this run spends money, and {state}. To see the estimate and approve it:\n  {command}"
+        "this run spends money, and {lack}. To see the estimate and approve it:\n  {command}"
     )))
 }
 
-/// A yes to paying for the new cells is no yes to paying for all.
-fn covers(stored: &Value, plan: &Plan) -> bool {
-    let counted_on = stored["reused_cells"].as_u64().unwrap_or(0);
-    is_for_plan(stored, plan) && plan.earlier.cell_count() as u64 >= counted_on
-}
-
-fn is_for_plan(stored: &Value, plan: &Plan) -> bool {
-    let names = plan.mode.same_plan();
-    names
-        .into_iter()
-        .any(|mode| stored["digest"] == digest::of_value(&cost_plan(plan, mode)))
-}
-
-/// A digest for each key of the cost plan, so that a change can be named.
-fn part_digests(cost_plan: &Value) -> Map<String, Value> {
-    let parts = cost_plan.as_object().into_iter().flatten();
-    parts
-        .map(|(key, part)| (key.clone(), digest::of_value(part).into()))
-        .collect()
-}
-
-/// An approval of version 1 has only the digest of the whole, and so can't say what changed.
-fn changed_parts(stored: &Value, plan: &Plan) -> String {
-    let Some(approved) = stored["parts"].as_object() else {
-        return String::new();
+fn what_is_lacking(plan: &Plan, approved: Option<Approved>) -> Option<String> {
+    let Some(approved) = approved else {
+        return Some("its cost is not approved".into());
     };
-    let mut parts = part_digests(&cost_plan(plan, plan.mode));
-    parts.retain(|key, digest| approved.get(key) != Some(digest));
-    let changed: Vec<&str> = parts
-        .keys()
-        .map(|key| key.trim_end_matches("_sha256"))
-        .collect();
-    format!(" (changed: {})", changed.join(", "))
+    let changes = plan.spec.changes_from(&approved.spec, SpecPart::APPROVAL);
+    if !changes.is_empty() {
+        return Some(format!(
+            "the approval is for other settings (changed: {})",
+            changes.join(", ")
+        ));
+    }
+    let counted_on = approved.reused_cells;
+    let reused = plan.earlier.cell_count();
+    (reused < counted_on).then(|| {
+        format!(
+            "the approval counted on reusing {counted_on} cells, where this run reuses {reused}"
+        )
+    })
 }
 
 fn check_cap_can_count(plan: &Plan) -> Result<()> {
@@ -221,10 +222,10 @@ pub fn command_for(plan: &Plan) -> String {
     let options = &plan.options;
     let manifest = plan.round.source.path.display().to_string();
     let mut words = vec!["locarena".into(), "approve-cost".into(), manifest];
-    if plan.mode != Mode::EvaluateN {
-        words.extend(["--mode".into(), text::word(&plan.mode)]);
+    if plan.work != Work::RUN {
+        words.extend(["--mode".into(), text::word(&plan.work)]);
     }
-    if plan.mode == Mode::Screen && options.screen.keep != Keep::default() {
+    if plan.work.is(Mode::Screen) && options.screen.keep != Keep::default() {
         words.extend(["--keep".into(), text::word(&options.screen.keep)]);
     }
     if let Some(attempts) = options.attempts {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::journal::{CellKey, Event};
+use super::journal::{CellKey, WorkKey};
 use super::row::PreparedRow;
 use super::{Arena, Predictions, blame, health, replay};
+use crate::bundle::ServerRecord;
 use crate::bundle::transcripts::CellLog;
-use crate::bundle::{Mode, ServerRecord};
 use crate::contestant::{Launch, Server, Toolbox};
 use crate::evaluator::{Offered, Sighting, Task, Transcript};
-use crate::record::{Answer, Cause, Outcome, Replay, Step};
+use crate::record::{Answer, Cause, Mode, Outcome, Replay, Step};
 use crate::support::{digest, files, secrets, text};
 
 /// All that an attempt leaves behind.
@@ -97,18 +97,15 @@ pub(super) async fn make(
         .unless_stopped(Toolbox::start(launch))
         .await?;
 
+    let work_key = WorkKey::Cell(key.clone());
     let save = |index, step: &Step| {
         // Without a model there is nothing to pay for twice, and a reply can be megabytes long.
         if !round.abilities.uses_model {
             return Ok(());
         }
-        arena.emit(Event::Step {
-            cell: key.clone(),
-            index,
-            step: step.clone().with_text(secrets::mask),
-        })
+        arena.session.save_step(&work_key, index, step)
     };
-    let earlier = saved_steps(arena, key);
+    let earlier = saved_steps(arena, &work_key);
     let cell_folder = files::parent(&launch.folder.repo).to_string_lossy();
     let mut transcript = Transcript::new(earlier, &cell_folder, &save);
     let workspace = launch.folder.repo.to_string_lossy();
@@ -191,7 +188,7 @@ pub(super) async fn make(
         let last = calls.iter().rfind(|call| call.companion.is_none());
         attempt.log.fault = last.map(|call| text::cut(&secrets::scrub(&call.reply), 2000));
     }
-    if arena.plan.mode == Mode::StabilityProbe {
+    if arena.plan.work.is(Mode::StabilityProbe) {
         attempt.replay = Some(replay::send_again(arena, row, launch, &calls, evaluator).await?);
     }
     attempt.log.agent_output = std::mem::take(&mut transcript.agent_output);
@@ -199,17 +196,14 @@ pub(super) async fn make(
     Ok(attempt)
 }
 
-/// The steps of an unfinished cell. A death among them was never judged, so the server gets that call again.
-fn saved_steps(arena: &Arena, key: &CellKey) -> Vec<Step> {
-    let saved = arena.run.state().steps.remove(key).unwrap_or_default();
+/// The steps of an unfinished cell. Replay stops before a call that killed the server; that call is retried.
+fn saved_steps(arena: &Arena, key: &WorkKey) -> Vec<Step> {
+    let saved = arena.session.take_steps(key);
     if arena.plan.round.abilities.is_agent {
         return Vec::new();
     }
-    saved
-        .into_iter()
-        .take_while(|step| !step.as_call().is_some_and(|call| call.server_died))
-        .map(|step| step.with_text(secrets::unmask))
-        .collect()
+    let is_sound = |step: &Step| !step.as_call().is_some_and(|call| call.server_died);
+    saved.into_iter().take_while(is_sound).collect()
 }
 
 fn describe(server: &Server) -> ServerRecord {

@@ -35,14 +35,14 @@ pub(super) fn record(
         let is_shown = |gold: &String| shown.iter().any(|sighting| sighting.path == *gold);
         row.gold.files.iter().map(is_shown).collect()
     };
-    let stamp = arena.run.inputs.of_cell(&key).map(|inputs| Stamp {
+    let stamp = arena.inputs.of_cell(&key).map(|inputs| Stamp {
         inputs,
         served_as: replies()
             .filter_map(|reply| reply.served_as.clone())
             .collect(),
         model_warnings: replies().flat_map(|reply| reply.warnings.clone()).collect(),
     });
-    let failed_before = arena.run.state().failed_before.get(&key).cloned();
+    let failed_before = arena.session.state().failed_before.get(&key).cloned();
     let mut cell = Cell {
         row: key.row,
         contestant: key.contestant,
@@ -83,7 +83,7 @@ pub(super) fn record(
         cell.tokens_to_gold = first_gold.map(|sighting| sighting.tokens);
     }
     cell.transcript_sha256 =
-        transcripts::write(&arena.run.folder, &cell, &row.report, attempt.log)?;
+        transcripts::write(&arena.session.run.folder, &cell, &row.report, attempt.log)?;
     arena.emit(Event::CellDone {
         cell: Box::new(cell),
         server: attempt.server,
@@ -151,7 +151,7 @@ fn warn_of_failure(arena: &Arena, key: &CellKey, attempt: &Attempt) {
     let stderr = contestant::last_lines(&attempt.log.stderr);
     let message = format!("warning: {contestant} failed on row `{row}` ({cause}): {fault}{stderr}");
     arena
-        .run
+        .session
         .progress
         .warn_once(format!("{contestant} {cause}"), message);
 }

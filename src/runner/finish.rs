@@ -6,11 +6,13 @@ use anyhow::{Context, Result};
 
 use super::journal::State;
 use super::screen::{self, Screen};
-use super::{Arena, Finished, Plan, merge, run};
+use super::{Arena, Finished, Plan, merge};
+use super::{migrate, runs};
 use crate::bundle::transcripts::Transcripts;
 use crate::bundle::{
     self, Bundle, FORMAT_VERSION, Freshness, Metadata, ModelRecord, Record, Spend,
 };
+use crate::record::ScoringVersion;
 use crate::record::Usage;
 use crate::report;
 use crate::support::error::refuse;
@@ -18,7 +20,7 @@ use crate::support::files;
 
 pub(super) fn finish(arena: &Arena) -> Result<Finished> {
     let record = record(arena)?;
-    let folder = &arena.run.folder;
+    let folder = &arena.session.run.folder;
     if arena.plan.shard.is_some() {
         merge::save_shard(folder, &record)?;
         return Ok(Finished::Shard(folder.clone()));
@@ -33,8 +35,9 @@ pub(super) fn finish(arena: &Arena) -> Result<Finished> {
 }
 
 pub(super) fn record(arena: &Arena) -> Result<Record> {
-    let Arena { plan, run, .. } = arena;
-    let state = std::mem::take(&mut *run.state());
+    let Arena { plan, session, .. } = arena;
+    let run = &session.run;
+    let state = std::mem::take(&mut *session.state());
     let rows_kept = arena.frontier.stop().unwrap_or(plan.rows.len());
 
     let mut rows = Vec::new();
@@ -60,25 +63,29 @@ pub(super) fn record(arena: &Arena) -> Result<Record> {
     });
     let metadata = Metadata {
         format_version: FORMAT_VERSION,
-        scoring_version: crate::record::ScoringVersion::LATEST,
+        scoring_version: ScoringVersion::LATEST,
         locarena_version: env!("CARGO_PKG_VERSION").into(),
-        run_id: run.identity.run_id.clone(),
-        created_at: run.identity.created_at.clone(),
-        mode: plan.mode,
+        run_id: run.run_id.clone(),
+        created_at: run.created_at.clone(),
+        mode: plan.mode(),
         freshness: Freshness::of(!arena.predictions.is_empty(), model.is_some(), &cells),
         dataset: plan.dataset.clone(),
         model,
         agent: state.agent,
         servers: state.servers,
-        provenance: run.provenance.clone(),
-        sandbox: Some(run.identity.sandbox),
-        could_see_fix: run.identity.could_see_fix.clone(),
-        cost_approval: run.identity.approval,
+        provenance: arena.provenance.clone(),
+        sandbox: Some(run.sandbox),
+        could_see_fix: run.could_see_fix.clone(),
+        cost_approval: run.approval,
         spend,
         shards: plan.shard.map(|shard| shard.count),
         parent: None,
         rescored: None,
-        campaign: plan.part.as_ref().and_then(|part| part.test.clone()),
+        begun_under: run.begun_under,
+        campaign: plan
+            .campaign
+            .as_ref()
+            .and_then(|campaign| campaign.test.clone()),
         unevaluable,
         rows,
     };
@@ -121,6 +128,7 @@ pub(super) fn bundle_of(mut record: Record) -> Result<Bundle> {
             first.reason
         );
     }
+    migrate::complete_cells(&mut record);
     record.arrange()?;
     Ok(Bundle::of(record, None))
 }
@@ -135,7 +143,7 @@ pub(super) fn publish(bundle: Bundle, out: &Path, runs: &[PathBuf]) -> Result<Fi
         report::html(&bundle, &Transcripts::under(&evidence))?,
     )?;
     for folder in runs {
-        run::mark_sealed(folder, &path)?;
+        runs::mark_sealed(folder, &path)?;
     }
     Ok(Finished::Sealed {
         bundle: Box::new(bundle),

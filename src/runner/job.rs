@@ -109,7 +109,7 @@ fn settle(
             if let Some(mishap) = &attempt.mishap {
                 let message = format!("warning: row `{}` is tried again, since {mishap}", key.row);
                 let kind = text::first_line(mishap).to_string();
-                arena.run.progress.warn_once(kind, message);
+                arena.session.progress.warn_once(kind, message);
             }
             arena.take_back(&key, attempt)?;
             Ok(false)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use crate::bundle::ServerRecord;
 use crate::provider::{Billing, Charge};
-use crate::record::{AgentRecord, Cell, ModelEnding, Outcome, RowRecord, Step, Unevaluable, Usage};
+use crate::record::{AgentRecord, Cell, Outcome, RowRecord, Step, Unevaluable, Usage};
 use crate::support::{note, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,6 +35,26 @@ impl CellKey {
     }
 }
 
+/// What a paid step belongs to.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkKey {
+    Cell(CellKey),
+    /// `name` tells the questions about one row apart.
+    Question {
+        row: String,
+        name: String,
+    },
+}
+
+impl WorkKey {
+    fn row(&self) -> &String {
+        match self {
+            WorkKey::Cell(CellKey { row, .. }) | WorkKey::Question { row, .. } => row,
+        }
+    }
+}
+
 /// What a later run needs to know of a cell, to take it as its own.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Stamp {
@@ -54,7 +74,8 @@ pub enum Event {
     Agent(AgentRecord),
     Charge(Charge),
     Step {
-        cell: CellKey,
+        #[serde(flatten)]
+        key: WorkKey,
         index: usize,
         step: Step,
     },
@@ -82,8 +103,8 @@ pub struct State {
     pub unevaluable: HashMap<String, Unevaluable>,
     /// Finished, and not scored yet.
     pub cells: HashMap<CellKey, Cell>,
-    /// Of the cells that an earlier process left unfinished.
-    pub steps: HashMap<CellKey, Vec<Step>>,
+    /// Of the cells and questions that an earlier sitting left unfinished.
+    pub steps: HashMap<WorkKey, Vec<Step>>,
     pub failed_before: HashMap<CellKey, BTreeSet<String>>,
     pub servers: BTreeMap<String, ServerRecord>,
     pub agent: Option<AgentRecord>,
@@ -115,8 +136,9 @@ impl State {
     }
 
     pub fn interrupted_cells(&self) -> usize {
-        let begun = self.steps.keys();
-        begun.filter(|key| !self.cells.contains_key(key)).count()
+        let is_open =
+            |key: &&WorkKey| matches!(key, WorkKey::Cell(cell) if !self.cells.contains_key(cell));
+        self.steps.keys().filter(is_open).count()
     }
 
     pub fn apply(&mut self, event: Event) {
@@ -137,7 +159,7 @@ impl State {
                 self.billing.insert(model, billing);
             }
             Event::Step {
-                cell,
+                key,
                 step: Step::Model(step),
                 ..
             } => {
@@ -145,9 +167,11 @@ impl State {
                 self.spent_usd += step.usage.cost_usd.unwrap_or(0.0);
                 self.served_as.extend(step.served_as);
                 self.model_warnings.extend(step.warnings);
-                let earlier = self.usage_by_row.remove(&cell.row);
-                self.usage_by_row
-                    .insert(cell.row, earlier.into_iter().chain([step.usage]).sum());
+                let earlier = self.usage_by_row.remove(key.row());
+                self.usage_by_row.insert(
+                    key.row().clone(),
+                    earlier.into_iter().chain([step.usage]).sum(),
+                );
             }
             Event::Step { .. } => {}
             Event::CellDone {
@@ -162,7 +186,7 @@ impl State {
                 }
                 // A failed cell may yet be taken back, and its steps were paid for.
                 if cell.outcome != Outcome::ServerFailed && cell.failed_companions.is_empty() {
-                    self.steps.remove(&key);
+                    self.steps.remove(&WorkKey::Cell(key.clone()));
                 }
                 if let Some(server) = server {
                     self.servers.insert(cell.contestant.clone(), server);
@@ -174,7 +198,7 @@ impl State {
             }
             Event::Redo { cell, steps_kept } => {
                 self.cells.remove(&cell);
-                if let Some(steps) = self.steps.get_mut(&cell) {
+                if let Some(steps) = self.steps.get_mut(&WorkKey::Cell(cell)) {
                     steps.truncate(steps_kept);
                 }
             }
@@ -191,20 +215,13 @@ impl State {
     }
 
     /// Takes an event that an earlier process wrote.
-    fn recall(&mut self, mut event: Event) {
+    pub fn recall(&mut self, event: Event) {
         // A mirror may have been added since, so the row is tried again.
         if matches!(event, Event::Unevaluable(_)) {
             return;
         }
-        if let Event::Step { cell, index, step } = &mut event {
-            // Version 1 had no `ending`, and told an overflow by the lack of a message.
-            if let Step::Model(reply) = step
-                && reply.ending == ModelEnding::Message
-                && reply.message.is_null()
-            {
-                reply.ending = ModelEnding::ContextOverflow;
-            }
-            let steps = self.steps.entry(cell.clone()).or_default();
+        if let Event::Step { key, index, step } = &event {
+            let steps = self.steps.entry(key.clone()).or_default();
             steps.truncate(*index);
             // After a damaged line, the steps that built on it are of no use.
             if steps.len() == *index {
@@ -219,17 +236,39 @@ pub const FILE: &str = "journal.jsonl";
 
 /// The events of another run, which may be under way. Damaged lines are passed over.
 pub fn events_in(run: &Path) -> impl Iterator<Item = Event> {
-    lines_in(run).filter_map(|line| serde_json::from_slice(&line).ok())
+    lines_in(run).filter_map(|line| from_line(&line))
 }
 
 /// The same without the steps, which are nearly all of a journal.
 pub fn results_in(run: &Path) -> impl Iterator<Item = Event> {
     lines_in(run)
         .filter(|line| !line.starts_with(br#"{"step":"#))
-        .filter_map(|line| serde_json::from_slice(&line).ok())
+        .filter_map(|line| from_line(&line))
 }
 
-fn lines_in(run: &Path) -> impl Iterator<Item = Vec<u8>> {
+/// An event's JSON with its checksum as a last key. A flipped bit can leave a line that still reads as an event.
+pub fn to_line(event: &Event) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(event)?;
+    line.pop();
+    line.extend(ending_of(&line).bytes());
+    line.push(b'\n');
+    Ok(line)
+}
+
+fn ending_of(start: &[u8]) -> String {
+    format!(r#","crc32":"{:08x}"}}"#, crc32fast::hash(start))
+}
+
+pub fn from_line(line: &[u8]) -> Option<Event> {
+    let line = line.trim_ascii_end();
+    let (start, ending) = line.split_at(line.len().checked_sub(ending_of(b"").len())?);
+    if ending != ending_of(start).as_bytes() {
+        return None;
+    }
+    serde_json::from_slice(&[start, b"}"].concat()).ok()
+}
+
+pub fn lines_in(run: &Path) -> impl Iterator<Item = Vec<u8>> {
     let opened = File::open(run.join(FILE)).into_iter();
     opened.flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
 }
@@ -256,9 +295,9 @@ impl Journal {
         let mut damaged = 0;
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             whole_bytes += line.len() as u64;
-            match serde_json::from_slice(&line) {
-                Ok(event) => state.recall(event),
-                Err(_) => damaged += 1,
+            match from_line(&line) {
+                Some(event) => state.recall(event),
+                None => damaged += 1,
             }
             line.clear();
         }
@@ -280,8 +319,7 @@ impl Journal {
     }
 
     pub fn append(&mut self, event: &Event) -> Result<()> {
-        let mut line = serde_json::to_vec(event)?;
-        line.push(b'\n');
+        let line = to_line(event)?;
         let mut file = self
             .file
             .take()

@@ -2,22 +2,20 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
-use super::journal::CellKey;
-use super::run::Run;
-use super::stop::{Stopper, until_interrupted};
-use super::{Finished, Plan, approval, finish};
+use super::journal::WorkKey;
+use super::questions::Questioner;
+use super::{Finished, Plan, finish};
 use crate::bundle::judgments::{Judge, Judgment};
 use crate::bundle::{self, Bundle, Judged, Parent};
 use crate::config::Evaluator;
 use crate::evaluator::Transcript;
 use crate::judge;
 use crate::provider::Model;
-use crate::record::{Cell, Row, Step, Usage, seeded_rank};
+use crate::record::{Cell, Row, SpecPart, Usage, seeded_rank};
 use crate::support::error::{OrRefuse, require};
 use crate::support::{digest, files};
 
@@ -26,11 +24,9 @@ struct Question<'a> {
     model: &'a Model,
     row: &'a Row,
     answers: Vec<&'a Cell>,
-    /// 1 for the seeded order, and 2 for its reverse.
-    pass: u32,
 }
 
-pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
+pub async fn judge(mut plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished> {
     require!(
         bundle.contestants.len() > 1,
         "judges compare answers, and this bundle has one contestant; give a bundle with two or \
@@ -40,14 +36,19 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
         bundle: files::name_of(&folder.canonicalize()?),
         sha256: bundle::digest_of(folder)?,
     };
+    plan.spec
+        .parts
+        .insert(SpecPart::JudgedBundle, parent.sha256.clone());
     let rows = rows_of(&plan, &bundle)?;
-    let approval = approval::require(&plan)?;
-    plan.check_keys()?;
-
-    let run = Arc::new(Run::open(&plan, approval, &parent.sha256)?);
-    let answered = until_interrupted(ask_all(&run, &plan, &rows, &bundle)).await;
-    run.progress.finish();
-    let answered = answered.map_err(|error| run.with_advice(error))?;
+    let questioner = Questioner::open(&plan)?;
+    let seed = plan.round.manifest.seed;
+    let questions = questions(&questioner.models, &rows, &bundle, seed);
+    let answered = questioner
+        .ask_all(questions, async |question, transcript| {
+            ask(question, seed, transcript).await
+        })
+        .await?;
+    let run = &questioner.session.run;
 
     let judges = &plan.round.manifest.judges;
     let prompts: Vec<&str> = judges.iter().map(judge::prompt).collect();
@@ -56,13 +57,13 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
             .iter()
             .map(|judge| describe(judge, &answered))
             .collect(),
-        cost_approval: run.identity.approval,
+        cost_approval: run.approval,
         prompt_sha256: digest::of_value(&prompts),
         judgments: answered.into_iter().map(|(judgment, _)| judgment).collect(),
     };
     let mut record = bundle.record;
     record.metadata.parent = Some(parent);
-    record.metadata.created_at = run.identity.created_at.clone();
+    record.metadata.created_at = run.created_at.clone();
     let bundle = Bundle::of(record, Some(judged));
     finish::publish(bundle, &plan.out, std::slice::from_ref(&run.folder))
 }
@@ -71,34 +72,27 @@ pub async fn judge(plan: Plan, folder: &Path, bundle: Bundle) -> Result<Finished
 fn rows_of<'p>(plan: &'p Plan, bundle: &Bundle) -> Result<Vec<&'p Row>> {
     let metadata = bundle.metadata();
     let other_rows = "--round must have the rows that the bundle was run on";
-    let has_changed = plan.rows.len() == metadata.dataset.rows_selected
+    // Another release may have read the same file of rows in another way.
+    let has_changed = metadata.locarena_version == env!("CARGO_PKG_VERSION")
+        && plan.rows.len() == metadata.dataset.rows_selected
         && plan.dataset.digest != metadata.dataset.digest;
     require!(!has_changed, "{other_rows}, but they have changed since");
     let by_id: HashMap<&String, &Row> = plan.rows.iter().map(|row| (&row.id, row)).collect();
     let mut rows = Vec::new();
     for record in &metadata.rows {
-        let same = by_id
-            .get(&record.id)
-            .filter(|row| row.base_sha == record.base_sha);
+        let same = by_id.get(&record.id).filter(|row| record.is_of(row));
         rows.push(*same.or_refuse(|| format!("{other_rows}, but lacks `{}`", record.id))?);
     }
     Ok(rows)
 }
 
-async fn ask_all(
-    run: &Arc<Run>,
-    plan: &Plan,
-    rows: &[&Row],
-    bundle: &Bundle,
-) -> Result<Vec<(Judgment, Usage)>> {
-    let manifest = &plan.round.manifest;
-    let meter = run.meter(plan)?;
-    let stopper = Stopper::default();
-    let mut models = Vec::new();
-    for judge in &manifest.judges {
-        models.push(Model::new(judge, meter.clone(), stopper.signal())?);
-    }
-
+/// Each judge sees each row's answers in a seeded order, and in its reverse.
+fn questions<'a>(
+    models: &'a [Model],
+    rows: &[&'a Row],
+    bundle: &'a Bundle,
+    seed: u64,
+) -> Vec<(WorkKey, Question<'a>)> {
     let grid = bundle.grid();
     let mut questions = Vec::new();
     for (at, row) in rows.iter().enumerate() {
@@ -106,46 +100,44 @@ async fn ask_all(
             .map(|contestant| &grid.attempts_of(at, contestant)[0])
             .collect();
         answers.sort_by_cached_key(|cell| {
-            seeded_rank(manifest.seed, &format!("{}:{}", cell.row, cell.contestant))
+            seeded_rank(seed, &format!("{}:{}", cell.row, cell.contestant))
         });
         let reversed: Vec<&Cell> = answers.iter().rev().copied().collect();
-        for model in &models {
-            questions.push(Question {
-                model,
-                row,
-                answers: answers.clone(),
-                pass: 1,
-            });
-            questions.push(Question {
-                model,
-                row,
-                answers: reversed.clone(),
-                pass: 2,
-            });
+        for model in models {
+            for (answers, pass) in [(answers.clone(), 1), (reversed.clone(), 2)] {
+                let key = question_key(&row.id, model.settings.label(), pass);
+                questions.push((
+                    key,
+                    Question {
+                        model,
+                        row,
+                        answers,
+                    },
+                ));
+            }
         }
     }
-
-    let answered: Vec<_> = stream::iter(questions)
-        .map(|question| async { stopper.stop_on_error(ask(run, question, manifest.seed).await) })
-        .buffered(manifest.concurrency)
-        .collect()
-        .await;
-    stopper.result()?;
-    Ok(answered.into_iter().flatten().collect())
+    questions
 }
 
-async fn ask(run: &Run, question: Question<'_>, seed: u64) -> Result<(Judgment, Usage)> {
+pub(super) fn question_key(row: &str, judge: &str, pass: u32) -> WorkKey {
+    WorkKey::Question {
+        row: row.into(),
+        name: format!("{judge}, pass {pass}"),
+    }
+}
+
+async fn ask(
+    question: Question<'_>,
+    seed: u64,
+    transcript: &mut Transcript<'_>,
+) -> Result<(Judgment, Usage)> {
     let Question {
         model,
         row,
         answers,
-        pass,
     } = question;
-    let key = CellKey::new(&row.id, model.settings.label(), pass);
-    let save = |index, step: &Step| run.save_step(&key, index, step);
-    let mut transcript = Transcript::new(run.take_steps(&key), "", &save);
-    let opinion = judge::ask(model, seed, row, &answers, &mut transcript).await?;
-    run.progress.advance(run.state().spent_usd);
+    let opinion = judge::ask(model, seed, row, &answers, transcript).await?;
     let judgment = Judgment {
         row: row.id.clone(),
         judge: model.settings.label().into(),

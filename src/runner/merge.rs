@@ -1,16 +1,16 @@
 //! Saves a finished shard's record, and merges all of a round's into one bundle.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::identity::Identity;
-use super::run::all_runs;
+use super::runs::StoredRun;
 use super::shard::Shard;
-use super::{Finished, finish, load_round};
+use super::{Finished, finish, load_round, migrate};
 use crate::bundle::{Freshness, Record};
-use crate::record::{SandboxKind, seeded_rank};
+use crate::record::{SandboxKind, SpecPart, seeded_rank};
 use crate::support::error::{Exit, OrRefuse, require};
 use crate::support::{digest, files, text};
 
@@ -18,8 +18,7 @@ const RECORD: &str = "shard.json";
 const CHECKSUM: &str = "shard.sha256";
 
 struct ShardRun {
-    folder: PathBuf,
-    identity: Identity,
+    stored: StoredRun,
     shard: Shard,
 }
 
@@ -72,6 +71,8 @@ pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
         )));
     }
 
+    // Where an earlier release ran some shards, the whole is scored by the rules of the later.
+    records.sort_by_key(|record| Reverse(record.metadata.format_version));
     let mut merged = records.remove(0);
     for record in records {
         add(&mut merged, record);
@@ -85,26 +86,26 @@ pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
         .metadata
         .unevaluable
         .sort_by_cached_key(|row| seeded_rank(seed, &row.id));
-    let folders: Vec<PathBuf> = runs.into_iter().map(|run| run.folder).collect();
+    let folders: Vec<PathBuf> = runs.into_iter().map(|run| run.stored.folder).collect();
     finish::publish(finish::bundle_of(merged)?, out, &folders)
 }
 
 impl ShardRun {
-    fn of(folder: PathBuf, identity: Identity) -> Option<ShardRun> {
+    fn of(stored: StoredRun) -> Option<ShardRun> {
         Some(ShardRun {
-            shard: identity.shard?,
-            folder,
-            identity,
+            shard: stored.shard?,
+            stored,
         })
     }
 
     fn load(&self) -> Result<Record> {
-        let path = self.folder.join(RECORD);
+        let path = self.stored.folder.join(RECORD);
         require!(
             path.is_file(),
             "{self} is unfinished; run it again to resume"
         );
-        let checksum = std::fs::read_to_string(self.folder.join(CHECKSUM)).unwrap_or_default();
+        let checksum =
+            std::fs::read_to_string(self.stored.folder.join(CHECKSUM)).unwrap_or_default();
         require!(
             checksum == digest::of_file(&path)?,
             "{self} is damaged; run it again, which costs nothing"
@@ -113,10 +114,16 @@ impl ShardRun {
     }
 
     fn conflict_with(&self, first: &ShardRun, previous: Option<&ShardRun>) -> Option<String> {
+        if let Some(older) = migrate::left_behind(&self.stored, &first.stored) {
+            return Some(format!(
+                "an earlier release began {}; run that shard again, which keeps its finished rows",
+                older.folder.display()
+            ));
+        }
         let mut changes = self
-            .identity
-            .fingerprint
-            .changes_from(&first.identity.fingerprint);
+            .stored
+            .spec
+            .changes_from(&first.stored.spec, SpecPart::RESUME);
         if self.shard.count != first.shard.count {
             changes.push("the number of shards".into());
         }
@@ -130,22 +137,22 @@ impl ShardRun {
         Some(format!(
             "{} is repeated, in {} and {}; give only one of them",
             self.shard,
-            twin.folder.display(),
-            self.folder.display()
+            twin.stored.folder.display(),
+            self.stored.folder.display()
         ))
     }
 }
 
 impl std::fmt::Display for ShardRun {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} in {}", self.shard, self.folder.display())
+        write!(f, "{} in {}", self.shard, self.stored.folder.display())
     }
 }
 
 /// The shards that a manifest, a shard's folder or a folder above some stands for.
 fn runs_at(path: &Path, out: &Path) -> Result<Vec<ShardRun>> {
-    if let Some(identity) = Identity::read(path)? {
-        return Ok(Vec::from_iter(ShardRun::of(path.to_path_buf(), identity)));
+    if let Some(stored) = StoredRun::read(path)? {
+        return Ok(Vec::from_iter(ShardRun::of(stored)));
     }
     if !path.is_dir() {
         let evidence = out.join("evidence").join(load_round(path)?.manifest.id);
@@ -163,9 +170,9 @@ fn runs_at(path: &Path, out: &Path) -> Result<Vec<ShardRun>> {
 
 /// A later run of a shard replaces an earlier one, and a later split replaces an earlier split.
 fn latest_runs(evidence: &Path) -> Result<Vec<ShardRun>> {
-    let runs = all_runs(evidence)?
+    let runs = StoredRun::all_in(evidence)?
         .into_iter()
-        .filter_map(|(folder, identity)| ShardRun::of(folder, identity));
+        .filter_map(ShardRun::of);
     let mut runs: Vec<ShardRun> = runs.collect();
     let count = runs.last().map(|run| run.shard.count);
     runs.retain(|run| Some(run.shard.count) == count);
@@ -176,8 +183,13 @@ fn latest_runs(evidence: &Path) -> Result<Vec<ShardRun>> {
 fn add(all: &mut Record, part: Record) {
     let whole = &mut all.metadata;
     let own = part.metadata;
-    // A shard from before an upgrade may be merged with later ones.
-    whole.format_version = whole.format_version.max(own.format_version);
+    let is_older = own.format_version < whole.format_version;
+    let begun_under = [
+        whole.begun_under,
+        own.begun_under,
+        is_older.then_some(own.scoring_version),
+    ];
+    whole.begun_under = begun_under.into_iter().flatten().min();
     whole.run_id = digest::of(format!("{}{}", whole.run_id, own.run_id))[..32].to_string();
     whole.cost_approval = whole.cost_approval.max(own.cost_approval);
     if own.freshness == Freshness::Reused {

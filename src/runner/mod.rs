@@ -9,22 +9,22 @@
 pub mod approval;
 mod attempt;
 mod blame;
+mod campaign_run;
 mod cell;
 mod finish;
 mod health;
-mod identity;
 pub mod improve;
-mod inputs;
 mod job;
 mod journal;
 pub mod judge;
 mod machine;
 pub mod merge;
+mod migrate;
 pub mod objective;
-mod part;
 mod plan;
 mod progress;
 mod provenance;
+mod questions;
 mod readiness;
 mod redo;
 mod replay;
@@ -32,12 +32,14 @@ pub mod rescore;
 mod reuse;
 pub mod rewrite;
 pub mod row;
-mod run;
+mod runs;
 mod schedule;
 pub mod screen;
 mod sequential;
+mod session;
 mod shard;
 mod source_folder;
+mod spec;
 mod stop;
 
 use std::collections::HashMap;
@@ -49,11 +51,13 @@ use tokio::sync::Semaphore;
 
 pub use plan::{Options, Plan, Request, check_cells};
 use redo::Deaths;
-use run::Run;
 use sequential::Frontier;
+use session::Session;
+use spec::CellInputs;
 use stop::{Stopper, until_interrupted};
 
 use crate::bundle::Bundle;
+use crate::bundle::Provenance;
 use crate::config::Round;
 use crate::contestant::{self, Sandbox, WorkArea};
 use crate::dataset::predictions;
@@ -79,7 +83,9 @@ type Predictions = HashMap<String, Answer>;
 /// What all the cells of a run share.
 struct Arena {
     plan: Plan,
-    run: Arc<Run>,
+    session: Arc<Session>,
+    provenance: Provenance,
+    inputs: CellInputs,
     work_area: Arc<WorkArea>,
     repositories: Repositories,
     /// None if every contestant is a file of answers.
@@ -99,7 +105,7 @@ pub fn load_round(path: &Path) -> Result<Round> {
 
 pub async fn run(plan: Plan) -> Result<Finished> {
     let arena = play(plan).await?;
-    finish::finish(&arena).map_err(|error| arena.run.with_advice(error))
+    finish::finish(&arena).map_err(|error| arena.session.with_advice(error))
 }
 
 /// Runs every cell, and seals nothing.
@@ -112,9 +118,9 @@ async fn play(plan: Plan) -> Result<Arc<Arena>> {
     {
         arena.take_back_recent_deaths()?;
     }
-    arena.run.progress.finish();
+    arena.session.progress.finish();
     arena.work_area.close();
-    played.map_err(|error| arena.run.with_advice(error))?;
+    played.map_err(|error| arena.session.with_advice(error))?;
     Ok(arena)
 }
 
@@ -134,26 +140,23 @@ impl Arena {
         }
         contestant::check_agent_launchable(round)?;
         let repositories = Repositories::of(round)?;
-        let approval = approval::require(&plan)?;
-        plan.check_keys()?;
-
         let sandbox = Sandbox::of(round, &plan.rows, &plan.out)?;
+        let mut session = Session::open(&plan)?;
         // A campaign says these once, for all its runs.
-        if plan.part.is_none() {
+        if plan.campaign.is_none() {
             for notice in sandbox.notices() {
                 note(format!("warning: {notice}"));
             }
         }
 
-        let mut run = Run::open(&plan, approval, "")?;
-        run.record_sandbox(sandbox.kind(), &sandbox.could_see_fix)?;
-        plan.earlier.hand_over(&plan, &mut run)?;
-        let run = Arc::new(run);
+        session.record_sandbox(sandbox.kind(), &sandbox.could_see_fix)?;
+        plan.earlier.hand_over(&plan, &mut session)?;
+        let session = Arc::new(session);
         let stopper = Stopper::default();
 
         let setup = Setup {
             round,
-            meter: run.meter(&plan)?,
+            meter: session.meter(&plan)?,
             stop: stopper.signal(),
         };
         let build = evaluator::kind(round.manifest.evaluator.kind()).build;
@@ -165,8 +168,10 @@ impl Arena {
             turns: Semaphore::new(plan.max_preparing()),
             frontier: Frontier::new(&plan)?,
             work_area: WorkArea::open(sandbox)?,
+            provenance: provenance::of(&plan)?,
+            inputs: CellInputs::of(&plan),
             plan,
-            run,
+            session,
             repositories,
             predictions,
             stopper,

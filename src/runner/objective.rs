@@ -8,6 +8,8 @@ use crate::graph::Grammar;
 use crate::record::{Answer, Metric, Row};
 use crate::support::error::refuse;
 
+const EVERY_EVALUATOR_NAMES_SYMBOLS: bool = true;
+
 pub fn check(round: &Round, rows: &[Row]) -> Result<()> {
     let mut reasons = Vec::new();
     let weighed = round
@@ -59,7 +61,9 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
         | Metric::SymbolAveragePrecision => (
             rows.iter()
                 .any(|row| row.gold_symbols.is_some() || (row.patch.is_some() && is_in_graph(row)))
-                && can_all_name(round, true, |answer| answer.symbols.is_some())?,
+                && can_all_name(round, EVERY_EVALUATOR_NAMES_SYMBOLS, |answer| {
+                    answer.symbols.is_some()
+                })?,
             "a row with a patch, and answers with symbols",
         ),
         Metric::LinePrecision | Metric::LineF1 => (

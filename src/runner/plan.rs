@@ -1,24 +1,24 @@
-//! What a command is to run. Every mode is the same pipeline with another plan.
+//! What a command is to run: its kind of work, its settings and its rows.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::campaign_run::CampaignRun;
 use super::journal::CellKey;
-use super::part::Part;
 use super::reuse::Earlier;
 use super::screen::{self, Screen};
 use super::shard::Shard;
-use super::{objective, rewrite};
-use crate::bundle::{Mode, Resolved};
-use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round, StableSettings};
+use super::{objective, rewrite, spec};
+use crate::bundle::Resolved;
+use crate::config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round};
 use crate::dataset::{self, Rows};
 use crate::estimate::Workload;
-use crate::record::{DatasetRecord, Origin, Row, seeded_rank};
+use crate::evaluator;
+use crate::record::{DatasetRecord, Mode, Origin, Row, Spec, SpecPart, Work, seeded_rank};
 use crate::support::error::{refuse, require};
-use crate::support::{digest, text};
-use crate::{evaluator, provider, support};
+use crate::support::{self, digest, text};
 
 const PROBE_ATTEMPTS: u32 = 5;
 /// Every cell's record is in memory when the bundle is sealed.
@@ -56,7 +56,7 @@ pub struct Options {
 pub struct Request {
     /// With the options applied.
     pub round: Round,
-    mode: Mode,
+    work: Work,
     shard: Option<Shard>,
     options: Options,
 }
@@ -64,7 +64,8 @@ pub struct Request {
 pub struct Plan {
     /// With the options applied.
     pub round: Round,
-    pub mode: Mode,
+    pub work: Work,
+    pub spec: Spec,
     /// The incumbent, then the challengers.
     pub contestants: Vec<Contestant>,
     /// The whole round's, in the seeded order.
@@ -76,12 +77,12 @@ pub struct Plan {
     /// Empty without `--reuse`.
     pub(super) earlier: Earlier,
     /// None unless it is one of a campaign's runs.
-    pub(super) part: Option<Part>,
+    pub(super) campaign: Option<CampaignRun>,
 }
 
 impl Request {
-    pub fn new(mut round: Round, mode: Mode, mut options: Options) -> Result<Request> {
-        if mode == Mode::Improve {
+    pub fn new(mut round: Round, work: Work, mut options: Options) -> Result<Request> {
+        if work == Work::Improve {
             require!(
                 options.only.is_empty(),
                 "`improve` runs only the manifest's [challenger]; remove --only"
@@ -92,17 +93,17 @@ impl Request {
         if !options.only.is_empty() {
             round.keep_only(&options.only)?;
         }
-        if mode == Mode::Screen {
+        if work.is(Mode::Screen) {
             options.screen.narrow(&mut round)?;
         }
-        if mode == Mode::Rewrite {
+        if work == Work::Rewrite {
             rewrite::narrow(&mut round, &options)?;
         }
         let manifest = &mut round.manifest;
         let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
         if shard.is_some() {
             require!(
-                mode.may_decide(),
+                work.may_decide(),
                 "only `run` (evaluate-n) and evaluate-matrix take --shard"
             );
             require!(
@@ -113,20 +114,20 @@ impl Request {
         }
         if options.reuse {
             require!(
-                mode.may_decide() || mode == Mode::Screen,
+                work.may_decide() || work.is(Mode::Screen),
                 "only `run` and `screen` take --reuse, since a smoke test or a stability probe \
                  needs fresh answers; remove it"
             );
         }
-        if mode == Mode::Judge && manifest.judges.is_empty() {
+        if work == Work::Judge && manifest.judges.is_empty() {
             refuse!(
                 "{} has no [[judges]]; add at least one",
                 round.source.path.display()
             );
         }
-        manifest.attempts = attempts(mode, manifest.attempts, &options)?;
-        manifest.decision.sequential &= mode.may_decide() || mode == Mode::Improve;
-        if mode == Mode::LiveSmoke {
+        manifest.attempts = attempts(work, manifest.attempts, &options)?;
+        manifest.decision.sequential &= work.may_decide() || work == Work::Improve;
+        if work.is(Mode::LiveSmoke) {
             manifest.dataset = Dataset {
                 embedded: true,
                 ..Dataset::default()
@@ -134,7 +135,7 @@ impl Request {
         }
         Ok(Request {
             round,
-            mode,
+            work,
             shard,
             options,
         })
@@ -150,8 +151,8 @@ fn evidence_of(round: &Round, out: &Path) -> PathBuf {
     out.join("evidence").join(&round.manifest.id)
 }
 
-fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
-    if mode.is_smoke() {
+fn attempts(work: Work, in_manifest: u32, options: &Options) -> Result<u32> {
+    if work.is_smoke() {
         let is_enlarged = options.attempts.is_some_and(|n| n > 1)
             || options.rows.is_some_and(|rows| rows.get() > 1);
         require!(
@@ -161,7 +162,7 @@ fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
         );
         return Ok(1);
     }
-    if mode == Mode::StabilityProbe {
+    if work.is(Mode::StabilityProbe) {
         let attempts = options.attempts.unwrap_or(in_manifest.max(PROBE_ATTEMPTS));
         require!(
             attempts > 1,
@@ -169,7 +170,7 @@ fn attempts(mode: Mode, in_manifest: u32, options: &Options) -> Result<u32> {
         );
         return Ok(attempts);
     }
-    if mode == Mode::Screen {
+    if work.is(Mode::Screen) {
         return Ok(options.attempts.unwrap_or(1));
     }
     Ok(options.attempts.unwrap_or(in_manifest))
@@ -200,13 +201,13 @@ impl Plan {
     pub fn new(request: Request, loaded: Rows) -> Result<Plan> {
         let Request {
             mut round,
-            mode,
+            work,
             shard,
             options,
         } = request;
         let Rows {
             mut rows,
-            mut record,
+            record,
             unreadable,
         } = loaded;
         for id in &round.manifest.dataset.leave_out {
@@ -221,51 +222,125 @@ impl Plan {
         }
         if let Some(most) = options.rows {
             rows.truncate(most.get());
-        } else if mode.is_smoke() || mode == Mode::StabilityProbe {
+        } else if work.is_smoke() || work.is(Mode::StabilityProbe) {
             rows.truncate(1);
         }
-        if mode == Mode::RealLcaSmoke {
+        if work.is(Mode::RealLcaSmoke) {
             let has_synthetic = rows.iter().any(|row| row.origin == Some(Origin::Synthetic));
             require!(
                 round.manifest.dataset.hub.is_some() && !has_synthetic,
                 "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
             );
         }
-        if mode.may_decide() || mode == Mode::Improve {
+        if work.may_decide() || work == Work::Improve {
             objective::check(&round, &rows)?;
         }
-        record.digest = dataset::digest_of(&rows);
-        record.rows_selected = rows.len();
-        rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
-        let mut plan = Plan {
-            contestants: round.manifest.all_contestants().cloned().collect(),
-            out: options.out.clone().unwrap_or_default(),
 
+        rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
+        let plan = Plan {
+            contestants: Vec::new(),
+            out: options.out.clone().unwrap_or_default(),
             round,
-            mode,
+            work,
+            spec: Spec::default(),
             rows,
             dataset: record,
             shard,
             options,
             earlier: Earlier::default(),
-            part: None,
+            campaign: None,
         };
-        check_cells(plan.cells())?;
-        if plan.options.reuse {
-            plan.earlier = Earlier::find(&plan)?;
+        plan.completed()
+    }
+
+    /// The plan of `round` on some of this plan's rows: a campaign's trial or test, or else a fit.
+    pub(super) fn on_rows(
+        &self,
+        round: Round,
+        rows: Vec<Row>,
+        campaign: Option<CampaignRun>,
+    ) -> Result<Plan> {
+        let is_test = campaign.as_ref().is_some_and(|run| run.test.is_some());
+        let plan = Plan {
+            contestants: Vec::new(),
+            out: self.out.clone(),
+            round,
+            work: if campaign.is_some() {
+                Work::RUN
+            } else {
+                self.work
+            },
+            spec: Spec::default(),
+            rows,
+            dataset: self.dataset.clone(),
+            shard: None,
+            options: Options {
+                reuse: !is_test,
+                ..self.options.clone()
+            },
+            earlier: Earlier::default(),
+            campaign,
+        };
+        plan.completed()
+    }
+
+    /// Fills in what follows from the round and the rows.
+    fn completed(mut self) -> Result<Plan> {
+        self.contestants = self.round.manifest.all_contestants().cloned().collect();
+        self.dataset.digest = dataset::digest_of(&self.rows);
+        self.dataset.rows_selected = self.rows.len();
+        check_cells(self.cells())?;
+        self.spec = spec::of(&self)?;
+        if self.options.reuse {
+            self.earlier = Earlier::find(&self)?;
         }
-        Ok(plan)
+        Ok(self)
+    }
+
+    /// What keeps an unfinished run with this `spec` from being the plan's own, in words.
+    pub(super) fn changes_from(&self, spec: &Spec) -> Vec<String> {
+        self.spec.changes_from(spec, self.parts_to_resume())
+    }
+
+    pub(super) fn parts_to_resume(&self) -> &'static [SpecPart] {
+        match self.work.asks_questions() {
+            true => SpecPart::RESUME_QUESTIONS,
+            false => SpecPart::RESUME,
+        }
+    }
+
+    /// The mode that its cells are recorded under.
+    pub(super) fn mode(&self) -> Mode {
+        match self.work {
+            Work::Round(mode) => mode,
+            _ => Mode::EvaluateN,
+        }
+    }
+
+    /// It is one step of a command, which says for itself how far it has come.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.campaign.is_some() || matches!(self.work, Work::Fit | Work::Rewrite)
+    }
+
+    pub(super) fn campaign_id(&self) -> Option<&String> {
+        Some(&self.campaign.as_ref()?.id)
+    }
+
+    pub(super) fn identity_of(&self, contestant: &str) -> Option<&String> {
+        self.campaign.as_ref()?.identities.get(contestant)
     }
 
     pub fn evidence(&self) -> PathBuf {
         evidence_of(&self.round, &self.out)
     }
 
+    /// Its cells, or its questions.
     pub fn cells_per_row(&self) -> usize {
-        if self.mode == Mode::Judge {
-            2 * self.round.manifest.judges.len()
-        } else {
-            self.contestants.len() * self.round.manifest.attempts as usize
+        let manifest = &self.round.manifest;
+        match self.work {
+            Work::Judge => 2 * manifest.judges.len(),
+            Work::Rewrite => 1,
+            _ => self.contestants.len() * manifest.attempts as usize,
         }
     }
 
@@ -298,10 +373,10 @@ impl Plan {
 
     /// The models that will be asked.
     pub fn models(&self) -> Vec<&Evaluator> {
-        if self.mode == Mode::Judge {
+        if self.work == Work::Judge {
             return self.round.manifest.judges.iter().collect();
         }
-        if !self.has_cells_to_drive() {
+        if self.work != Work::Rewrite && !self.has_cells_to_drive() {
             return Vec::new();
         }
         Vec::from_iter(self.round.model())
@@ -321,19 +396,12 @@ impl Plan {
             cells: self.cells(),
             reused_cells: self.earlier.cell_count(),
             cells_to_run: Box::new(|row, contestant| self.cells_to_run(row, contestant)),
-            mode: self.mode,
-            may_decide: self.mode.may_decide(),
+            work: self.work,
+            may_decide: self.work.may_decide(),
             models: self.models(),
             prompt: self.prompt().unwrap_or_default(),
             bundles: self.out.join("bundles"),
         }
-    }
-
-    pub fn check_keys(&self) -> Result<()> {
-        for model in self.models() {
-            provider::api_key(model)?;
-        }
-        Ok(())
     }
 
     pub fn max_preparing(&self) -> usize {
@@ -365,20 +433,24 @@ impl Plan {
             .manifest
             .seed
             .wrapping_add(u64::from(attempt) - 1);
-        if self.mode == Mode::Screen {
+        if self.work.is(Mode::Screen) {
             seed ^ screen::SEED_BIT
         } else {
             seed
         }
     }
 
-    /// What the evaluator tells its model, if it has one.
+    /// What the model is told, if there is one.
     pub fn prompt(&self) -> Option<String> {
-        (evaluator::kind(self.round.manifest.evaluator.kind()).prompt)(&self.round)
+        match self.work {
+            Work::Judge => Some(crate::judge::PROMPT.into()),
+            Work::Rewrite => Some(crate::rewrite::PROMPT.into()),
+            _ => (evaluator::kind(self.round.manifest.evaluator.kind()).prompt)(&self.round),
+        }
     }
 
     pub fn prompt_digest(&self) -> Option<String> {
-        let examples = &self.round.manifest.evaluator.stable_json()["examples"];
+        let examples = &self.round.manifest.evaluator.examples;
         Some(digest::of_value(&(self.prompt()?, examples)))
     }
 

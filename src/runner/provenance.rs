@@ -1,65 +1,30 @@
 //! What exactly was run: the git state of the manifest and of each server, and digests of the rest.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use git2::{Delta, DiffFormat, DiffOptions, Repository};
 
 use super::Plan;
 use crate::bundle::{GitState, Provenance};
-use crate::config::{Contestant, Round, StableSettings};
-use crate::contestant::program_files;
-use crate::support::error::require;
 use crate::support::{digest, files};
 
-/// Several contestants may run one large program, so each is read once.
-#[derive(Default)]
-pub struct FileDigests(HashMap<PathBuf, Option<String>>);
-
-impl FileDigests {
-    pub fn of(&mut self, paths: Vec<PathBuf>) -> Vec<Option<String>> {
-        let mut digests = Vec::new();
-        for path in paths {
-            let known = self.0.entry(path);
-            digests.push(
-                known
-                    .or_insert_with_key(|path| digest::of_file(path).ok())
-                    .clone(),
-            );
-        }
-        digests
-    }
-}
-
-pub fn of(plan: &Plan, file_digests: &mut FileDigests) -> Result<Provenance> {
+pub fn of(plan: &Plan) -> Result<Provenance> {
     let round = &plan.round;
-    let out = std::path::absolute(plan.out.join("."))?;
-    let out = out.canonicalize().unwrap_or(out);
-    let own_output = [
-        out.join("evidence"),
-        out.join("bundles"),
-        files::cache_dir(),
-    ];
-    let is_input = |path: &Path| !own_output.iter().any(|own| path.starts_with(own));
-
-    let mut servers = Servers {
-        round,
-        is_input: &is_input,
-        sources: BTreeMap::new(),
-        file_digests,
-    };
-    let mut contestant_sha256 = BTreeMap::new();
-    for (key, contestant) in round.manifest.keyed_contestants() {
-        if let Some(identity) = plan.identity_of(&contestant.name) {
-            contestant_sha256.insert(contestant.name.clone(), identity.clone());
+    let is_input = inputs_of(plan)?;
+    let mut sources = BTreeMap::new();
+    for contestant in &plan.contestants {
+        // A campaign's version runs from a passing copy.
+        if plan.identity_of(&contestant.name).is_some() {
             continue;
         }
-        let mut whole = servers.digest_of(&key, contestant)?;
-        for companion in round.companions_of(contestant) {
-            whole = digest::of(whole + &servers.digest_of(&key, companion)?);
+        for server in round.servers_of(contestant) {
+            if let Some(source) = &server.source {
+                let state = git_state(&round.path(source).canonicalize()?, &is_input)?;
+                sources.insert(server.name.clone(), state);
+            }
         }
-        contestant_sha256.insert(contestant.name.clone(), whole);
     }
     // The demo's manifest is in the binary, and has nothing to do with the folder that it is run in.
     let git = if round.source.path.is_file() {
@@ -69,93 +34,27 @@ pub fn of(plan: &Plan, file_digests: &mut FileDigests) -> Result<Provenance> {
     };
     Ok(Provenance {
         git,
-        sources: servers.sources,
-        contestant_sha256,
+        sources,
+        contestant_sha256: plan.spec.servers.clone(),
         config_sha256: plan.resolved()?.digest(),
         prompt_sha256: plan.prompt_digest(),
     })
 }
 
-struct Servers<'a> {
-    round: &'a Round,
-    is_input: &'a dyn Fn(&Path) -> bool,
-    /// Of those seen so far that have a `source`.
-    sources: BTreeMap<String, Option<GitState>>,
-    file_digests: &'a mut FileDigests,
-}
-
-impl Servers<'_> {
-    /// Of a contestant's settings, programs, predictions and source.
-    fn digest_of(&mut self, key: &str, contestant: &Contestant) -> Result<String> {
-        let round = self.round;
-        let mut source_identity = None;
-        if let Some(source) = &contestant.source {
-            let source = round.path(source);
-            require!(
-                source.is_dir(),
-                round
-                    .source
-                    .complaint(&format!("{key}.source"), "`source` is not a folder")
-            );
-            let source = source.canonicalize()?;
-            self.sources
-                .insert(contestant.name.clone(), git_state(&source, self.is_input)?);
-            source_identity = identify_source(round, &source, self.is_input)?;
-        }
-        let mut paths = program_files(round, contestant);
-        if let Some(predictions) = &contestant.predictions {
-            paths.push(round.path(predictions));
-        }
-        let programs = self.file_digests.of(paths);
-        Ok(digest::of_value(&(
-            contestant.stable_digest(&[]),
-            programs,
-            source_identity,
-        )))
-    }
-}
-
-/// The committed tree of a server's `source` folder, and a digest of the changes to it.
-fn identify_source(
-    round: &Round,
-    source: &Path,
-    is_input: &dyn Fn(&Path) -> bool,
-) -> Result<Option<(Option<String>, String)>> {
-    // Raising the cap in the manifest, or logging a run, doesn't make this another server.
-    let not_server = [
-        &round.source.path,
-        Path::new("/dev/stdout"),
-        Path::new("/dev/stderr"),
+/// Tells the user's files from those that a run writes.
+pub fn inputs_of(plan: &Plan) -> Result<impl Fn(&Path) -> bool> {
+    let out = std::path::absolute(plan.out.join("."))?;
+    let out = out.canonicalize().unwrap_or(out);
+    let own_output = [
+        out.join("evidence"),
+        out.join("bundles"),
+        files::cache_dir(),
     ];
-    let not_server: Vec<PathBuf> = not_server
-        .iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .collect();
-    let is_server = |path: &Path| {
-        is_input(path)
-            && path.starts_with(source)
-            && !path.ends_with(".env")
-            && !not_server.iter().any(|other| other == path)
-    };
-    let state = git_state(source, &is_server)?;
-    Ok(state.map(|state| (committed_tree(source), state.changes_sha256)))
-}
-
-/// The id of `folder`'s own tree at HEAD.
-fn committed_tree(folder: &Path) -> Option<String> {
-    let repository = Repository::discover(folder).ok()?;
-    let below = folder.strip_prefix(repository.workdir()?).ok()?;
-    Some(
-        repository
-            .revparse_single(&format!("HEAD:{}", below.display()))
-            .ok()?
-            .id()
-            .to_string(),
-    )
+    Ok(move |path: &Path| !own_output.iter().any(|own| path.starts_with(own)))
 }
 
 /// None outside a git work tree. Only changes to the files that `include` accepts count.
-fn git_state(folder: &Path, include: &dyn Fn(&Path) -> bool) -> Result<Option<GitState>> {
+pub fn git_state(folder: &Path, include: &dyn Fn(&Path) -> bool) -> Result<Option<GitState>> {
     let Ok(repository) = Repository::discover(folder) else {
         return Ok(None);
     };

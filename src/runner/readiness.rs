@@ -29,7 +29,7 @@ impl Arena {
         for warning in &agent.warnings {
             note(format!("warning: {warning}"));
         }
-        let interrupted = self.run.state().interrupted_cells();
+        let interrupted = self.session.state().interrupted_cells();
         if interrupted > 0 {
             note(format!(
                 "An agent can't resume in the middle of a cell, so {} will start again. What \
@@ -37,6 +37,6 @@ impl Arena {
                 count(interrupted, "interrupted cell")
             ));
         }
-        self.run.emit(Event::Agent(agent))
+        self.session.emit(Event::Agent(agent))
     }
 }

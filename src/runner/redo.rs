@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Arena;
 use super::attempt::Attempt;
+use super::journal::WorkKey;
 use super::journal::{CellKey, Event};
 use crate::record::Step;
 use crate::support::locked;
@@ -53,11 +54,11 @@ impl Arena {
     pub(super) fn take_back(&self, key: &CellKey, mut attempt: Attempt) -> Result<()> {
         let steps_kept = sound_steps(&attempt);
         attempt.log.steps.truncate(steps_kept);
-        self.run
+        self.session
             .state()
             .steps
-            .insert(key.clone(), attempt.log.steps);
-        self.run.emit(Event::Redo {
+            .insert(WorkKey::Cell(key.clone()), attempt.log.steps);
+        self.session.emit(Event::Redo {
             cell: key.clone(),
             steps_kept,
         })
@@ -66,7 +67,7 @@ impl Arena {
     pub(super) fn take_back_recent_deaths(&self) -> Result<()> {
         for (when, cell, steps_kept) in locked(&self.deaths.0).drain(..) {
             if when.elapsed() < BEFORE_A_SIGNAL {
-                self.run.emit(Event::Redo { cell, steps_kept })?;
+                self.session.emit(Event::Redo { cell, steps_kept })?;
             }
         }
         Ok(())

@@ -1,17 +1,15 @@
 //! `--reuse`: finds a plan's cells in the journals of earlier runs, and hands them to the new one.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Plan;
-use super::identity::Identity;
-use super::inputs::Inputs;
 use super::journal::{self, CellKey, Event, Stamp};
-use super::provenance::FileDigests;
-use super::run::{Run, all_runs};
+use super::runs::StoredRun;
+use super::session::Session;
+use super::spec::CellInputs;
 use crate::bundle::{ServerRecord, transcripts};
 use crate::config::{Contestant, SandboxMode};
 use crate::record::{AgentRecord, Cell, Outcome, Reused, RowRecord, SandboxKind};
@@ -28,8 +26,7 @@ pub struct Earlier {
 }
 
 struct EarlierRun {
-    folder: PathBuf,
-    identity: Identity,
+    stored: StoredRun,
     rows: HashMap<String, RowRecord>,
     agent: Option<AgentRecord>,
 }
@@ -45,29 +42,29 @@ struct EarlierCell {
 impl Earlier {
     /// Looks through every round's runs in the plan's `evidence/` folder.
     pub fn find(plan: &Plan) -> Result<Earlier> {
-        let inputs = Inputs::of(plan, &mut FileDigests::default())?;
+        let inputs = CellInputs::of(plan);
         let rounds = files::children(&plan.out.join("evidence"));
         let mut runs = Vec::new();
         for round in &rounds {
-            runs.extend(all_runs(round)?);
+            runs.extend(StoredRun::all_in(round)?);
         }
-        runs.retain(|(_, run)| may_give_cells(plan, run));
-        runs.sort_by(|(_, a), (_, b)| a.created_at.cmp(&b.created_at));
+        runs.retain(|run| may_give_cells(plan, run));
+        runs.sort_by(|a, b| a.created_at.cmp(&b.created_at));
 
         let mut earlier = Earlier::default();
-        for (folder, identity) in runs {
-            earlier.read(folder, identity, &inputs);
+        for run in runs {
+            earlier.read(run, &inputs);
         }
         Ok(earlier)
     }
 
     /// A later result replaces an earlier one, whatever their scores.
-    fn read(&mut self, folder: PathBuf, identity: Identity, inputs: &Inputs) {
+    fn read(&mut self, stored: StoredRun, inputs: &CellInputs) {
         let run = self.runs.len();
         let mut rows = HashMap::new();
         let mut agent = None;
         let mut cells = HashMap::new();
-        for event in journal::results_in(&folder) {
+        for event in journal::results_in(&stored.folder) {
             match event {
                 Event::RowReady(row) => {
                     rows.insert(row.id.clone(), row);
@@ -105,8 +102,7 @@ impl Earlier {
             }
         }
         self.runs.push(EarlierRun {
-            folder,
-            identity,
+            stored,
             rows,
             agent,
         });
@@ -126,24 +122,24 @@ impl Earlier {
     }
 
     /// Journals in `run` the cells that it has not done itself.
-    pub fn hand_over(&self, plan: &Plan, run: &mut Run) -> Result<()> {
+    pub fn hand_over(&self, plan: &Plan, session: &mut Session) -> Result<()> {
         if !plan.options.reuse {
             return Ok(());
         }
         let mut taken = Vec::new();
-        for key in open_cells(plan, run) {
+        for key in open_cells(plan, session) {
             let failed_before = self.failures.get(&key).cloned().unwrap_or_default();
             if let Some(found) = self.cells.get(&key) {
-                self.take(found, failed_before, run)?;
+                self.take(found, failed_before, session)?;
                 taken.push(key.contestant);
             } else if !failed_before.is_empty() {
-                run.emit(Event::FailedBefore {
+                session.emit(Event::FailedBefore {
                     cell: key,
                     servers: failed_before,
                 })?;
             }
         }
-        if plan.part.is_none() {
+        if !plan.is_quiet() {
             announce(plan, &taken);
         }
         Ok(())
@@ -153,29 +149,29 @@ impl Earlier {
         &self,
         found: &EarlierCell,
         failed_before: BTreeSet<String>,
-        run: &mut Run,
+        session: &mut Session,
     ) -> Result<()> {
         let from = &self.runs[found.run];
         let mut cell = found.cell.clone();
-        let mut could_see_fix = from.identity.could_see_fix.clone();
+        let mut could_see_fix = from.stored.could_see_fix.clone();
         could_see_fix.retain(|server| *server == cell.contestant);
-        run.record_sandbox(from.identity.sandbox, &could_see_fix)?;
+        session.record_sandbox(from.stored.sandbox, &could_see_fix)?;
 
-        let is_row_new = !run.state().rows.contains_key(&cell.row);
+        let is_row_new = !session.state().rows.contains_key(&cell.row);
         if is_row_new && let Some(row) = from.rows.get(&cell.row) {
-            run.emit(Event::RowReady(row.clone()))?;
+            session.emit(Event::RowReady(row.clone()))?;
         }
-        let is_agent_new = run.state().agent != from.agent;
+        let is_agent_new = session.state().agent != from.agent;
         if is_agent_new && let Some(agent) = &from.agent {
-            run.emit(Event::Agent(agent.clone()))?;
+            session.emit(Event::Agent(agent.clone()))?;
         }
-        transcripts::carry_over(&cell, &from.folder, &run.folder)?;
+        transcripts::carry_over(&cell, &from.stored.folder, &session.run.folder)?;
 
         let mut origin = cell.reused.take().unwrap_or_else(|| from.as_origin());
-        origin.age_s = seconds_between(&origin.created_at, &run.identity.created_at);
+        origin.age_s = seconds_between(&origin.created_at, &session.run.created_at);
         cell.reused = Some(origin);
         cell.failed_before = failed_before;
-        run.emit(Event::CellDone {
+        session.emit(Event::CellDone {
             cell: Box::new(cell),
             server: found.server.clone(),
             stamp: Some(found.stamp.clone()),
@@ -185,23 +181,23 @@ impl Earlier {
 
 impl EarlierRun {
     fn as_origin(&self) -> Reused {
-        let round = files::parent(files::parent(&self.folder));
+        let round = files::parent(files::parent(&self.stored.folder));
         Reused {
-            run_id: self.identity.run_id.clone(),
+            run_id: self.stored.run_id.clone(),
             run: format!(
                 "{}/runs/{}",
                 files::name_of(round),
-                files::name_of(&self.folder)
+                files::name_of(&self.stored.folder)
             ),
-            created_at: self.identity.created_at.clone(),
+            created_at: self.stored.created_at.clone(),
             age_s: 0,
         }
     }
 }
 
-fn may_give_cells(plan: &Plan, run: &Identity) -> bool {
+fn may_give_cells(plan: &Plan, run: &StoredRun) -> bool {
     // A campaign runs a copy of the server, which is no record of the user's own.
-    if run.campaign.is_some() && plan.part.is_none() {
+    if run.campaign.is_some() && plan.campaign.is_none() {
         return false;
     }
     let needs_sandbox = plan.round.manifest.sandbox.mode == SandboxMode::Require;
@@ -213,7 +209,7 @@ fn is_sound(cell: &Cell) -> bool {
     cell.outcome != Outcome::ServerFailed && cell.failed_companions.is_empty()
 }
 
-fn open_cells(plan: &Plan, run: &Run) -> Vec<CellKey> {
+fn open_cells(plan: &Plan, session: &Session) -> Vec<CellKey> {
     let mut keys = Vec::new();
     for at in plan.own_rows() {
         for (contestant, attempt) in plan.turn_order(at) {
@@ -221,7 +217,7 @@ fn open_cells(plan: &Plan, run: &Run) -> Vec<CellKey> {
             keys.push(CellKey::new(&plan.rows[at].id, name, attempt));
         }
     }
-    let state = run.state();
+    let state = session.state();
     keys.retain(|key| !state.cells.contains_key(key));
     keys
 }

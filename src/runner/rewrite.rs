@@ -4,23 +4,18 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
-use super::journal::CellKey;
-use super::run::Run;
-use super::stop::{Stopper, until_interrupted};
-use super::{Options, Plan, Request, approval, screen};
-use crate::bundle::Mode;
+use super::journal::WorkKey;
+use super::questions::Questioner;
+use super::{Options, Plan, Request, screen};
 use crate::config::{Dataset, Round};
 use crate::dataset::mine::giveaways::Giveaways;
 use crate::dataset::{self, Rows};
-use crate::evaluator::Transcript;
-use crate::provider::Model;
-use crate::record::{Row, Step};
-use crate::rewrite::{self, Question, Written};
+use crate::record::{Row, Usage, Work};
+use crate::rewrite::{Question, Written};
 use crate::support::error::{OrRefuse, require};
 use crate::support::files;
 use crate::support::row_fault::MayBeTheRow;
@@ -36,7 +31,7 @@ pub struct Rewritten {
     pub spent_usd: f64,
 }
 
-/// Leaves in the round only its model, with our prompt. Its own rows and servers play no part.
+/// Leaves in the round only its model. Its own rows and servers play no part.
 pub(super) fn narrow(round: &mut Round, options: &Options) -> Result<()> {
     require!(
         round.model().is_some(),
@@ -47,10 +42,11 @@ pub(super) fn narrow(round: &mut Round, options: &Options) -> Result<()> {
         options.attempts.is_none() && options.rows.is_none() && options.only.is_empty(),
         "--mode rewrite covers every commit that `mine` found, once; remove -n, --rows and --only"
     );
-    screen::leave_only_the_model(round)?;
+    screen::ask_the_model_alone(round)?;
+    *round = round.with_contestants(Vec::new());
     let manifest = &mut round.manifest;
     manifest.attempts = 1;
-    manifest.evaluator.prompt = Some(rewrite::PROMPT.into());
+    manifest.evaluator.prompt = None;
     manifest.evaluator.examples.clear();
     manifest.dataset = Dataset::default();
     Ok(())
@@ -78,7 +74,7 @@ pub fn request(round: Round, out: Option<PathBuf>) -> Result<Request> {
         out,
         ..Options::default()
     };
-    Request::new(round, Mode::Rewrite, options)
+    Request::new(round, Work::Rewrite, options)
 }
 
 /// `giveaways` is by row id.
@@ -93,77 +89,58 @@ pub async fn rewrite(
     let loaded = load_waiting_rows(&request)?;
     drop(turn);
     let plan = Plan::new(request, loaded)?;
-    let approval = approval::require(&plan)?;
-    plan.check_keys()?;
-
-    let run = Arc::new(Run::open(&plan, approval, "")?);
-    let requests = |run: &Run| -> u64 {
-        let state = run.state();
-        state
-            .usage_by_row
-            .values()
-            .map(|usage| usage.requests)
-            .sum()
-    };
-    let requests_before = requests(&run);
-    let spent_before = run.state().spent_usd;
-    let answered = until_interrupted(ask_all(&run, &plan, giveaways)).await;
-    run.progress.finish();
-    let reports = answered.map_err(|error| run.with_advice(error))?;
-
-    let model = &plan.round.manifest.evaluator;
-    let mut writer = model.model.clone();
-    if model.stand_in {
-        writer += " (stand-in)";
-    }
-    let spent_usd = run.state().spent_usd - spent_before;
-    Ok(Rewritten {
-        reports,
-        writer,
-        requests: requests(&run) - requests_before,
-        spent_usd,
-    })
-}
-
-async fn ask_all(
-    run: &Arc<Run>,
-    plan: &Plan,
-    giveaways: &HashMap<String, Giveaways>,
-) -> Result<HashMap<String, Written>> {
-    let manifest = &plan.round.manifest;
-    let stopper = Stopper::default();
-    let model = Model::new(&manifest.evaluator, run.meter(plan)?, stopper.signal())?;
+    let questioner = Questioner::open(&plan)?;
+    let model = &questioner.models[0];
     let mut questions = Vec::new();
     for row in &plan.rows {
         let own = giveaways
             .get(&row.id)
             .or_refuse(|| format!("row `{}` was not mined", row.id))?;
-        questions.push(Question::new(&model.settings, row, own));
+        let question = Question::new(&model.settings, row, own);
+        let key = WorkKey::Question {
+            row: row.id.clone(),
+            name: question.digest(),
+        };
+        questions.push((key, question));
     }
-    let answered: Vec<_> = stream::iter(&questions)
-        .map(|question| async {
-            let written = stopper.stop_on_error(ask(run, &model, question, manifest.seed).await)?;
-            Some((question.row.id.clone(), written))
+
+    let usage = || -> Usage {
+        questioner
+            .session
+            .state()
+            .usage_by_row
+            .values()
+            .copied()
+            .sum()
+    };
+    let before = usage();
+    let seed = plan.round.manifest.seed;
+    let reports = questioner
+        .ask_all(questions, async |question, transcript| {
+            let written = question.ask(model, seed, transcript).await;
+            Ok((question.row.id.clone(), written.map_err(with_remedy)?))
         })
-        .buffer_unordered(manifest.concurrency)
-        .collect()
-        .await;
-    stopper.result()?;
-    Ok(answered.into_iter().flatten().collect())
+        .await?;
+    let after = usage();
+
+    let model = &model.settings;
+    let mut writer = model.model.clone();
+    if model.stand_in {
+        writer += " (stand-in)";
+    }
+    Ok(Rewritten {
+        reports: reports.into_iter().collect(),
+        writer,
+        requests: after.requests - before.requests,
+        spent_usd: after.cost_usd.unwrap_or(0.0) - before.cost_usd.unwrap_or(0.0),
+    })
 }
 
-async fn ask(run: &Run, model: &Model, question: &Question<'_>, seed: u64) -> Result<Written> {
-    let key = CellKey::new(&question.row.id, &question.digest(), 1);
-    let save = |index, step: &Step| run.save_step(&key, index, step);
-    let mut transcript = Transcript::new(run.take_steps(&key), "", &save);
-    let written = question.ask(model, seed, &mut transcript).await;
-    run.progress.advance(run.state().spent_usd);
-    written.map_err(|error| {
-        if !error.is::<MayBeTheRow>() {
-            return error;
-        }
-        anyhow::anyhow!(
-            "{error:#}\nIf only this row fails, add its id to `leave_out` under [dataset] while you mine."
-        )
-    })
+fn with_remedy(error: anyhow::Error) -> anyhow::Error {
+    if !error.is::<MayBeTheRow>() {
+        return error;
+    }
+    anyhow::anyhow!(
+        "{error:#}\nIf only this row fails, add its id to `leave_out` under [dataset] while you mine."
+    )
 }

@@ -10,8 +10,7 @@ use super::job::Job;
 use super::journal::{CellKey, Event};
 use super::row::PreparedRow;
 use super::{Arena, blame, machine};
-use crate::bundle::Mode;
-use crate::record::Unevaluable;
+use crate::record::{Mode, Unevaluable};
 use crate::support::note;
 use crate::support::row_fault::Unavailable;
 
@@ -42,7 +41,7 @@ impl Arena {
 
     async fn run_job(&self, job: Job) -> Result<()> {
         let row = job.row.record.id.clone();
-        if self.run.state().unevaluable.contains_key(&row) {
+        if self.session.state().unevaluable.contains_key(&row) {
             return Ok(());
         }
         match job.run(self).await {
@@ -53,7 +52,7 @@ impl Arena {
 
     pub(super) fn emit(&self, event: Event) -> Result<()> {
         let may_end_a_row = matches!(event, Event::CellDone { .. } | Event::Unevaluable(_));
-        self.run.emit(event)?;
+        self.session.emit(event)?;
         if may_end_a_row {
             self.stop_if_decided();
         }
@@ -61,7 +60,7 @@ impl Arena {
     }
 
     fn stop_if_decided(&self) {
-        if self.frontier.advance(&self.plan, &self.run.state()) {
+        if self.frontier.advance(&self.plan, &self.session.state()) {
             self.stopper.stop();
         }
     }
@@ -74,7 +73,7 @@ impl Arena {
             return Ok(Vec::new());
         }
         let open = self.open_cells(at);
-        if open.is_empty() && self.run.state().rows.contains_key(&row.id) {
+        if open.is_empty() && self.session.state().rows.contains_key(&row.id) {
             return Ok(Vec::new());
         }
         let prepared = match self
@@ -110,7 +109,7 @@ impl Arena {
 
     /// The contestants and attempts of a row that are not done yet.
     fn open_cells(&self, at: usize) -> Vec<(usize, u32)> {
-        let state = self.run.state();
+        let state = self.session.state();
         let mut open = self.plan.turn_order(at);
         open.retain(|(contestant, attempt)| {
             let name = &self.plan.contestants[*contestant].name;
@@ -124,7 +123,7 @@ impl Arena {
     async fn prepare(&self, at: usize) -> Result<PreparedRow> {
         self.frontier.wait_for_room(at).await;
         let _turn = self.turns.acquire().await;
-        let is_strict = self.plan.mode == Mode::RealLcaSmoke;
+        let is_strict = self.plan.work.is(Mode::RealLcaSmoke);
         PreparedRow::of(
             &self.plan.rows[at],
             &self.repositories,
@@ -135,12 +134,12 @@ impl Arena {
     }
 
     fn leave_out(&self, row: &str, unavailable: Unavailable) -> Result<()> {
-        if self.run.state().unevaluable.contains_key(row) {
+        if self.session.state().unevaluable.contains_key(row) {
             return Ok(());
         }
         let warning =
             format!("warning: row `{row}` can't be scored, and is left out: {unavailable}");
-        self.run.progress.say(|| note(warning));
+        self.session.progress.say(|| note(warning));
         self.emit(Event::Unevaluable(Unevaluable {
             id: row.to_string(),
             reason: unavailable.reason,
@@ -149,7 +148,7 @@ impl Arena {
 
     fn shares_index(&self, contestant: usize) -> bool {
         // A probe is there to show what varies, and indexing may.
-        if self.plan.mode == Mode::StabilityProbe {
+        if self.plan.work.is(Mode::StabilityProbe) {
             return false;
         }
         let contestant = &self.plan.contestants[contestant];

@@ -42,10 +42,8 @@ impl Screen {
 }
 
 /// Makes the round's model, with no tools, its one contestant.
-pub(super) fn leave_only_the_model(round: &mut Round) -> Result<()> {
-    if round.abilities.is_agent {
-        ask_the_model_alone(round)?;
-    }
+fn leave_only_the_model(round: &mut Round) -> Result<()> {
+    ask_the_model_alone(round)?;
     round.manifest.incumbent = Some(Contestant {
         name: "no-tools".into(),
         tools: Some(Vec::new()),
@@ -57,7 +55,10 @@ pub(super) fn leave_only_the_model(round: &mut Round) -> Result<()> {
 }
 
 /// An agent always has a search, so its model's memory is tried in our own loop.
-fn ask_the_model_alone(round: &mut Round) -> Result<()> {
+pub(super) fn ask_the_model_alone(round: &mut Round) -> Result<()> {
+    if !round.abilities.is_agent {
+        return Ok(());
+    }
     let settings = &mut round.manifest.evaluator;
     require!(
         settings.api() != Api::Gemini,

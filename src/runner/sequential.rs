@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use super::Plan;
 use super::journal::State;
 use crate::bundle::Settings;
+use crate::record::ScoringVersion;
 use crate::support::locked;
 use crate::verdict::Stopping;
 
@@ -31,7 +32,7 @@ impl Frontier {
     pub fn new(plan: &Plan) -> Result<Frontier> {
         let manifest = &plan.round.manifest;
         let settings = plan.resolved()?.settings;
-        let terms = settings.terms(crate::record::ScoringVersion::LATEST, plan.mode);
+        let terms = settings.terms(ScoringVersion::LATEST, plan.mode());
         let test = Stopping::new(&terms, plan.contestants.len());
         let rows_at_once = manifest.concurrency.div_ceil(plan.cells_per_row());
         Ok(Frontier {
@@ -59,8 +60,7 @@ impl Frontier {
                 let Some(mut cells) = state.cells_of(plan, &row.id) else {
                     break;
                 };
-                self.settings
-                    .score_row(crate::record::ScoringVersion::LATEST, &mut cells);
+                self.settings.score_row(ScoringVersion::LATEST, &mut cells);
                 position.is_decided = locked(test).stops_after(&cells);
             }
             position.rows_taken += 1;

@@ -111,6 +111,13 @@ pub fn is_secret_name(name: &str) -> bool {
     text::pattern!("(?i)key|token|secret|pass(w|$|_)|pwd|auth|credential").is_match(name)
 }
 
+/// Whether a variable only lets a program in. `TOKENIZER` and `MAX_TOKENS` are settings, though we hide them too.
+pub fn is_access_key(name: &str, value: &str) -> bool {
+    let names =
+        text::pattern!("(?i)(key|key_id|token|secret|passw(or)?d|_pass|pwd|auth|credentials?)$");
+    names.is_match(name) && value.len() >= MIN_SECRET_CHARS
+}
+
 pub fn hide_if_secret(name: &str, value: &str) {
     if is_secret_name(name) {
         hide(value);

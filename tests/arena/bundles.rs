@@ -127,7 +127,7 @@ fn validation_recomputes_what_resealing_would_hide() {
         ),
         (
             "metadata.json",
-            "\"format_version\": 2",
+            "\"format_version\": 3",
             "\"format_version\": 99",
             "a newer locarena",
         ),

@@ -86,6 +86,6 @@ fn a_files_content_is_part_of_the_run_and_of_its_approval() {
         world
             .run("run round.toml")
             .exits(1)
-            .says("changed: contestants");
+            .says("changed: the contestants");
     }
 }

@@ -1,5 +1,6 @@
 //! What users stored with a released version still opens. `tests/fixtures/store.py` wrote most of it.
 
+use crate::support::model::completion;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,11 +9,12 @@ use serde_json::{Value, json};
 use crate::support::model::{Model, call};
 use crate::support::{CHECKOUT, World};
 
-fn fixture(name: &str) -> PathBuf {
-    Path::new(CHECKOUT).join("tests/fixtures/v1").join(name)
+/// `name` starts with the version, as in `v2/shards`.
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(CHECKOUT).join("tests/fixtures").join(name)
 }
 
-fn world_with(name: &str) -> World {
+pub fn world_with(name: &str) -> World {
     let world = World::new();
     let copied = Command::new("cp")
         .arg("-R")
@@ -24,14 +26,23 @@ fn world_with(name: &str) -> World {
 }
 
 /// The model of the stored runs. Their manifests name an address that only this proxy can answer for.
-fn connect_model(world: &mut World) -> Model {
-    let model = Model::saying(|turn| {
-        let last = turn.request["messages"].as_array().unwrap().last().unwrap();
-        if last["role"] == "user" {
-            return call("search", json!({}));
+pub fn connect_model(world: &mut World) -> Model {
+    let model = Model::unchecked(|turn| {
+        let request = &turn.request;
+        let Some(tools) = request["tools"].as_array() else {
+            return completion(json!({"content": "The basket shows a total that is too low."}));
+        };
+        if request["tools"].to_string().contains("scores") {
+            let opinion = json!({"scores": {"A": 6, "B": 4}, "reason": "None."});
+            return completion(call("submit", opinion));
+        }
+        let last = request["messages"].as_array().unwrap().last().unwrap();
+        if last["role"] == "user" && tools.len() > 1 {
+            return completion(call("search", json!({"query": "total"})));
         }
         let words = last["content"].as_str().unwrap().split_whitespace();
-        call("submit", json!({"files": words.collect::<Vec<_>>()}))
+        let paths: Vec<&str> = words.filter(|word| word.starts_with("./")).collect();
+        completion(call("submit", json!({"files": paths})))
     });
     world.env = vec![("HTTP_PROXY", model.url.clone())];
     model
@@ -40,7 +51,8 @@ fn connect_model(world: &mut World) -> Model {
 #[test]
 fn every_stored_bundle_renders_in_every_format() {
     let world = World::new();
-    for bundle in std::fs::read_dir(fixture("bundles")).unwrap() {
+    let folders = ["v1/bundles", "v2/bundles"].map(fixture);
+    for bundle in folders.iter().flat_map(|folder| folder.read_dir().unwrap()) {
         let bundle = bundle.unwrap().path();
         let stored: Value = serde_json::from_str(&world.read(bundle.join("report.json"))).unwrap();
         let report = |format: &str| {
@@ -59,18 +71,20 @@ fn every_stored_bundle_renders_in_every_format() {
 
 #[test]
 fn a_warm_cache_still_stands_in_for_the_hub_and_the_remote() {
-    let mut world = world_with("cached");
-    let network = connect_model(&mut world);
-    world.env.push(("HF_ENDPOINT", network.url.clone()));
-    world.env.push(("http_proxy", network.url.clone()));
-    let report = world.play();
-    let metadata = world.bundle_file(&report, "metadata.json");
-    assert_eq!(metadata["dataset"]["source"], "huggingface_reuse");
-    assert_eq!(metadata["rows"][0]["graph"]["parsed"], 2);
-    assert_eq!(
-        world.cells(&report, "graph")[0]["gold_files"],
-        json!(["prices.py"])
-    );
+    for name in ["v1/cached", "v2/cached"] {
+        let mut world = world_with(name);
+        let network = connect_model(&mut world);
+        world.env.push(("HF_ENDPOINT", network.url.clone()));
+        world.env.push(("http_proxy", network.url.clone()));
+        let report = world.play();
+        let metadata = world.bundle_file(&report, "metadata.json");
+        assert_eq!(metadata["dataset"]["source"], "huggingface_reuse");
+        assert_eq!(metadata["rows"][0]["graph"]["parsed"], 2);
+        assert_eq!(
+            world.cells(&report, "graph")[0]["gold_files"],
+            json!(["prices.py"])
+        );
+    }
 }
 
 #[test]
@@ -82,7 +96,7 @@ fn a_changed_plan_names_what_the_approval_lacks() {
     world
         .run("run round.toml -n 2")
         .exits(1)
-        .says("(changed: attempts)");
+        .says("(changed: the attempts)");
     assert_eq!(
         world.json("evaluate-matrix round.toml")["cost_approval"],
         "approved"

@@ -11,7 +11,6 @@ use crate::report::pairing::{CommonRow, Side};
 use crate::report::terms::{self, Terms};
 use crate::support::text::{count, head, one_line};
 
-const TIMEOUTS: [&str; 3] = ["tool_timeout_s", "start_timeout_s", "setup_timeout_s"];
 /// `rescore` can make these alike.
 const OF_SCORING: [&str; 2] = ["scoring", "objective"];
 const GRAPH: &str = "the code graph";
@@ -126,10 +125,7 @@ fn settings_of(bundle: &Bundle) -> Terms {
     let mut settings = terms::whatever_the_rows(bundle);
     settings.remove("kind");
     settings.insert("evaluator".into(), json!(bundle.settings().evaluator.kind));
-    for timeout in TIMEOUTS {
-        let seconds = bundle.record.round.json["limits"][timeout].clone();
-        settings.insert(format!("limits.{timeout}"), seconds);
-    }
+
     if let Some(agent) = &bundle.metadata().agent {
         settings.insert("the agent's version".into(), json!(agent.label()));
     }

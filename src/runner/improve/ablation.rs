@@ -10,12 +10,9 @@ use serde::Serialize;
 
 use super::policy_file::PolicyFile;
 use super::weights;
-use crate::bundle::Approval;
 use crate::record::{Cell, Metric, Placed, ScoringVersion};
-use crate::runner::part::Part;
-use crate::runner::provenance::FileDigests;
+use crate::runner::Plan;
 use crate::runner::row::main_language;
-use crate::runner::{Plan, inputs};
 use crate::score::{Scoring, mean};
 use crate::servers::fit::{Example, Fit, USUAL_RIDGE};
 use crate::servers::{policy_text, signal_groups, signal_names};
@@ -46,14 +43,7 @@ pub async fn fit(plan: Plan, ablate: bool) -> Result<Fitted> {
     let challenger =
         challenger.or_refuse(|| "`fit` needs a [challenger] with `use = \"graph\"`")?;
     let policy = PolicyFile::of(&plan.round, challenger)?;
-    let identity = inputs::of_contestant(&plan, challenger, &mut FileDigests::default())?;
-    let part = Part {
-        campaign: "fit".into(),
-        approval: Approval::NotNeeded,
-        identities: [(challenger.name.clone(), identity)].into(),
-        test: None,
-    };
-    let rows = weights::examples(&plan, challenger, plan.rows.clone(), part).await?;
+    let rows = weights::examples(&plan, challenger, plan.rows.clone(), None).await?;
     require!(
         rows.iter().any(|(example, _)| example.gold_count() > 0),
         "`graph` ranked no row's gold file, so there is nothing to fit; `locarena doctor` helps to find out why"

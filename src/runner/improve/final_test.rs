@@ -10,8 +10,8 @@ use super::trial::rows_with_ids;
 use crate::bundle::{self, CampaignTest};
 use crate::config::Round;
 use crate::estimate::{self, Workload};
-use crate::runner::run::{all_runs, sealed_as};
-use crate::runner::{self, Finished};
+use crate::runner::runs::StoredRun;
+use crate::runner::{self, Finished, campaign_run};
 use crate::support::text::count;
 use crate::support::{digest, note};
 use crate::verdict::campaign::alpha_of_test;
@@ -40,8 +40,8 @@ impl Campaign {
         let contestants = vec![start.contestant.clone(), best.contestant.clone()];
         let round = with_alpha_of_test(self.plan.round.with_contestants(contestants), number);
         let improve = &self.plan.round.manifest.improve;
-        let mut part = self.part_for(&[&start, &best]);
-        part.test = Some(CampaignTest {
+        let mut run = self.run_of(&[&start, &best]);
+        run.test = Some(CampaignTest {
             campaign: self.record.id.clone(),
             split_by: split.by,
             training_rows: split.training.len(),
@@ -52,14 +52,13 @@ impl Campaign {
             patch_sha256: digest::of(patch),
         });
         let rows = rows_with_ids(&self.plan, &split.held_out);
-        runner::run(self.plan.of_part(round, rows, part)?).await
+        runner::run(self.plan.on_rows(round, rows, Some(run))?).await
     }
 
     /// The bundle of a test that ended just before the campaign was killed. There must be no second one.
     fn sealed_test(&self) -> Result<Option<PathBuf>> {
-        let mut runs = all_runs(&self.plan.evidence())?;
-        runs.retain(|(_, run)| run.campaign.as_ref() == Some(&self.record.id));
-        let name = runs.iter().find_map(|(folder, _)| sealed_as(folder));
+        let runs = campaign_run::runs_of(&self.plan.evidence(), &self.record.id)?;
+        let name = runs.iter().find_map(StoredRun::sealed_as);
         Ok(name.map(|name| self.plan.out.join("bundles").join(name)))
     }
 

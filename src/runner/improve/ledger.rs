@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::runner::identity::STORED_VERSION;
-use crate::support::error::{OrRefuse, require};
+use crate::bundle::FORMAT_VERSION;
+use crate::support::error::OrRefuse;
 use crate::support::files;
 
 /// No other campaign can change it while it is open.
@@ -36,21 +36,15 @@ impl Ledger {
     pub fn open(out: &Path) -> Result<Ledger> {
         let path = out.join("evidence/held-out.json");
         let lock = files::wait_for_lock(&path.with_extension("lock"))?;
-        let mut stored = Stored {
-            format_version: STORED_VERSION,
-            campaigns: BTreeMap::new(),
+        let stored = match files::read_stored(&path, FORMAT_VERSION) {
+            Ok(None) => Ok(Stored {
+                format_version: FORMAT_VERSION,
+                campaigns: BTreeMap::new(),
+            }),
+            Ok(Some(stored)) => files::from_stored(&path, stored),
+            Err(error) => Err(error),
         };
-        if path.exists() {
-            stored = files::read_json(&path).or_refuse(|| {
-                "the record of which rows earlier campaigns used is damaged; restore it, or \
-                 delete it and bring new rows"
-            })?;
-        }
-        require!(
-            stored.format_version <= STORED_VERSION,
-            "{} was written by a newer locarena; use that version",
-            path.display()
-        );
+        let stored = stored.or_refuse(|| "the record of which rows earlier campaigns used can't be read, and without it you need new rows")?;
         Ok(Ledger {
             path,
             stored,

@@ -25,20 +25,22 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use opening::workload;
 use propose::{Proposal, Proposer};
-pub use record::CampaignRecord;
 use record::{Conclusion, Ending, Generation};
 use subject::{Scope, Subject};
 use trial::{Played, Tried};
 use versions::Versions;
 
+use super::session::advise_to_resume;
 use super::stop::until_interrupted;
-use super::{Finished, Plan, part};
+use super::{Finished, Plan, campaign_run};
 use crate::bundle::Approval;
 use crate::support::error::{Exit, require};
 use crate::support::table::decimal;
 use crate::support::{files, note, secrets};
+
+pub use opening::workload;
+pub use record::CampaignRecord;
 
 struct Campaign {
     /// Of all the rows.
@@ -46,11 +48,18 @@ struct Campaign {
     subject: Subject,
     proposer: Proposer,
     approval: Approval,
-    start_identity: String,
+
     folder: PathBuf,
     record: CampaignRecord,
     versions: Versions,
     _lock: File,
+}
+
+enum Stored {
+    /// The git id of a candidate's files.
+    Tree(String),
+    /// Why it can't be kept.
+    Rejected(String),
 }
 
 pub struct Improved {
@@ -76,7 +85,7 @@ pub struct Tested {
 pub async fn improve(plan: Plan) -> Result<Improved> {
     let mut campaign = Campaign::open(plan)?;
     let played = until_interrupted(campaign.play()).await;
-    let tested = played.map_err(|error| campaign.with_advice(error))?;
+    let tested = played.map_err(|error| advise_to_resume(error, "campaign", &campaign.folder))?;
     Ok(Improved {
         record_path: CampaignRecord::path_in(&campaign.folder),
         record: campaign.record,
@@ -123,13 +132,13 @@ impl Campaign {
     async fn next_generation(&self, generation: u32, best: &Played) -> Result<Tried> {
         // A candidate that was proposed before a kill is not paid for again.
         if !self.versions.has(generation)
-            && let Err(reason) = self.propose(generation, best).await?
+            && let Proposal::Failed(reason) = self.propose(generation, best).await?
         {
             return Ok(Tried::unplayed(Ending::ProposerFailed, reason));
         }
         let tree = match self.store(generation)? {
-            Ok(tree) => tree,
-            Err(reason) => return Ok(Tried::unplayed(Ending::ProposerFailed, reason)),
+            Stored::Tree(tree) => tree,
+            Stored::Rejected(reason) => return Ok(Tried::unplayed(Ending::ProposerFailed, reason)),
         };
         let mut tried = match self.record.generation_with(&tree) {
             Some(same) if same == self.record.best() => {
@@ -154,13 +163,13 @@ impl Campaign {
         }
     }
 
-    /// Writes a candidate's patch from its parent, and returns its tree, or why it can't be kept.
-    fn store(&self, generation: u32) -> Result<Result<String, String>> {
+    /// Writes a candidate's patch from its parent.
+    fn store(&self, generation: u32) -> Result<Stored> {
         let tree = match self.versions.tree_of(generation, &self.subject) {
             Ok(tree) => tree,
             Err(error) if Exit::of(&error) == Exit::Incomplete => return Err(error),
             Err(error) => {
-                return Ok(Err(format!(
+                return Ok(Stored::Rejected(format!(
                     "git can't hold the proposer's files: {error:#}"
                 )));
             }
@@ -169,10 +178,12 @@ impl Campaign {
         let text = String::from_utf8_lossy(&patch);
         let mut added_lines = text.lines().filter(|line| line.starts_with('+'));
         if added_lines.any(|line| secrets::scrub(line) != line) {
-            return Ok(Err("the proposer wrote a secret into the candidate".into()));
+            return Ok(Stored::Rejected(
+                "the proposer wrote a secret into the candidate".into(),
+            ));
         }
         files::write(&self.file_of(generation, "change.patch"), patch)?;
-        Ok(Ok(tree))
+        Ok(Stored::Tree(tree))
     }
 
     /// Returns the candidate's results, if it is the new best.
@@ -228,7 +239,7 @@ impl Campaign {
         if let Some(Finished::Sealed { path, .. }) = tested.map(|tested| &tested.finished) {
             bundle = Some(files::name_of(path));
         }
-        let spending = part::spending(&self.plan.evidence(), &self.record.id)?;
+        let spending = campaign_run::spending(&self.plan.evidence(), &self.record.id)?;
         self.record.conclusion = Some(Conclusion {
             bundle,
             spend: spending.usage_by_row.into_values().sum(),
@@ -245,18 +256,5 @@ impl Campaign {
 
     fn file_of(&self, generation: u32, name: &str) -> PathBuf {
         self.folder.join(format!("generations/{generation}/{name}"))
-    }
-
-    fn with_advice(&self, error: anyhow::Error) -> anyhow::Error {
-        let exit = Exit::of(&error);
-        let can_go_on = matches!(exit, Exit::Incomplete | Exit::Interrupted);
-        if !can_go_on {
-            return error;
-        }
-        exit.because(format!(
-            "{error:#}\nThe campaign is incomplete, and its work is saved in {}. \
-             Run the same command again to resume.",
-            self.folder.display()
-        ))
     }
 }

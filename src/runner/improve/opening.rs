@@ -12,38 +12,24 @@ use super::record::CampaignRecord;
 use super::split::Split;
 use super::subject::Subject;
 use super::versions::Versions;
+use crate::bundle::FORMAT_VERSION;
 use crate::config::Contestant;
 use crate::contestant::{self, Sandbox};
 use crate::estimate::Workload;
 use crate::record::{Row, SandboxKind};
-use crate::runner::identity::{Fingerprint, STORED_VERSION};
-use crate::runner::provenance::{self, FileDigests};
-use crate::runner::{Plan, approval, inputs, run};
+use crate::runner::{Plan, approval, migrate, runs};
 use crate::support::text::{count, word};
 use crate::support::{files, note};
 
-/// What tells one campaign from another.
-struct Identity {
-    fingerprint: Fingerprint,
-    /// Of the starting challenger, as an ordinary run has it, so that their cells are the same.
-    start: String,
-}
-
-impl Identity {
-    fn of(plan: &Plan, subject: &Subject) -> Result<Identity> {
-        let mut file_digests = FileDigests::default();
-        let start = inputs::of_contestant(plan, &subject.challenger, &mut file_digests)?;
-        let mut provenance = provenance::of(plan, &mut file_digests)?;
-        // The other contestants have no part in it.
-        provenance.contestant_sha256 = [(subject.challenger.name.clone(), start.clone())].into();
-        let fingerprint = Fingerprint::of(plan, &provenance, "");
-        Ok(Identity { fingerprint, start })
+/// The unfinished campaign that is this very plan.
+fn campaign_to_resume(plan: &Plan) -> Result<Option<(PathBuf, CampaignRecord)>> {
+    let mut campaigns = unfinished_campaigns(plan)?;
+    for (folder, record) in &mut campaigns {
+        migrate::campaign(plan, folder, record)?;
     }
-
-    fn unfinished_campaign(&self, plan: &Plan) -> Result<Option<(PathBuf, CampaignRecord)>> {
-        let mut campaigns = unfinished_campaigns(plan)?.into_iter();
-        Ok(campaigns.rfind(|(_, record)| record.fingerprint == self.fingerprint))
-    }
+    Ok(campaigns
+        .into_iter()
+        .rfind(|(_, record)| plan.changes_from(&record.spec).is_empty()))
 }
 
 fn unfinished_campaigns(plan: &Plan) -> Result<Vec<(PathBuf, CampaignRecord)>> {
@@ -60,7 +46,7 @@ fn new_split(plan: &Plan, ledger: &Ledger) -> Result<Split> {
 /// The most that a campaign runs: no candidate is dropped, and no cell is reused.
 pub fn workload(plan: &Plan) -> Result<Workload<'_>> {
     let subject = Subject::of(plan)?;
-    let split = match Identity::of(plan, &subject)?.unfinished_campaign(plan)? {
+    let split = match campaign_to_resume(plan)? {
         Some((_, record)) => record.split,
         None => new_split(plan, &Ledger::open(&plan.out)?)?,
     };
@@ -93,19 +79,17 @@ impl Campaign {
         contestant::check_agent_launchable(&plan.round)?;
         let proposer = Proposer::of(&plan, &subject)?;
         let approval = approval::require(&plan)?;
-        plan.check_keys()?;
-        let identity = Identity::of(&plan, &subject)?;
 
         let mut ledger = Ledger::open(&plan.out)?;
-        let (folder, mut record) = match identity.unfinished_campaign(&plan)? {
+        let (folder, mut record) = match campaign_to_resume(&plan)? {
             Some((folder, record)) => {
                 let done = count(record.generations.len(), "generation");
                 note(format!("Resuming {}, after {done}.", folder.display()));
                 (folder, record)
             }
-            None => begin(&plan, &subject, identity.fingerprint, &ledger)?,
+            None => begin(&plan, &subject, &ledger)?,
         };
-        let lock = run::lock(&folder)?;
+        let lock = runs::lock(&folder)?;
         if let Some(sandbox) = proposer.sandbox() {
             // It is only as confined as in the least confined of its sittings.
             let so_far = record.proposer_sandbox.unwrap_or(sandbox);
@@ -117,7 +101,7 @@ impl Campaign {
 
         let campaign = Campaign {
             versions: Versions::open(&folder)?,
-            start_identity: identity.start,
+
             plan,
             subject,
             proposer,
@@ -160,29 +144,26 @@ impl Campaign {
     }
 }
 
-fn begin(
-    plan: &Plan,
-    subject: &Subject,
-    fingerprint: Fingerprint,
-    ledger: &Ledger,
-) -> Result<(PathBuf, CampaignRecord)> {
+fn begin(plan: &Plan, subject: &Subject, ledger: &Ledger) -> Result<(PathBuf, CampaignRecord)> {
     let split = new_split(plan, ledger)?;
     if let Some((folder, latest)) = unfinished_campaigns(plan)?.last() {
         note(format!(
             "Starting a new campaign: {} changed since the unfinished one in {}.",
-            fingerprint.changes_from(&latest.fingerprint).join(" and "),
+            plan.changes_from(&latest.spec).join(" and "),
             folder.display()
         ));
     }
-    let folder = run::next_folder(&plan.evidence().join("campaigns"));
+    let folder = runs::next_folder(&plan.evidence().join("campaigns"));
     let versions = Versions::open(&folder)?;
     let copied = versions.add(0, subject, &subject.root);
     copied.inspect_err(|_| files::remove_tree(&folder))?;
     let record = CampaignRecord {
-        format_version: STORED_VERSION,
-        id: hex::encode(rand::random::<[u8; 16]>()),
-        created_at: format!("{:.0}", jiff::Timestamp::now()),
-        fingerprint,
+        format_version: FORMAT_VERSION,
+        id: runs::new_id(),
+        created_at: runs::now(),
+        spec: plan.spec.clone(),
+        // As an ordinary run has it, so that their cells are the same.
+        start_identity: plan.spec.servers[&subject.challenger.name].clone(),
         challenger: subject.challenger.name.clone(),
         split,
         proposer_sandbox: None,

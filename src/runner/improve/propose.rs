@@ -19,8 +19,11 @@ use crate::support::{files, text};
 /// A scheduler signals all of a job's processes at once. If that is what ended the proposer, ours follows.
 const WAIT_FOR_A_SIGNAL: Duration = Duration::from_millis(200);
 
-/// Why a generation has no candidate.
-pub type Proposal = Result<(), String>;
+pub enum Proposal {
+    Made,
+    /// Why the generation has no candidate.
+    Failed(String),
+}
 
 pub enum Proposer {
     Weights(PolicyFile),
@@ -112,22 +115,22 @@ impl CommandProposer {
         files::write(&campaign.file_of(generation, "proposer.log"), &end.output)?;
         if let Some(failure) = end.failure {
             tokio::time::sleep(WAIT_FOR_A_SIGNAL).await;
-            return Ok(Err(self.describe(&failure, &end.output)));
+            return Ok(Proposal::Failed(self.describe(&failure, &end.output)));
         }
         let is_a_folder = folder
             .repo
             .symlink_metadata()
             .is_ok_and(|found| found.is_dir());
         if !is_a_folder {
-            return Ok(Err("the proposer removed its folder".into()));
+            return Ok(Proposal::Failed("the proposer removed its folder".into()));
         }
         match campaign
             .versions
             .add(generation, &campaign.subject, &folder.repo)
         {
-            Ok(()) => Ok(Ok(())),
+            Ok(()) => Ok(Proposal::Made),
             Err(error) if Exit::of(&error) == Exit::Incomplete => Err(error),
-            Err(error) => Ok(Err(format!(
+            Err(error) => Ok(Proposal::Failed(format!(
                 "what the proposer left can't be kept: {error:#}"
             ))),
         }

@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::split::Split;
-use crate::record::{SandboxKind, Usage};
-use crate::runner::identity::{Fingerprint, STORED_VERSION};
+use crate::bundle::FORMAT_VERSION;
+use crate::record::{SandboxKind, Spec, Usage};
+use crate::runner::migrate;
 use crate::support::files;
 
 const FILE: &str = "campaign.json";
@@ -17,8 +18,10 @@ pub struct CampaignRecord {
     pub format_version: u32,
     pub id: String,
     pub created_at: String,
-    pub fingerprint: Fingerprint,
+    pub spec: Spec,
     pub challenger: String,
+    /// The digest that stands for the starting challenger's server, and from which each candidate's follows.
+    pub start_identity: String,
     pub split: Split,
     /// None for the built-in proposer.
     pub proposer_sandbox: Option<SandboxKind>,
@@ -80,7 +83,8 @@ impl CampaignRecord {
         let mut found = Vec::new();
         for folder in files::children(&evidence.join("campaigns")) {
             let path = folder.join(FILE);
-            if let Some(stored) = files::read_stored(&path, STORED_VERSION)? {
+            if let Some(mut stored) = files::read_stored(&path, FORMAT_VERSION)? {
+                migrate::reshape(&mut stored);
                 found.push((folder, files::from_stored(&path, stored)?));
             }
         }

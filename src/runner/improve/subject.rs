@@ -7,7 +7,7 @@ use git2::Repository;
 
 use super::policy_file::PolicyFile;
 use super::relocate::Relocation;
-use crate::config::{Contestant, Proposer, Round, StableSettings};
+use crate::config::{Contestant, Proposer, Round};
 use crate::contestant::private_paths;
 use crate::runner::Plan;
 use crate::runner::source_folder::SourceFolder;
@@ -68,7 +68,7 @@ impl Subject {
             .relocation(round, Path::new("/copy"))
             .of(&subject.challenger);
         require!(
-            moved.stable_json() != subject.challenger.stable_json(),
+            moved.settings() != subject.challenger.settings(),
             fault(
                 "nothing in the challenger's `command`, `args`, `prepare` or `env` lies in `source`, so no edit \
                  would take effect; name its program by a path, such as \"server/main.py\""

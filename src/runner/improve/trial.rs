@@ -11,7 +11,7 @@ use crate::bundle::transcripts::Transcripts;
 use crate::config::{Contestant, Round};
 use crate::contestant::{self, Sandbox, WorkArea};
 use crate::record::{Cell, Metric, Outcome, Row};
-use crate::runner::part::Part;
+use crate::runner::campaign_run::CampaignRun;
 use crate::runner::{self, Plan, finish};
 use crate::score::mean;
 use crate::support::digest;
@@ -65,9 +65,14 @@ pub fn rows_with_ids(plan: &Plan, ids: &[String]) -> Vec<Row> {
 }
 
 /// Plays the only contestant of `round`.
-pub async fn play(plan: &Plan, mut round: Round, rows: Vec<Row>, part: Part) -> Result<Played> {
+pub async fn play(
+    plan: &Plan,
+    mut round: Round,
+    rows: Vec<Row>,
+    campaign: Option<CampaignRun>,
+) -> Result<Played> {
     round.manifest.decision.sequential = false;
-    let arena = runner::play(plan.of_part(round, rows, part)?).await?;
+    let arena = runner::play(plan.on_rows(round, rows, campaign)?).await?;
     let record = finish::record(&arena)?;
     let settings = &record.round.settings;
     let mut played = Played::default();
@@ -88,7 +93,7 @@ impl Campaign {
             .copy(&self.versions.folder_of(generation), &copy)?;
         let mut contestant = self.subject.running_from(&self.plan.round, &copy);
         contestant.name = self.record.name_of(generation);
-        let mut identity = self.start_identity.clone();
+        let mut identity = self.record.start_identity.clone();
         if generation > 0 {
             // Files that git ignores are in no id, so a candidate's cells are of use to its own campaign only.
             identity = digest::of_value(&(identity, &self.record.id, generation));
@@ -100,11 +105,11 @@ impl Campaign {
         })
     }
 
-    pub(super) fn part_for(&self, versions: &[&Staged]) -> Part {
+    pub(super) fn run_of(&self, versions: &[&Staged]) -> CampaignRun {
         let identity =
             |version: &&Staged| (version.contestant.name.clone(), version.identity.clone());
-        Part {
-            campaign: self.record.id.clone(),
+        CampaignRun {
+            id: self.record.id.clone(),
             approval: self.approval,
             identities: versions.iter().map(identity).collect(),
             test: None,
@@ -117,7 +122,7 @@ impl Campaign {
             .round
             .with_contestants(vec![version.contestant.clone()]);
         let rows = rows_with_ids(&self.plan, ids);
-        play(&self.plan, round, rows, self.part_for(&[version])).await
+        play(&self.plan, round, rows, Some(self.run_of(&[version]))).await
     }
 
     /// All the training rows of the starting challenger, or of a candidate that has played them before.

@@ -13,7 +13,7 @@ use crate::config::{Contestant, Evaluator, EvaluatorKind};
 use crate::evaluator;
 use crate::record::{Cell, Row, Step};
 use crate::runner::Plan;
-use crate::runner::part::Part;
+use crate::runner::campaign_run::CampaignRun;
 use crate::servers::fit::{Candidate, Example, Fit, USUAL_RIDGE};
 use crate::servers::{policy_text, signal_names};
 use crate::support::text::count;
@@ -40,7 +40,7 @@ pub async fn examples(
     plan: &Plan,
     graph: &Contestant,
     rows: Vec<Row>,
-    mut part: Part,
+    mut campaign: Option<CampaignRun>,
 ) -> Result<Vec<(Example, Cell)>> {
     let arguments = json!({"query": "{issue}", "limit": CANDIDATES, "explain": true});
     let call = json!({"tool": "resolve", "arguments": arguments});
@@ -50,7 +50,10 @@ pub async fn examples(
         with: Vec::new(),
         ..graph.clone()
     };
-    for identity in part.identities.values_mut() {
+    for identity in campaign
+        .iter_mut()
+        .flat_map(|run| run.identities.values_mut())
+    {
         *identity = digest::of(format!("{identity} explaining"));
     }
     let mut round = plan.round.with_contestants(vec![explaining]);
@@ -60,7 +63,7 @@ pub async fn examples(
         kind: Some(EvaluatorKind::Retrieval),
         ..Evaluator::default()
     };
-    let mut played = trial::play(plan, round, rows.clone(), part).await?;
+    let mut played = trial::play(plan, round, rows.clone(), campaign).await?;
 
     let transcripts = Transcripts::under(&plan.evidence());
     let mut examples = Vec::new();
@@ -105,12 +108,12 @@ impl Campaign {
             &self.plan,
             &start.contestant,
             rows,
-            self.part_for(&[&start]),
+            Some(self.run_of(&[&start])),
         )
         .await?;
         let examples: Vec<&Example> = examples.iter().map(|(example, _)| example).collect();
         if examples.iter().all(|example| example.gold_count() == 0) {
-            return Ok(Err(format!(
+            return Ok(Proposal::Failed(format!(
                 "no training row has a gold file among `graph`'s best {CANDIDATES}, so there is nothing to fit"
             )));
         }
@@ -132,6 +135,6 @@ impl Campaign {
         files::write(&edited.path().join(&policy.relative), text)?;
         self.versions
             .add(generation, &self.subject, edited.path())?;
-        Ok(Ok(()))
+        Ok(Proposal::Made)
     }
 }

@@ -59,7 +59,7 @@ fn a_rewrite_spends_only_under_approval_and_cap_and_never_twice() {
     assert_eq!(model.count(), 2);
     assert!(!world.path("rows.jsonl").exists());
     round(&world, &cap(5.0));
-    world.run(MINE).exits(1).says("changed: max_usd");
+    world.run(MINE).exits(1).says("changed: the cap");
     world.run(APPROVE).exits(0);
     assert_eq!(world.json(MINE)["spend"]["requests"], 1);
     let expected = ["carts", "taxes", "returns"].map(|topic| format!("It stops with {topic}"));
