@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::{DecisionRules, EvaluatorKind, Manifest, Retrieve};
-use crate::evaluator;
 use crate::record::{Cell, Metric, Mode, Price, ScoringVersion};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
@@ -220,7 +219,7 @@ impl Settings {
     /// The positions of the contestants that are the model with no tools.
     pub fn controls(&self) -> Vec<usize> {
         let mut controls = Vec::new();
-        let abilities = evaluator::abilities(self.evaluator.kind);
+        let abilities = self.evaluator.kind.abilities();
         // An agent has a search of its own.
         if !abilities.uses_model || abilities.is_agent {
             return controls;
@@ -235,7 +234,7 @@ impl Settings {
 
     fn declared_misfits(&self) -> BTreeMap<usize, Misfit> {
         let mut misfits = BTreeMap::new();
-        if !evaluator::abilities(self.evaluator.kind).needs_retrieve {
+        if !self.evaluator.kind.abilities().needs_retrieve {
             return misfits;
         }
         for (at, entrant) in self.entrants().enumerate() {

@@ -11,11 +11,11 @@ use super::contents::Contents;
 use super::grid::describe;
 use super::json_difference::{first_difference, is_close};
 use super::{Bundle, FORMAT_VERSION, Freshness, Judged, Metadata, Record, Wording};
+use crate::config;
 use crate::record::{Cell, Metric, ScoringVersion, seeded_rank};
 use crate::support::table::decimal;
 use crate::support::text;
 use crate::verdict::Stopping;
-use crate::{config, evaluator};
 
 /// `evidence.jsonl`, `metadata.json`, `resolved-round.json` and `report.txt`.
 const FILES_NOT_DERIVED: usize = 4;
@@ -125,7 +125,7 @@ fn check_round(record: &Record) -> Result<()> {
         "its `id` is no round's id"
     );
 
-    let uses_model = evaluator::abilities(settings.evaluator.kind).uses_model;
+    let uses_model = settings.evaluator.kind.abilities().uses_model;
     let imported: HashSet<&str> = settings
         .entrants()
         .filter(|entrant| entrant.predictions.is_some())

@@ -12,7 +12,7 @@ use crate::contestant::{Sandbox, Tool};
 use crate::dataset::{self, Rows, predictions};
 use crate::evaluator::Offered;
 use crate::record::{Row, SandboxKind, Work};
-use crate::runner::{self, Options, Plan, Request};
+use crate::runner::{Options, Plan, Request};
 use crate::snapshot::Repositories;
 use crate::support::files;
 use crate::support::table::grouped;
@@ -23,7 +23,7 @@ use crate::{estimate, provider};
 const MIN_FREE_MIB: u64 = 1024;
 
 pub async fn doctor(path: &Path) -> Result<Output> {
-    let round = runner::load_round(path)?;
+    let round = Round::load(path)?;
     let manifest = &round.manifest;
     let mut checks = Checks::default();
 
@@ -206,7 +206,7 @@ async fn check_server(round: &Round, key: &str, contestant: &Contestant, checks:
             fault,
         );
     }
-    let is_one_call = round.abilities.needs_retrieve;
+    let is_one_call = round.abilities().needs_retrieve;
     let is_unranked = contestant
         .retrieve
         .as_ref()
@@ -267,7 +267,7 @@ fn check_search(contestant: &Contestant, search: Search, checks: &mut Checks) {
 
 fn check_schemas(round: &Round, contestant: &Contestant, tools: &[Tool], checks: &mut Checks) {
     let name = format!("{}: schemas", contestant.name);
-    let uses_model = round.abilities.uses_model;
+    let uses_model = round.abilities().uses_model;
     let offered = Offered::of(tools);
     let refusals = offered.refusals();
     if !refusals.is_empty() {

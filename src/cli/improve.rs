@@ -1,5 +1,6 @@
 //! `improve` and `fit`.
 
+use crate::config::Round;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,14 +11,14 @@ use super::args::{Fit, Gates, Run};
 use super::rounds::{conclude, plan};
 use crate::record::Work;
 use crate::runner::improve::{self, Improved, Tested, ablation};
-use crate::runner::{self, Finished, Options};
+use crate::runner::{Finished, Options};
 use crate::support::files;
 use crate::support::table::{Table, decimal, dollars, percent, signed, wrap};
 use crate::support::text::{count, word};
 use crate::verdict::Decision;
 
 pub async fn improve(run: Run) -> Result<Output> {
-    let plan = plan(runner::load_round(&run.round)?, Work::Improve, run.options).await?;
+    let plan = plan(Round::load(&run.round)?, Work::Improve, run.options).await?;
     let mut improved = improve::improve(plan).await?;
     let mut output = match improved.tested.take() {
         Some(tested) => with_test(tested, run.gates),
@@ -119,7 +120,7 @@ pub async fn fit(arguments: Fit) -> Result<Output> {
         out: arguments.out,
         ..Options::default()
     };
-    let plan = plan(runner::load_round(&arguments.round)?, Work::Fit, options).await?;
+    let plan = plan(Round::load(&arguments.round)?, Work::Fit, options).await?;
     let fitted = ablation::fit(plan, arguments.ablate).await?;
 
     let mut header = Vec::from(["signals", "AP", "top 1", "top 5"].map(String::from));

@@ -79,7 +79,7 @@ pub fn validate_dataset(paths: &[PathBuf]) -> Result<Output> {
 }
 
 pub fn validate(path: &Path) -> Result<Output> {
-    let round = runner::load_round(path)?;
+    let round = Round::load(path)?;
     Repositories::of(&round)?;
     let rows = dataset::load_offline(&round)?.map(|loaded| loaded.rows);
     if let Some(rows) = &rows {
@@ -141,7 +141,7 @@ pub fn is_file_of_rows(round: &Round, path: &Path) -> bool {
 }
 
 pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {
-    let round = runner::load_round(path)?;
+    let round = Round::load(path)?;
     if let Some(output) = output {
         require!(
             !is_file_of_rows(&round, output),

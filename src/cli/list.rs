@@ -1,5 +1,6 @@
 //! `list`: what is here to use.
 
+use crate::config::Round;
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,7 +12,6 @@ use crate::bundle;
 use crate::config::presets::Presets;
 use crate::report::leaderboard::Catalog;
 use crate::report::summary;
-use crate::runner;
 use crate::support::files;
 use crate::support::table::Table;
 use crate::support::text::{first_line, word};
@@ -51,7 +51,7 @@ fn rounds() -> Inventory {
             if path.extension().is_none_or(|extension| extension != "toml") {
                 continue;
             }
-            let about = match runner::load_round(&path) {
+            let about = match Round::load(&path) {
                 Ok(round) => {
                     let contestants = round.manifest.all_contestants();
                     let names: Vec<&str> =

@@ -1,5 +1,6 @@
 //! `mine`: rows from a local repository, and the manifest lines that use them.
 
+use crate::config::Round;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -227,7 +228,7 @@ struct Rewriter {
 
 impl Rewriter {
     fn of(round: &Path, out: Option<PathBuf>) -> Result<Rewriter> {
-        let round = runner::load_round(round)?;
+        let round = Round::load(round)?;
         Ok(Rewriter {
             leave_out: round.manifest.dataset.leave_out.clone(),
             request: runner::rewrite::request(round, out)?,

@@ -1,5 +1,6 @@
 //! `rescore`: a child bundle under another round's rules.
 
+use crate::config::Round;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -30,7 +31,7 @@ pub struct Arguments {
 
 pub fn rescore(arguments: Arguments) -> Result<Output> {
     let bundle = reports::open(&arguments.bundle)?;
-    let round = runner::load_round(&arguments.round)?;
+    let round = Round::load(&arguments.round)?;
     let out = arguments.out.unwrap_or_default();
     require!(
         !out.join("COMPLETE").exists(),

@@ -17,7 +17,7 @@ use crate::support::error::require;
 use crate::support::note;
 use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision};
-use crate::{dataset, evaluator, report};
+use crate::{dataset, report};
 
 const DEMO: &str = r#"id = "demo"
 dataset.embedded = true
@@ -31,7 +31,7 @@ pub fn inline(text: &str) -> Result<Round> {
         path: "<built in>".into(),
         text: text.into(),
     };
-    Round::from_source(source, evaluator::abilities)
+    Round::from_source(source)
 }
 
 /// Loads the rows that a command needs, which may mean a download, and plans their run.
@@ -54,12 +54,7 @@ pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
 }
 
 pub async fn run(run: Run, mode: Mode) -> Result<Output> {
-    let plan = plan(
-        runner::load_round(&run.round)?,
-        Work::Round(mode),
-        run.options,
-    )
-    .await?;
+    let plan = plan(Round::load(&run.round)?, Work::Round(mode), run.options).await?;
     for contestant in &plan.contestants {
         for fault in unset::in_settings(contestant) {
             note(format!("warning: {}: {fault}", contestant.name));
@@ -75,7 +70,7 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
         keep,
         mut options,
     } = arguments;
-    let round = runner::load_round(&round)?;
+    let round = Round::load(&round)?;
     require!(
         !inspect::is_file_of_rows(&round, &output),
         "--output is the round's own file of rows; give another"
@@ -134,7 +129,7 @@ pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<O
 
 pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<Output> {
     let bundle = reports::open(folder)?;
-    let round = runner::load_round(round)?;
+    let round = Round::load(round)?;
     let options = Options {
         out,
         ..Options::default()
@@ -148,7 +143,7 @@ pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<
 }
 
 pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
-    let round = runner::load_round(&cost.run.round)?;
+    let round = Round::load(&cost.run.round)?;
     let mut options = cost.run.options;
     options.screen.keep = cost.keep;
     let plan = plan(round, cost.mode, options).await?;

@@ -86,7 +86,7 @@ impl Stage {
 pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
     contestant::check_launchable(round, key, contestant)?;
     let mut stage = Stage::set(round).await?;
-    if round.abilities.uses_model {
+    if round.abilities().uses_model {
         stage.row.report = SHORT_QUERY.into();
     }
     let cell = stage.launch(round, contestant);

@@ -23,7 +23,7 @@ pub enum EvaluatorKind {
     Agent,
 }
 
-/// What a kind of evaluator says that it can do. The rest of the program asks this, and never its kind.
+/// What a kind of evaluator can do. The rest of the program asks this, and never its kind.
 #[derive(Debug, Clone, Copy)]
 pub struct Abilities {
     /// It asks a model, so it needs an endpoint, spends tokens, and has steps worth saving.
@@ -36,7 +36,17 @@ pub struct Abilities {
     pub is_agent: bool,
 }
 
-pub type AbilitiesOf = fn(EvaluatorKind) -> Abilities;
+impl EvaluatorKind {
+    pub fn abilities(self) -> Abilities {
+        let uses_model = self != EvaluatorKind::Retrieval;
+        Abilities {
+            uses_model,
+            needs_retrieve: !uses_model,
+            names_lines: uses_model,
+            is_agent: self == EvaluatorKind::Agent,
+        }
+    }
+}
 
 /// What uses the servers: a model, an agent, or a single search call. A judge has the same keys.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -28,7 +28,7 @@ pub use agent::Agent;
 pub use api::Api;
 pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant};
-pub use evaluator::{Abilities, AbilitiesOf, Evaluator, EvaluatorKind};
+pub use evaluator::{Abilities, Evaluator, EvaluatorKind};
 pub use improve::{Improve, Proposer};
 pub use manifest::{Dataset, DecisionRules, History, Limits, Manifest, SandboxMode};
 pub use presets::Presets;
@@ -45,15 +45,13 @@ pub struct Round {
     pub source: TomlSource,
     /// The absolute folder that the manifest's paths start from.
     pub folder: PathBuf,
-    /// Those of its evaluator.
-    pub abilities: Abilities,
     /// By name: the servers that some contestant's `with` names. `--only` leaves them here.
     companions: BTreeMap<String, Contestant>,
 }
 
 impl Round {
     /// Loads a manifest by path, or by its name in `rounds/`.
-    pub fn load(path: &Path, abilities_of: AbilitiesOf) -> Result<Round> {
+    pub fn load(path: &Path) -> Result<Round> {
         let by_name = Path::new("rounds").join(format!("{}.toml", path.display()));
         let path = if !path.is_file() && by_name.is_file() {
             &by_name
@@ -67,10 +65,14 @@ impl Round {
         );
         secrets::load_dotenv(Path::new("."))?;
         secrets::load_dotenv(files::parent(path))?;
-        Round::from_source(TomlSource::read(path)?, abilities_of)
+        Round::from_source(TomlSource::read(path)?)
     }
 
-    pub fn from_source(source: TomlSource, abilities_of: AbilitiesOf) -> Result<Round> {
+    pub fn abilities(&self) -> Abilities {
+        self.manifest.evaluator.kind().abilities()
+    }
+
+    pub fn from_source(source: TomlSource) -> Result<Round> {
         source.parse::<Manifest>()?;
         let folder = files::parent(&source.path)
             .canonicalize()
@@ -78,7 +80,6 @@ impl Round {
         let table = with_presets(&source, &folder)?;
         let manifest: Manifest = table.try_into().or_refuse(|| source.path.display())?;
         let mut round = Round {
-            abilities: abilities_of(manifest.evaluator.kind()),
             companions: BTreeMap::new(),
             manifest,
             source,
@@ -87,7 +88,7 @@ impl Round {
         round.fill_defaults()?;
         round.companions = companions(&round.manifest, &round.folder)?;
         secret_values::hide(&round);
-        check::check(&round, abilities_of)?;
+        check::check(&round)?;
         Ok(round)
     }
 
@@ -112,7 +113,7 @@ impl Round {
 
     /// The settings of the evaluator's model, if it uses one.
     pub fn model(&self) -> Option<&Evaluator> {
-        self.abilities
+        self.abilities()
             .uses_model
             .then_some(&self.manifest.evaluator)
     }
@@ -124,7 +125,7 @@ impl Round {
 
     /// Whether the model can search in this contestant's cells.
     pub fn can_search_with(&self, contestant: &Contestant) -> bool {
-        self.abilities.is_agent || !contestant.offers_no_tools()
+        self.abilities().is_agent || !contestant.offers_no_tools()
     }
 
     fn fill_defaults(&mut self) -> Result<()> {

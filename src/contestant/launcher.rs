@@ -94,7 +94,7 @@ impl<'a> Launcher<'a> {
             let temporary = self.folder.scratch_of(Role::Agent).join(AGENT_TEMPORARY);
             environment.insert("TMPDIR".into(), temporary.into());
         }
-        if !self.launch.round.abilities.uses_model {
+        if !self.launch.round.abilities().uses_model {
             environment.insert(Retrieve::NO_MODEL_VARIABLE.into(), "1".into());
         }
         if let Some(socket) = &self.folder.socket

@@ -12,7 +12,7 @@ use super::{
     Ending, Evaluator, Kind, Offered, Setup, Sighting, Task, Transcript, filtered, sightings,
     submit,
 };
-use crate::config::{Abilities, Arguments};
+use crate::config::Arguments;
 use crate::contestant::Toolbox;
 use crate::provider::chat::{self, Call, Message, SUBMIT};
 use crate::provider::{Model, Request, carries_reasoning};
@@ -20,12 +20,6 @@ use crate::record::{Answer, Cause, ModelEnding};
 use crate::support::{secrets, text};
 
 pub const KIND: Kind = Kind {
-    abilities: Abilities {
-        uses_model: true,
-        needs_retrieve: false,
-        names_lines: true,
-        is_agent: false,
-    },
     prompt: |round| Some(system_prompt(round)),
     build,
 };

@@ -28,7 +28,7 @@ pub use offered::Offered;
 pub use retrieval::{Retrieval, search_arguments};
 pub use transcript::Transcript;
 
-use crate::config::{Abilities, EvaluatorKind, Retrieve, Round};
+use crate::config::{EvaluatorKind, Retrieve, Round};
 use crate::contestant::{Launch, Toolbox};
 use crate::provider::Meter;
 use crate::record::{AgentRecord, Answer, Cause, ModelStep, Step};
@@ -43,13 +43,8 @@ pub fn kind(kind: EvaluatorKind) -> &'static Kind {
     }
 }
 
-pub fn abilities(of: EvaluatorKind) -> Abilities {
-    kind(of).abilities
-}
-
 /// What is known of an evaluator before a run.
 pub struct Kind {
-    pub abilities: Abilities,
     /// What it tells its model, if it has one.
     pub prompt: fn(&Round) -> Option<String>,
     pub build: fn(Setup<'_>) -> Result<Box<dyn Evaluator>>,

@@ -11,18 +11,12 @@ use super::fusion::{self, CallResult};
 use super::identifiers::Identifiers;
 use super::{Ending, Evaluator, Kind, Sighting, Task, Transcript, symbols};
 use crate::config::placeholders::{OF_THE_REPORT, names_in};
-use crate::config::{Abilities, Arguments, Retrieve, SearchCall};
+use crate::config::{Arguments, Retrieve, SearchCall};
 use crate::contestant::{Server, Toolbox};
 use crate::record::{Answer, Cause};
 use crate::support::text;
 
 pub const KIND: Kind = Kind {
-    abilities: Abilities {
-        uses_model: false,
-        needs_retrieve: true,
-        names_lines: false,
-        is_agent: false,
-    },
     prompt: |_| None,
     build: |_| Ok(Box::new(Retrieval)),
 };

@@ -100,7 +100,7 @@ pub(super) async fn make(
     let work_key = WorkKey::Cell(key.clone());
     let save = |index, step: &Step| {
         // Without a model there is nothing to pay for twice, and a reply can be megabytes long.
-        if !round.abilities.uses_model {
+        if !round.abilities().uses_model {
             return Ok(());
         }
         arena.session.save_step(&work_key, index, step)
@@ -140,7 +140,7 @@ pub(super) async fn make(
         }
     });
     let calls = transcript.calls();
-    if round.abilities.uses_model
+    if round.abilities().uses_model
         && started.is_ok()
         && let Ok(ending) = &mut ending
         && let Some(cause) =
@@ -176,7 +176,7 @@ pub(super) async fn make(
         Err(cause) => attempt.cause = Some(cause),
     }
     attempt.answer.symbols.get_or_insert_default();
-    if round.abilities.names_lines {
+    if round.abilities().names_lines {
         attempt.answer.spans.get_or_insert_default();
     }
     attempt.shown = Some(evaluator.shown(&task, &transcript, &attempt.answer));
@@ -199,7 +199,7 @@ pub(super) async fn make(
 /// The steps of an unfinished cell. Replay stops before a call that killed the server; that call is retried.
 fn saved_steps(arena: &Arena, key: &WorkKey) -> Vec<Step> {
     let saved = arena.session.take_steps(key);
-    if arena.plan.round.abilities.is_agent {
+    if arena.plan.round.abilities().is_agent {
         return Vec::new();
     }
     let is_sound = |step: &Step| !step.as_call().is_some_and(|call| call.server_died);

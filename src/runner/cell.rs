@@ -53,7 +53,7 @@ pub(super) fn record(
         placed: row.gold.place(answer, exists),
         gold_seen: attempt.shown.as_ref().map(gold_among),
         metrics: BTreeMap::new(),
-        has_model: attempt.shown.is_some() && arena.plan.round.abilities.uses_model,
+        has_model: attempt.shown.is_some() && arena.plan.round.abilities().uses_model,
         usage: replies().map(|reply| reply.usage).sum(),
         tool_calls: tools.values().map(|used| used.calls).sum(),
         tool_errors: tools.values().map(|used| used.errors).sum(),

@@ -1,5 +1,6 @@
 //! Saves a finished shard's record, and merges all of a round's into one bundle.
 
+use crate::runner::Round;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use anyhow::Result;
 
 use super::runs::StoredRun;
 use super::shard::Shard;
-use super::{Finished, finish, load_round, migrate};
+use super::{Finished, finish, migrate};
 use crate::bundle::{Freshness, Record};
 use crate::record::{SandboxKind, SpecPart, seeded_rank};
 use crate::support::error::{Exit, OrRefuse, require};
@@ -155,7 +156,7 @@ fn runs_at(path: &Path, out: &Path) -> Result<Vec<ShardRun>> {
         return Ok(Vec::from_iter(ShardRun::of(stored)));
     }
     if !path.is_dir() {
-        let evidence = out.join("evidence").join(load_round(path)?.manifest.id);
+        let evidence = out.join("evidence").join(Round::load(path)?.manifest.id);
         return latest_runs(&evidence);
     }
     let mut candidates = vec![path.to_path_buf(), files::parent(path).to_path_buf()];

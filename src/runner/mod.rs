@@ -43,7 +43,7 @@ mod spec;
 mod stop;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -97,10 +97,6 @@ struct Arena {
     frontier: Frontier,
     stopper: Stopper,
     deaths: Deaths,
-}
-
-pub fn load_round(path: &Path) -> Result<Round> {
-    Round::load(path, evaluator::abilities)
 }
 
 pub async fn run(plan: Plan) -> Result<Finished> {

@@ -51,7 +51,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
             "a gold file in one of the graph's languages",
         ),
         Metric::Efficiency => (
-            round.abilities.uses_model && !has_imports,
+            round.abilities().uses_model && !has_imports,
             "a model behind every contestant",
         ),
         Metric::SymbolAccAt1
@@ -69,7 +69,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
         Metric::LinePrecision | Metric::LineF1 => (
             rows.iter()
                 .any(|row| row.patch.is_some() || row.gold_spans.is_some())
-                && can_all_name(round, round.abilities.names_lines, |answer| {
+                && can_all_name(round, round.abilities().names_lines, |answer| {
                     answer.spans.is_some()
                 })?,
             "a row with a patch or `gold_spans`, and answers with spans, which one search call doesn't give",

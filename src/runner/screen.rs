@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::Plan;
 use crate::bundle::Bundle;
 use crate::config::{Api, Contestant, EvaluatorKind, Round};
-use crate::evaluator;
 use crate::record::{Keep, Outcome, Row, Screening};
 use crate::support::error::require;
 use crate::support::files;
@@ -56,7 +55,7 @@ fn leave_only_the_model(round: &mut Round) -> Result<()> {
 
 /// An agent always has a search, so its model's memory is tried in our own loop.
 pub(super) fn ask_the_model_alone(round: &mut Round) -> Result<()> {
-    if !round.abilities.is_agent {
+    if !round.abilities().is_agent {
         return Ok(());
     }
     let settings = &mut round.manifest.evaluator;
@@ -68,7 +67,6 @@ pub(super) fn ask_the_model_alone(round: &mut Round) -> Result<()> {
     settings.kind = Some(EvaluatorKind::Llm);
     settings.agent = None;
     settings.prompt = None;
-    round.abilities = evaluator::abilities(EvaluatorKind::Llm);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ mod requests;
 
 use anyhow::Result;
 
-use super::{Abilities, AbilitiesOf, Evaluator, Manifest, Round, TomlSource};
+use super::{Abilities, Evaluator, Manifest, Round, TomlSource};
 use crate::record::{Metric, ScoringVersion};
 use crate::support::error::require;
 use crate::support::{dates, text};
@@ -26,11 +26,11 @@ pub fn is_round_id(id: &str) -> bool {
     text::pattern!("^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$").is_match(id)
 }
 
-pub fn check(round: &Round, abilities_of: AbilitiesOf) -> Result<()> {
+pub fn check(round: &Round) -> Result<()> {
     let manifest = &round.manifest;
     let mut checker = Checker {
         source: &round.source,
-        abilities: round.abilities,
+        abilities: round.abilities(),
         faults: Vec::new(),
     };
     checker.round(manifest);
@@ -41,7 +41,7 @@ pub fn check(round: &Round, abilities_of: AbilitiesOf) -> Result<()> {
         checker.model("evaluator", model);
     }
     checker.agent(round);
-    checker.judges(manifest, abilities_of);
+    checker.judges(manifest);
     checker.contestants(round);
     checker.improve(&manifest.improve);
     require!(checker.faults.is_empty(), checker.faults.join("\n"));
@@ -212,11 +212,11 @@ impl Checker<'_> {
         );
     }
 
-    fn judges(&mut self, manifest: &Manifest, abilities_of: AbilitiesOf) {
+    fn judges(&mut self, manifest: &Manifest) {
         let mut names = Vec::new();
         for (index, judge) in manifest.judges.iter().enumerate() {
             let key = format!("judges.{index}");
-            let abilities = abilities_of(judge.kind());
+            let abilities = judge.kind().abilities();
             if abilities.is_agent || judge.agent.is_some() {
                 self.fault(
                     &key,

@@ -16,7 +16,7 @@ use futures::future::LocalBoxFuture;
 
 use super::prompt::agent_prompt;
 use super::{Ending, Evaluator, Kind, Setup, Sighting, Task, Transcript, sightings};
-use crate::config::{Abilities, Agent};
+use crate::config::Agent;
 use crate::contestant::{self, Launch, Toolbox};
 use crate::provider::Model;
 use crate::record::{AgentRecord, Answer};
@@ -25,12 +25,6 @@ use crate::support::stop::StopSignal;
 use crate::support::{secrets, text};
 
 pub const KIND: Kind = Kind {
-    abilities: Abilities {
-        uses_model: true,
-        needs_retrieve: false,
-        names_lines: true,
-        is_agent: true,
-    },
     prompt: |round| Some(agent_prompt(round)),
     build,
 };

@@ -10,7 +10,6 @@ use super::propose::Proposal;
 use super::trial::{self, rows_with_ids};
 use crate::bundle::transcripts::Transcripts;
 use crate::config::{Contestant, Evaluator, EvaluatorKind};
-use crate::evaluator;
 use crate::record::{Cell, Row, Step};
 use crate::runner::Plan;
 use crate::runner::campaign_run::CampaignRun;
@@ -57,7 +56,6 @@ pub async fn examples(
         *identity = digest::of(format!("{identity} explaining"));
     }
     let mut round = plan.round.with_contestants(vec![explaining]);
-    round.abilities = evaluator::abilities(EvaluatorKind::Retrieval);
     round.manifest.attempts = 1;
     round.manifest.evaluator = Evaluator {
         kind: Some(EvaluatorKind::Retrieval),
