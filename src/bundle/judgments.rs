@@ -26,6 +26,7 @@ pub struct Judge {
     pub name: String,
     pub model: String,
     pub stand_in: bool,
+    #[serde(serialize_with = "Usage::as_stored")]
     pub usage: Usage,
 }
 

@@ -3,7 +3,9 @@
 //! A [`Record`] is the three files that hold facts: the resolved round, the metadata and the cells. Every
 //! other file is derived from them by [`Bundle`], so [`validate`] can derive it again and compare.
 
+pub mod archive;
 mod contents;
+mod derived;
 mod grid;
 mod json_difference;
 pub mod judgments;
@@ -12,10 +14,12 @@ mod rescored;
 mod resolved;
 mod seal;
 pub mod transcripts;
-mod v1;
-mod v2;
+
 mod validate;
 
+use crate::score::Measures;
+use crate::verdict::Stopping;
+use crate::verdict::Terms;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -38,8 +42,25 @@ pub use resolved::{Entrant, Resolved, Settings};
 pub use seal::seal;
 pub use validate::validate;
 
-/// The format of new bundles. Each version has a module, and none that was released ever changes.
+/// The format of new bundles. [`archive`] gives the files of earlier ones.
 pub const FORMAT_VERSION: u32 = 3;
+
+/// One version's way from cells to a verdict.
+pub struct Rules {
+    measures: &'static Measures,
+    findings: fn(Grid<'_>, &Terms<'_>) -> Findings,
+    /// The row after which a sequential test ends, if one does.
+    stop: fn(Grid<'_>, &Terms<'_>) -> Option<usize>,
+}
+
+const TODAYS_RULES: Rules = Rules {
+    measures: Measures::TODAY,
+    findings: Findings::of,
+    stop: |grid, terms| {
+        let mut stopping = Stopping::new(terms, grid.contestants.len());
+        grid.whole_rows().position(|row| stopping.stops_after(row))
+    },
+};
 
 /// A bundle in sentences. A later release may word them otherwise, so validation passes over them.
 #[derive(Default)]
@@ -82,16 +103,16 @@ impl Bundle {
     /// Scores the cells, which must be the exact cross-product, and judges them.
     pub fn of(mut record: Record, judged: Option<Judged>) -> Bundle {
         let settings = &record.round.settings;
-        let mode = record.metadata.mode;
+        let rules = archive::rules_of(record.metadata.scoring_version);
         let contestants = settings.contestant_names();
         for row in record
             .cells
             .chunks_mut(contestants.len() * settings.attempts as usize)
         {
-            settings.score_row(record.metadata.scoring_version, row);
+            settings.score_row(rules.measures, row);
         }
-        let terms = settings.terms(record.metadata.scoring_version, mode);
-        let mut findings = Findings::of(record.grid(&contestants), &terms);
+        let terms = settings.terms(rules.measures, record.metadata.mode);
+        let mut findings = (rules.findings)(record.grid(&contestants), &terms);
         if record.metadata.rescored.is_some() {
             findings.withhold_promotions();
         }
@@ -105,17 +126,22 @@ impl Bundle {
 
     /// The files that follow from the record, by the rules of the bundle's own format.
     fn derived_files(&self, wording: &Wording) -> BTreeMap<&'static str, Value> {
-        match self.metadata().format_version {
-            1 => v1::files(self, wording),
-            _ => v2::files(self, wording),
+        let mut files = derived::files(self, wording);
+        for (name, file) in &mut files {
+            archive::as_released(name, file, self.metadata());
         }
+        files
     }
 
     pub fn report_json(&self, wording: &Wording) -> Value {
-        match self.metadata().format_version {
-            1 => v1::report(self, wording),
-            _ => v2::report(self, wording),
-        }
+        let mut report = derived::report(self, wording);
+        archive::as_released("report.json", &mut report, self.metadata());
+        report
+    }
+
+    /// Those of its own scoring version.
+    pub fn measures(&self) -> &'static Measures {
+        archive::rules_of(self.metadata().scoring_version).measures
     }
 
     pub fn random_proximity(&self) -> Option<f64> {

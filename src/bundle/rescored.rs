@@ -1,6 +1,6 @@
 //! A run's record under other rules than it ran with.
 
-use std::collections::HashSet;
+use super::archive;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -80,24 +80,8 @@ impl Record {
         metadata.format_version = FORMAT_VERSION;
         metadata.scoring_version = ScoringVersion::LATEST;
         metadata.provenance.config_sha256 = self.round.digest();
-        if metadata.ran_under() == ScoringVersion::V1 {
-            self.count_own_calls();
-        }
+        let ran_under = metadata.ran_under();
+        archive::complete_cells(&mut self, ran_under);
         Ok(self)
-    }
-
-    /// Version 1 had no companions and no agents, so every valid call went to the contestant's own server.
-    pub fn count_own_calls(&mut self) {
-        let entrants = self.round.settings.entrants();
-        let with_server: HashSet<&String> = entrants
-            .filter(|entrant| !entrant.offers_no_tools())
-            .map(|entrant| &entrant.name)
-            .collect();
-        for cell in &mut self.cells {
-            if cell.has_model && with_server.contains(&cell.contestant) {
-                let valid_calls = cell.tool_calls.saturating_sub(cell.invalid_calls);
-                cell.own_calls.get_or_insert(valid_calls);
-            }
-        }
     }
 }

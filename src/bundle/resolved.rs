@@ -1,5 +1,6 @@
 //! `resolved-round.json`: every setting, with what is private replaced by its digest.
 
+use crate::score::Measures;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::{DecisionRules, EvaluatorKind, Manifest, Retrieve};
-use crate::record::{Cell, Metric, Mode, Price, ScoringVersion};
+use crate::record::{Cell, Metric, Mode, Price};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};
@@ -202,9 +203,10 @@ impl Settings {
             .collect()
     }
 
-    pub fn terms(&self, version: ScoringVersion, mode: Mode) -> Terms<'_> {
+    pub fn terms(&self, measures: &'static Measures, mode: Mode) -> Terms<'_> {
         Terms {
-            version,
+            measures,
+            imported: self.positions_of(|entrant| entrant.predictions.is_some()),
             rules: &self.decision,
             objective: &self.objective,
             cost_basis: CostBasis::at(self.evaluator.price),
@@ -218,18 +220,24 @@ impl Settings {
 
     /// The positions of the contestants that are the model with no tools.
     pub fn controls(&self) -> Vec<usize> {
-        let mut controls = Vec::new();
         let abilities = self.evaluator.kind.abilities();
         // An agent has a search of its own.
-        if !abilities.uses_model || abilities.is_agent {
-            return controls;
-        }
-        for (at, entrant) in self.entrants().enumerate() {
-            if entrant.offers_no_tools() {
-                controls.push(at);
-            }
-        }
-        controls
+        let is_bare_model = abilities.uses_model && !abilities.is_agent;
+        self.positions_of(|entrant| is_bare_model && entrant.offers_no_tools())
+    }
+
+    fn positions_of(&self, is_wanted: impl Fn(&Entrant) -> bool) -> Vec<usize> {
+        let wanted = self
+            .entrants()
+            .enumerate()
+            .filter(|(_, entrant)| is_wanted(entrant));
+        wanted.map(|(at, _)| at).collect()
+    }
+
+    /// Whether the contestant is a file of answers.
+    pub fn is_imported(&self, name: &str) -> bool {
+        self.entrants()
+            .any(|entrant| entrant.name == name && entrant.predictions.is_some())
     }
 
     fn declared_misfits(&self) -> BTreeMap<usize, Misfit> {
@@ -246,12 +254,12 @@ impl Settings {
     }
 
     /// Prices and scores the cells of one row.
-    pub fn score_row(&self, version: ScoringVersion, cells: &mut [Cell]) {
+    pub fn score_row(&self, measures: &'static Measures, cells: &mut [Cell]) {
         for cell in cells.iter_mut() {
             cell.usage.cost_usd = self.cost_of(cell);
         }
         let scoring = Scoring {
-            version,
+            measures,
             objective: &self.objective,
             max_cell_tokens: self.evaluator.max_cell_tokens,
         };
@@ -263,7 +271,6 @@ impl Settings {
             return cell.usage.at(self.evaluator.price).cost_usd;
         }
         // What an imported answer cost its maker is unknown, not zero.
-        let is_imported = cell.gold_seen.is_none();
-        (!is_imported).then_some(0.0)
+        (!self.is_imported(&cell.contestant)).then_some(0.0)
     }
 }

@@ -1,6 +1,7 @@
 //! Checks a bundle offline: its digests, its grid of cells, and every number derived from them.
 
-use std::collections::{BTreeMap, HashSet};
+use super::archive;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,7 +16,6 @@ use crate::config;
 use crate::record::{Cell, Metric, ScoringVersion, seeded_rank};
 use crate::support::table::decimal;
 use crate::support::text;
-use crate::verdict::Stopping;
 
 /// `evidence.jsonl`, `metadata.json`, `resolved-round.json` and `report.txt`.
 const FILES_NOT_DERIVED: usize = 4;
@@ -126,17 +126,15 @@ fn check_round(record: &Record) -> Result<()> {
     );
 
     let uses_model = settings.evaluator.kind.abilities().uses_model;
-    let imported: HashSet<&str> = settings
+    let has_imports = settings
         .entrants()
-        .filter(|entrant| entrant.predictions.is_some())
-        .map(|entrant| &*entrant.name)
-        .collect();
+        .any(|entrant| entrant.predictions.is_some());
     ensure!(
-        metadata.run_freshness() == Freshness::of(!imported.is_empty(), uses_model, &record.cells),
+        metadata.run_freshness() == Freshness::of(has_imports, uses_model, &record.cells),
         "its freshness doesn't follow from its round"
     );
     let agrees =
-        |cell: &Cell| cell.has_model == (uses_model && !imported.contains(&*cell.contestant));
+        |cell: &Cell| cell.has_model == (uses_model && !settings.is_imported(&cell.contestant));
     ensure!(
         record.cells.iter().all(agrees) && metadata.model.is_some() == uses_model,
         "its cells and its round disagree on whether a model ran"
@@ -192,12 +190,9 @@ fn check_stop(bundle: &Bundle) -> Result<()> {
             );
             return Ok(());
         }
-        let terms = settings.terms(metadata.scoring_version, metadata.mode);
-        let mut stopping = Stopping::new(&terms, bundle.contestants.len());
-        let cells = &bundle.record.cells;
-        stop = cells
-            .chunks(cells.len() / rows)
-            .position(|row| stopping.stops_after(row));
+        let rules = archive::rules_of(metadata.scoring_version);
+        let terms = settings.terms(rules.measures, metadata.mode);
+        stop = (rules.stop)(bundle.grid(), &terms);
     }
     ensure!(
         stop.is_none_or(|at| at + 1 == rows),

@@ -34,6 +34,18 @@ impl Usage {
         Usage { cost_usd, ..self }
     }
 
+    /// As a bundle's derived files have it. What a provider says that it billed stays with the cells.
+    pub fn as_stored<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.without_reported().serialize(serializer)
+    }
+
+    pub fn without_reported(self) -> Usage {
+        Usage {
+            reported_usd: None,
+            ..self
+        }
+    }
+
     pub fn billable(&self) -> Tokens {
         Tokens {
             input: self.input_tokens as f64,

@@ -1,11 +1,11 @@
 //! What became of each gold file in one cell: its rank, what outranked it, and when a tool first showed it.
 
+use crate::score::Measures;
 use serde::Serialize;
 
 use super::turns::turns;
 use crate::evaluator::PathFinder;
-use crate::record::{Cell, Miss, Outcome, ScoringVersion, Step, ToolStep};
-use crate::score;
+use crate::record::{Cell, Miss, Outcome, Step, ToolStep};
 use crate::support::text::pattern;
 
 #[derive(Serialize)]
@@ -49,15 +49,15 @@ pub struct Appearance {
 }
 
 /// The gold files that are not in the cell's answer. `steps` is its transcript, if that is at hand.
-pub fn misses(version: ScoringVersion, cell: &Cell, steps: Option<&[Step]>) -> Vec<GoldFile> {
-    let mut files = gold_files(version, cell, steps);
+pub fn misses(measures: &Measures, cell: &Cell, steps: Option<&[Step]>) -> Vec<GoldFile> {
+    let mut files = gold_files(measures, cell, steps);
     files.retain(|file| file.rank.is_none());
     files
 }
 
 /// Every gold file of the cell, since a row is also lost by ranking the right file too low.
-pub fn gold_files(version: ScoringVersion, cell: &Cell, steps: Option<&[Step]>) -> Vec<GoldFile> {
-    let reasons = score::misses(version, cell);
+pub fn gold_files(measures: &Measures, cell: &Cell, steps: Option<&[Step]>) -> Vec<GoldFile> {
+    let reasons = measures.missed_in(cell);
     let mut files = Vec::new();
     for (at, path) in cell.placed.gold_files.iter().enumerate() {
         let position = cell.placed.files.iter().position(|file| file == path);

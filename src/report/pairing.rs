@@ -1,11 +1,12 @@
 //! Two results from any two bundles, as if they had been one round on their common rows.
 
+use crate::score::Measures;
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use crate::bundle::Bundle;
 use crate::config::DecisionRules;
-use crate::record::{Cell, Mode, RowRecord, ScoringVersion};
+use crate::record::{Cell, Mode, RowRecord};
 use crate::verdict::{self, Comparison, CostBasis, Grid, Misfit, Terms};
 
 /// One contestant's result in one bundle.
@@ -79,7 +80,7 @@ impl<'a> Pairing<'a> {
             let mut both = baseline.attempts_at(row.baseline)[..attempts].to_vec();
             both.extend_from_slice(&candidate.attempts_at(row.candidate)[..attempts]);
             // An objective leaves out what anyone in the row lacks, so those of two rounds may not be alike.
-            settings.score_row(metadata.scoring_version, &mut both);
+            settings.score_row(baseline.bundle.measures(), &mut both);
             cells.extend(both);
             rows.push(metadata.rows[row.baseline].clone());
         }
@@ -130,11 +131,19 @@ impl<'a> Pairing<'a> {
 
     fn terms<'t>(&'t self, rules: &'t DecisionRules) -> Terms<'t> {
         let settings = self.baseline.bundle.settings();
-        let mut terms = settings.terms(ScoringVersion::LATEST, Mode::EvaluateN);
+        let mut terms = settings.terms(Measures::TODAY, Mode::EvaluateN);
         terms.rules = rules;
         terms.controls.clear();
+        terms.imported.clear();
         terms.declared_misfits.clear();
         for (at, side) in [self.baseline, self.candidate].into_iter().enumerate() {
+            if side
+                .bundle
+                .settings()
+                .is_imported(&side.bundle.contestants[side.contestant])
+            {
+                terms.imported.push(at);
+            }
             if let Some(misfit) = side.misfit()
                 && misfit.is_declared()
             {

@@ -1,6 +1,7 @@
 //! What the reader of a rescored bundle must know.
 
 use crate::bundle::Bundle;
+use crate::bundle::archive;
 use crate::record::Metric;
 
 pub const NEVER_PROMOTES: &str =
@@ -8,7 +9,7 @@ pub const NEVER_PROMOTES: &str =
 
 pub fn warnings(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
-    let (Some(rescored), Some(parent)) = (metadata.rescored, &metadata.parent) else {
+    let (Some(_), Some(parent)) = (metadata.rescored, &metadata.parent) else {
         return Vec::new();
     };
     let mut warnings = vec![format!(
@@ -16,9 +17,7 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
          Only a round whose rules were fixed before it ran can promote.",
         parent.bundle
     )];
-    if rescored.ran_under < metadata.scoring_version {
-        warnings.push(from_version_1(bundle));
-    }
+    warnings.extend(archive::what_the_run_lacks(metadata));
     if metadata.stopped_early() {
         warnings.push(format!(
             "the run stopped after {} of {} rows, so the test stays sequential, whatever the round says.",
@@ -36,21 +35,7 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
     warnings
 }
 
-fn from_version_1(bundle: &Bundle) -> String {
-    let mut warning = "the run was made under scoring version 1. Its gold and hops stand as recorded, \
-        by that version's graph, which reads fewer languages. It recorded no lines, so the `line_` metrics are null"
-        .to_string();
-    if bundle.metadata().model.is_some() {
-        warning += ", and so is `tokens_to_gold`. The model had that version's prompt and tools";
-        if !bundle.metadata().spend.total.has_used_cache() {
-            warning += ", and no token is recorded as cached";
-        }
-    }
-    warning + "."
-}
-
 fn counts_anywhere(bundle: &Bundle, metric: Metric) -> bool {
-    let grid = bundle.grid();
-    let mut rows = grid.cells.chunks(grid.contestants.len() * grid.attempts);
+    let mut rows = bundle.grid().whole_rows();
     rows.any(|cells| cells.iter().all(|cell| cell.metric(metric).is_some()))
 }

@@ -7,7 +7,6 @@ use super::{findings, glossary};
 use crate::bundle::Bundle;
 use crate::bundle::judgments::{Judged, Tallied};
 use crate::record::{Metric, Miss};
-use crate::score;
 use crate::support::table::{
     ABSENT, Section, Table, Term, decimal, dollars, grouped, out_of, percent, signed,
 };
@@ -346,7 +345,7 @@ fn judges(judged: &Judged, tallied: &Tallied<'_>) -> Section {
 }
 
 fn misses(bundle: &Bundle) -> Section {
-    let kinds = score::kinds_of_miss(bundle.metadata().scoring_version);
+    let kinds = bundle.measures().misses;
     let has_model = bundle.metadata().model.is_some();
     let mut header = vec!["contestant"];
     header.extend(kinds.iter().map(|kind| match kind {
@@ -448,7 +447,7 @@ fn metrics(bundle: &Bundle) -> Section {
     let standings = &bundle.findings.standings;
     let mut rows = Vec::new();
     let mut terms = Vec::new();
-    for &metric in score::metrics(bundle.metadata().scoring_version) {
+    for &metric in bundle.measures().metrics {
         if standings
             .iter()
             .all(|standing| standing.mean(metric).is_none())

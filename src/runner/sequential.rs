@@ -1,5 +1,6 @@
 //! Feeds finished rows to the sequential test in their seeded order, whatever order they finish in.
 
+use crate::score::Measures;
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -8,7 +9,6 @@ use tokio::sync::watch;
 use super::Plan;
 use super::journal::State;
 use crate::bundle::Settings;
-use crate::record::ScoringVersion;
 use crate::support::locked;
 use crate::verdict::Stopping;
 
@@ -32,7 +32,7 @@ impl Frontier {
     pub fn new(plan: &Plan) -> Result<Frontier> {
         let manifest = &plan.round.manifest;
         let settings = plan.resolved()?.settings;
-        let terms = settings.terms(ScoringVersion::LATEST, plan.mode());
+        let terms = settings.terms(Measures::TODAY, plan.mode());
         let test = Stopping::new(&terms, plan.contestants.len());
         let rows_at_once = manifest.concurrency.div_ceil(plan.cells_per_row());
         Ok(Frontier {
@@ -60,7 +60,7 @@ impl Frontier {
                 let Some(mut cells) = state.cells_of(plan, &row.id) else {
                     break;
                 };
-                self.settings.score_row(ScoringVersion::LATEST, &mut cells);
+                self.settings.score_row(Measures::TODAY, &mut cells);
                 position.is_decided = locked(test).stops_after(&cells);
             }
             position.rows_taken += 1;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::mean;
-use super::v1::closeness;
+use super::metrics::closeness;
 use crate::dataset::patch::{Edit, FileChange, indent_of};
 use crate::graph::facts::Definition;
 use crate::graph::{FileId, Graph, spelling};

@@ -4,21 +4,60 @@
 //! and all that [`Scoring`] needs, so any bundle can be scored again offline by the rules of its version.
 
 mod answer;
+mod constructors;
 mod gold;
-mod v1;
-mod v2;
+mod metrics;
 
 use std::collections::BTreeMap;
 
 pub use answer::normalize;
 pub use gold::{Gold, changed_lines, changed_symbols};
+pub use metrics::Ranking;
 
-use crate::record::{Cell, Metric, Miss, ScoringVersion};
+use crate::record::{Cell, Metric, Miss};
+
+/// What a set of rules measures in a cell.
+pub struct Measures {
+    /// In the order that reports list them.
+    pub metrics: &'static [Metric],
+    /// The reasons for a miss that it tells apart.
+    pub misses: &'static [Miss],
+    /// Its last argument is the share of the cell's tokens that is left; none without a model.
+    pub measure: fn(Metric, &Cell, Option<f64>) -> Option<f64>,
+    /// Why the gold file at that position is not in the cell's answer.
+    pub miss: fn(&Cell, usize) -> Miss,
+}
+
+impl Measures {
+    pub const TODAY: &Measures = &Measures {
+        metrics: Metric::ALL,
+        misses: &[
+            Miss::NeverShown,
+            Miss::PassedOver,
+            Miss::CutShort,
+            Miss::Unknown,
+            Miss::NotAsked,
+        ],
+        measure: metrics::measure,
+        miss: metrics::miss,
+    };
+
+    /// The gold files that are not in the cell's answer, each with the reason.
+    pub fn missed_in<'c>(&self, cell: &'c Cell) -> Vec<(&'c str, Miss)> {
+        let mut missed = Vec::new();
+        for (at, gold) in cell.placed.gold_files.iter().enumerate() {
+            if !cell.placed.files.contains(gold) {
+                missed.push((gold.as_str(), (self.miss)(cell, at)));
+            }
+        }
+        missed
+    }
+}
 
 /// All that scores depend on, besides the cells.
 #[derive(Clone, Copy)]
 pub struct Scoring<'a> {
-    pub version: ScoringVersion,
+    pub measures: &'a Measures,
     pub objective: &'a BTreeMap<Metric, f64>,
     pub max_cell_tokens: u64,
 }
@@ -28,7 +67,9 @@ impl Scoring<'_> {
     /// one of them leaves the objective of all.
     pub fn score_row(self, cells: &mut [Cell]) {
         for cell in cells.iter_mut() {
-            let measured = metrics(self.version)
+            let measured = self
+                .measures
+                .metrics
                 .iter()
                 .map(|metric| (*metric, self.measure(*metric, cell)));
             cell.metrics = measured.collect();
@@ -48,43 +89,8 @@ impl Scoring<'_> {
     fn measure(self, metric: Metric, cell: &Cell) -> Option<f64> {
         let used = cell.usage.tokens() as f64 / self.max_cell_tokens.max(1) as f64;
         let unused_tokens = cell.has_model.then_some((1.0 - used).max(0.0));
-        match self.version {
-            ScoringVersion::V1 => v1::measure(metric, &cell.placed, unused_tokens),
-            ScoringVersion::V2 => v2::measure(metric, cell, unused_tokens),
-        }
+        (self.measures.measure)(metric, cell, unused_tokens)
     }
-}
-
-/// A version's metrics, in the order that reports list them.
-pub fn metrics(version: ScoringVersion) -> &'static [Metric] {
-    match version {
-        ScoringVersion::V1 => v1::METRICS,
-        ScoringVersion::V2 => &v2::METRICS,
-    }
-}
-
-/// The reasons for a miss that a version tells apart.
-pub fn kinds_of_miss(version: ScoringVersion) -> &'static [Miss] {
-    match version {
-        ScoringVersion::V1 => v1::MISSES,
-        ScoringVersion::V2 => v2::MISSES,
-    }
-}
-
-/// The gold files that are not in the cell's answer, each with the reason.
-pub fn misses(version: ScoringVersion, cell: &Cell) -> Vec<(&str, Miss)> {
-    let mut missed = Vec::new();
-    for (at, gold) in cell.placed.gold_files.iter().enumerate() {
-        if cell.placed.files.contains(gold) {
-            continue;
-        }
-        let reason = match version {
-            ScoringVersion::V1 => v1::miss(cell, at),
-            ScoringVersion::V2 => v2::miss(cell, at),
-        };
-        missed.push((gold.as_str(), reason));
-    }
-    missed
 }
 
 /// The standard sum of no floats is minus zero, which would be written as such.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::comparison::{Accuracy, Cost};
-use super::{Grid, Terms, row_mean, v2};
+use super::{Grid, Terms, decision, row_mean};
 use crate::record::{Cell, Metric};
 
 #[derive(Serialize)]
@@ -43,7 +43,7 @@ impl Memory {
             if others.is_empty() || control == 0 || control == at {
                 continue;
             }
-            let (accuracy, cost) = v2::findings_on(grid, &others, at, terms);
+            let (accuracy, cost) = decision::findings_on(grid, &others, at, terms);
             rest.insert(
                 name.clone(),
                 OnTheRest {

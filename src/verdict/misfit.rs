@@ -1,7 +1,7 @@
 //! Servers that one search call can't judge. Their scores in a round without a model say little of them.
 
 use super::{Grid, Terms};
-use crate::record::{Cell, Outcome};
+use crate::record::Outcome;
 
 /// Fewer neighbouring pairs than this could be in order by chance.
 const MIN_ORDERED_PAIRS: usize = 6;
@@ -21,9 +21,12 @@ impl Misfit {
         if let Some(declared) = terms.declared_misfits.get(&at) {
             return Some(*declared);
         }
+        if terms.imported.contains(&at) {
+            return None;
+        }
         let cells = grid.by_row(at).flatten();
         let answers: Vec<&[String]> = cells
-            .filter(|cell| is_answer_of_one_call(cell))
+            .filter(|cell| cell.outcome == Outcome::Answered && !cell.has_model)
             .map(|cell| cell.placed.files.as_slice())
             .collect();
         Misfit::shown_by(&answers)
@@ -56,11 +59,6 @@ impl Misfit {
         };
         format!("{name} {sign}, so one call can't judge it")
     }
-}
-
-fn is_answer_of_one_call(cell: &Cell) -> bool {
-    let is_imported = cell.gold_seen.is_none();
-    cell.outcome == Outcome::Answered && !cell.has_model && !is_imported
 }
 
 /// As a whole, whatever the case, or folder by folder.

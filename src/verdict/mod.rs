@@ -1,8 +1,7 @@
 //! From scored cells to aggregates and a decision. Pure: the same cells give the same [`Findings`] for ever.
-//!
-//! Each scoring version decides in a module of its own, and gives a [`Comparison`] for each challenger.
 
 mod comparison;
+mod decision;
 mod groups;
 mod memory;
 mod misfit;
@@ -11,14 +10,15 @@ mod rows;
 mod stability;
 mod standing;
 mod statistics;
-mod v1;
-mod v2;
 
+use crate::score::Measures;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use comparison::{
-    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision, GateKind,
+    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision, Gate, GateKind,
+    SequentialPath, fewest_rows,
 };
+pub use decision::{Power, Stopping, campaign, compare_on_all_rows, shown_order};
 pub use groups::{Group, Groups};
 pub use memory::{Memory, is_found};
 pub use misfit::Misfit;
@@ -26,12 +26,11 @@ pub use ranking::Rank;
 pub use rows::RowResult;
 pub use stability::Stability;
 pub use standing::{PASS_METRIC, Standing};
-pub use statistics::{student, variance};
-pub use v2::{Power, campaign, compare_on_all_rows, shown_order};
+pub use statistics::{normal_quantile, student, variance};
 
 use crate::config::DecisionRules;
-use crate::record::{Cell, Metric, RowRecord, ScoringVersion};
-use crate::score::{self, mean};
+use crate::record::{Cell, Metric, RowRecord};
+use crate::score::mean;
 
 /// Differences below this are rounding, and count as ties.
 pub const TIE: f64 = 1e-9;
@@ -54,6 +53,11 @@ impl<'a> Grid<'a> {
 
     pub fn by_row(self, contestant: usize) -> impl Iterator<Item = &'a [Cell]> {
         (0..self.rows.len()).map(move |row| self.attempts_of(row, contestant))
+    }
+
+    /// Each row's cells, of all the contestants.
+    pub fn whole_rows(self) -> impl Iterator<Item = &'a [Cell]> {
+        self.cells.chunks(self.contestants.len() * self.attempts)
     }
 
     fn first_rows(self, count: usize) -> Grid<'a> {
@@ -86,13 +90,16 @@ fn difference(incumbent: &[Cell], challenger: &[Cell]) -> Option<f64> {
 }
 
 /// How a run is to be judged.
+#[derive(Clone)]
 pub struct Terms<'a> {
-    pub version: ScoringVersion,
+    pub measures: &'a Measures,
     pub rules: &'a DecisionRules,
     pub objective: &'a BTreeMap<Metric, f64>,
     pub cost_basis: CostBasis,
     /// The contestants that are the model with no tools.
     pub controls: Vec<usize>,
+    /// The contestants that are a file of answers.
+    pub imported: Vec<usize>,
     /// By position: the contestants whose settings say that this round's one call can't judge them.
     pub declared_misfits: BTreeMap<usize, Misfit>,
     pub seed: u64,
@@ -118,13 +125,19 @@ pub struct Findings {
 
 impl Findings {
     pub fn of(grid: Grid<'_>, terms: &Terms<'_>) -> Findings {
+        Findings::decided_by(grid, terms, |at, _| decision::compare(grid, at, terms))
+    }
+
+    /// `compare` is given a challenger's position, and everyone's standing.
+    pub fn decided_by(
+        grid: Grid<'_>,
+        terms: &Terms<'_>,
+        compare: impl Fn(usize, &[Standing]) -> Comparison,
+    ) -> Findings {
         let standings: Vec<Standing> = (0..grid.contestants.len())
-            .map(|at| Standing::of(grid, at, terms.version))
+            .map(|at| Standing::of(grid, at, terms.measures))
             .collect();
-        let compare = |at: usize| match terms.version {
-            ScoringVersion::V1 => v1::compare(grid, at, &standings, terms),
-            ScoringVersion::V2 => v2::compare(grid, at, terms),
-        };
+
         let probe = |(at, name): (usize, &String)| {
             let cells: Vec<&Cell> = grid.by_row(at).flatten().collect();
             (name.clone(), Stability::of(&cells))
@@ -138,13 +151,12 @@ impl Findings {
         }
         Findings {
             misfits,
-            comparisons: (1..standings.len()).map(compare).collect(),
-            rankings: ranking::rankings(&standings, score::metrics(terms.version)),
+            comparisons: (1..standings.len())
+                .map(|at| compare(at, &standings))
+                .collect(),
+            rankings: ranking::rankings(&standings, terms.measures.metrics),
             groups: Groups::of(grid),
-            memory: match terms.version {
-                ScoringVersion::V1 => None,
-                ScoringVersion::V2 => Memory::of(grid, terms),
-            },
+            memory: Memory::of(grid, terms),
             rows: (0..grid.rows.len())
                 .map(|row| RowResult::of(grid, row, terms))
                 .collect(),
@@ -204,28 +216,5 @@ impl Findings {
         self.comparisons
             .first()
             .map_or(Decision::Withheld, |comparison| comparison.decision)
-    }
-}
-
-/// Tells a sequential run when every challenger's test has decided.
-pub enum Stopping {
-    V1(v1::Stopping),
-    V2(v2::Stopping),
-}
-
-impl Stopping {
-    pub fn new(terms: &Terms<'_>, contestants: usize) -> Stopping {
-        match terms.version {
-            ScoringVersion::V1 => Stopping::V1(v1::Stopping::new(terms.rules, contestants)),
-            ScoringVersion::V2 => Stopping::V2(v2::Stopping::new(terms, contestants)),
-        }
-    }
-
-    /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
-    pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
-        match self {
-            Stopping::V1(stopping) => stopping.stops_after(cells),
-            Stopping::V2(stopping) => stopping.stops_after(cells),
-        }
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::standing::attempts_passed;
 use super::{Grid, TIE, Terms, row_mean};
-use crate::record::{Metric, Outcome, ScoringVersion};
+use crate::record::{Metric, Outcome};
 
 #[derive(Serialize)]
 pub struct RowResult {
@@ -75,7 +75,7 @@ pub fn difference(grid: Grid<'_>, row: usize, challenger: usize, terms: &Terms<'
     })
 }
 
-/// The objective. From version 2 on, tokens win or lose no row, so `efficiency` counts here without them.
+/// The objective. Tokens win or lose no row, so `efficiency` counts here without them.
 fn quality(grid: Grid<'_>, row: usize, contestant: usize, terms: &Terms<'_>) -> Option<f64> {
     let attempts = grid.attempts_of(row, contestant);
     let objective = row_mean(attempts, Metric::Objective)?;
@@ -87,7 +87,7 @@ fn quality(grid: Grid<'_>, row: usize, contestant: usize, terms: &Terms<'_>) -> 
         .get(&Metric::Efficiency)
         .copied()
         .unwrap_or(0.0);
-    if terms.version == ScoringVersion::V1 || weight == 0.0 || !is_shared(Metric::Efficiency) {
+    if weight == 0.0 || !is_shared(Metric::Efficiency) {
         return Some(objective);
     }
     let shared_weights = terms

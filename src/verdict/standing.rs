@@ -1,15 +1,14 @@
 //! One contestant's means and totals.
 
+use crate::score::Measures;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::statistics::{student, variance, wilson};
 use super::{Grid, row_mean};
-use crate::record::{
-    Cause, Cell, Metric, Miss, Outcome, Scale, ScoringVersion, Timings, ToolUse, Usage,
-};
-use crate::score::{self, mean, sum};
+use crate::record::{Cause, Cell, Metric, Miss, Outcome, Scale, Timings, ToolUse, Usage};
+use crate::score::{mean, sum};
 
 /// An attempt passes when this is 1.
 pub const PASS_METRIC: Metric = Metric::FileAccAt5;
@@ -52,6 +51,7 @@ pub struct Standing {
     pub metrics: BTreeMap<Metric, Summary>,
     pub outcomes: BTreeMap<Outcome, usize>,
     pub causes: BTreeMap<Cause, usize>,
+    #[serde(serialize_with = "Usage::as_stored")]
     pub usage: Usage,
     pub tool_calls: u64,
     pub tool_errors: u64,
@@ -68,7 +68,7 @@ pub struct Standing {
 }
 
 impl Standing {
-    pub fn of(grid: Grid<'_>, at: usize, version: ScoringVersion) -> Standing {
+    pub fn of(grid: Grid<'_>, at: usize, measures: &Measures) -> Standing {
         let rows: Vec<&[Cell]> = grid.by_row(at).collect();
         let cells = || rows.iter().copied().flatten();
         let total = |part: fn(&Cell) -> u64| cells().map(part).fold(0, u64::saturating_add);
@@ -88,13 +88,14 @@ impl Standing {
             )
         };
         let misses = cells()
-            .flat_map(|cell| score::misses(version, cell))
+            .flat_map(|cell| measures.missed_in(cell))
             .map(|(_, miss)| miss);
         let outcomes = [Outcome::Answered, Outcome::NoAnswer, Outcome::ServerFailed];
         Standing {
             name: grid.contestants[at].clone(),
             cells: cells().count(),
-            metrics: score::metrics(version)
+            metrics: measures
+                .metrics
                 .iter()
                 .map(|metric| (*metric, summarize(&rows, *metric)))
                 .collect(),
@@ -109,7 +110,7 @@ impl Standing {
                 tool_ms: total(|cell| cell.timings.tool_ms),
                 model_ms: total(|cell| cell.timings.model_ms),
             },
-            misses: tally(misses, score::kinds_of_miss(version)),
+            misses: tally(misses, measures.misses),
             attempt_means: (0..grid.attempts).map(attempt_mean).collect(),
             pass_at_k: pass_at_k(&failed_attempts, grid.attempts),
             all_attempts_pass: Fraction::of(

@@ -1,12 +1,13 @@
 //! What keeps two results from being compared.
 
+use crate::bundle::archive;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::bundle::Bundle;
-use crate::record::{Metric, ScoringVersion};
+use crate::record::Metric;
 use crate::report::pairing::{CommonRow, Side};
 use crate::report::terms::{self, Terms};
 use crate::support::text::{count, head, one_line};
@@ -161,7 +162,7 @@ fn content_of(bundle: &Bundle, at: usize) -> [(&'static str, Option<Value>); 5] 
     let row = &bundle.metadata().rows[at];
     let gold = &bundle.grid().attempts_of(at, 0)[0].placed;
     let sorted = |items: &[String]| json!(BTreeSet::from_iter(items));
-    let has_spans = bundle.metadata().ran_under() > ScoringVersion::V1;
+    let has_spans = archive::has_spans(bundle.metadata());
     [
         ("the commit", Some(json!(row.commit))),
         (

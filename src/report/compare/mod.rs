@@ -61,7 +61,7 @@ struct RowPair {
 impl SideResult {
     /// Of the side that is at position `at` in the pairing's `grid`.
     fn of(side: &Side<'_>, grid: Grid<'_>, at: usize) -> SideResult {
-        let standing = Standing::of(grid, at, side.bundle.metadata().scoring_version);
+        let standing = Standing::of(grid, at, side.bundle.measures());
         let means = standing
             .metrics
             .keys()

@@ -7,7 +7,6 @@ use super::transcript::{self, MAX_ENTRY_CHARS};
 use crate::bundle::Bundle;
 use crate::bundle::transcripts::{StoredTranscript, Transcripts};
 use crate::record::{Cell, Metric};
-use crate::score;
 use crate::support::text::cut;
 
 /// Shared among the cells, so that the page opens quickly however many there are.
@@ -76,14 +75,14 @@ fn cell_json(
     transcript: Option<&StoredTranscript>,
     cell_chars: usize,
 ) -> Value {
-    let version = bundle.metadata().scoring_version;
+    let measures = bundle.measures();
     let placed = &cell.placed;
     let hops_to_nearest_gold: Option<Vec<_>> = placed
         .hops
         .as_ref()
         .map(|hops| hops.iter().map(|to_each| to_each.iter().min()).collect());
     let entries =
-        transcript.map(|stored| transcript::entries(version, cell, &stored.log, cell_chars));
+        transcript.map(|stored| transcript::entries(measures, cell, &stored.log, cell_chars));
     json!({
         "outcome": cell.outcome,
         "cause": cell.cause,
@@ -94,7 +93,7 @@ fn cell_json(
         "exists": placed.exists,
         "path": placed.graph_path,
         "hops": hops_to_nearest_gold,
-        "misses": score::misses(version, cell),
+        "misses": measures.missed_in(cell),
         "transcript": entries,
     })
 }

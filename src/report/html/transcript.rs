@@ -1,11 +1,12 @@
 //! A cell's transcript, as the page shows it. Steps have the numbers that `show` gives them.
 
+use crate::score::Measures;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::bundle::transcripts::CellLog;
 use crate::provider::chat::Message;
-use crate::record::{Cell, ModelStep, ScoringVersion, ToolStep};
+use crate::record::{Cell, ModelStep, ToolStep};
 use crate::report::misses::{self, Appearance};
 use crate::report::turns::turns;
 use crate::support::table::grouped;
@@ -24,19 +25,14 @@ pub struct Entry {
 }
 
 /// The entries share `cell_chars`.
-pub fn entries(
-    version: ScoringVersion,
-    cell: &Cell,
-    log: &CellLog,
-    cell_chars: usize,
-) -> Vec<Entry> {
+pub fn entries(measures: &Measures, cell: &Cell, log: &CellLog, cell_chars: usize) -> Vec<Entry> {
     let entry_chars = (cell_chars / log.steps.len().max(1)).min(MAX_ENTRY_CHARS);
     let entry = |title: String, text: &str| Entry {
         title,
         text: cut(text, entry_chars),
         first_shows: Vec::new(),
     };
-    let gold = misses::gold_files(version, cell, Some(&log.steps));
+    let gold = misses::gold_files(measures, cell, Some(&log.steps));
 
     let mut entries = Vec::new();
     for turn in turns(&log.steps) {

@@ -5,7 +5,6 @@ use serde::Serialize;
 use crate::bundle::Bundle;
 use crate::record::{Cause, Metric, Miss};
 use crate::report::summary;
-use crate::score;
 use crate::support::table::{ABSENT, Table, decimal, wrap};
 use crate::support::text::{count, one_line, word};
 use crate::verdict::row_mean;
@@ -161,10 +160,8 @@ impl<'a> RowLine<'a> {
             Some(challenger) => lead_of(challenger).map(|lead| 0.0 - lead),
             None => None,
         };
-        let version = bundle.metadata().scoring_version;
-        let misses = attempts
-            .iter()
-            .flat_map(|cell| score::misses(version, cell));
+        let measures = bundle.measures();
+        let misses = attempts.iter().flat_map(|cell| measures.missed_in(cell));
         RowLine {
             row: &grid.rows[row].id,
             objective: objective_of(own),

@@ -64,7 +64,7 @@ impl CellView<'_> {
 impl<'a> RowView<'a> {
     pub fn of(bundle: &'a Bundle, selection: Selection, transcripts: &Transcripts) -> RowView<'a> {
         let grid = bundle.grid();
-        let version = bundle.metadata().scoring_version;
+        let measures = bundle.measures();
         let mut cells = Vec::new();
         for contestant in 0..grid.contestants.len() {
             if selection
@@ -84,7 +84,7 @@ impl<'a> RowView<'a> {
                 let steps = transcript.as_ref().map(|stored| &*stored.log.steps);
                 cells.push(CellView {
                     cell,
-                    gold_files: misses::gold_files(version, cell, steps),
+                    gold_files: misses::gold_files(measures, cell, steps),
                     transcript,
                 });
             }
@@ -160,7 +160,7 @@ impl<'a> RowView<'a> {
 
     fn cell_json(&self, view: &CellView<'_>) -> Value {
         let cell = view.cell;
-        let version = self.bundle.metadata().scoring_version;
+        let measures = self.bundle.measures();
         let found = view.gold_files.iter().filter(|file| file.rank.is_some());
         let transcript = view.transcript.as_ref().map(|stored| {
             let steps: Vec<Value> = view.turns().iter().map(turn_json).collect();
@@ -181,7 +181,7 @@ impl<'a> RowView<'a> {
             "metrics": cell.metrics,
             "usage": cell.usage,
             "found": Vec::from_iter(found),
-            "misses": misses::misses(version, cell, view.steps()),
+            "misses": misses::misses(measures, cell, view.steps()),
             "transcript": transcript,
         })
     }

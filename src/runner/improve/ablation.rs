@@ -2,6 +2,7 @@
 //!
 //! It holds no rows out, and decides nothing. Each repository is scored by weights fitted without it.
 
+use crate::score::Measures;
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use serde::Serialize;
 
 use super::policy_file::PolicyFile;
 use super::weights;
-use crate::record::{Cell, Metric, Placed, ScoringVersion};
+use crate::record::{Cell, Metric, Placed};
 use crate::runner::Plan;
 use crate::runner::row::main_language;
 use crate::score::{Scoring, mean};
@@ -139,7 +140,7 @@ fn rescored(cell: &Cell, example: &Example, weights: &[f64]) -> Cell {
         ..Placed::default()
     };
     let scoring = Scoring {
-        version: ScoringVersion::LATEST,
+        measures: Measures::TODAY,
         objective: &[(Metric::AveragePrecision, 1.0)].into(),
         max_cell_tokens: 1,
     };

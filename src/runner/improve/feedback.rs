@@ -1,5 +1,6 @@
 //! The file that tells a proposer how the best version did on the training rows. `docs/campaigns.md` specifies it.
 
+use crate::score::Measures;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::Campaign;
 use super::trial::{Played, rows_with_ids};
 use crate::bundle::transcripts::{CellLog, Transcripts};
-use crate::record::{Cause, Cell, Metric, Miss, Outcome, Row, ScoringVersion, Step};
+use crate::record::{Cause, Cell, Metric, Miss, Outcome, Row, Step};
 use crate::report::misses::{GoldFile, gold_files};
 use crate::support::text;
 use crate::verdict::row_mean;
@@ -92,7 +93,7 @@ impl RowFeedback {
 
 impl Attempt {
     fn of(cell: &Cell, log: CellLog) -> Attempt {
-        let mut misses = gold_files(ScoringVersion::LATEST, cell, Some(&log.steps));
+        let mut misses = gold_files(Measures::TODAY, cell, Some(&log.steps));
         misses.retain(|gold| gold.rank.is_none() || !gold.outranked_by.is_empty());
         let mut calls = Vec::new();
         for call in log.steps.iter().filter_map(Step::as_call) {

@@ -1,5 +1,6 @@
 //! Plays versions on training rows. Each slice is a run of its own, whose journal makes it free to play again.
 
+use crate::score::Measures;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -78,7 +79,7 @@ pub async fn play(
     let mut played = Played::default();
     for attempts in record.cells.chunks(settings.attempts as usize) {
         let mut attempts = attempts.to_vec();
-        settings.score_row(record.metadata.scoring_version, &mut attempts);
+        settings.score_row(Measures::TODAY, &mut attempts);
         played.0.insert(attempts[0].row.clone(), attempts);
     }
     Ok(played)

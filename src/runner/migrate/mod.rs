@@ -6,6 +6,7 @@
 mod journals;
 mod recipe;
 
+use crate::bundle::archive;
 use std::path::Path;
 
 use anyhow::Result;
@@ -86,8 +87,8 @@ pub fn left_behind<'a>(one: &'a StoredRun, other: &'a StoredRun) -> Option<&'a S
 
 /// Fills in what the cells of an earlier release lack.
 pub fn complete_cells(record: &mut Record) {
-    if record.metadata.begun_under == Some(ScoringVersion::V1) {
-        record.count_own_calls();
+    if let Some(scoring) = record.metadata.begun_under {
+        archive::complete_cells(record, scoring);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The decision of scoring version 2: accuracy and cost are judged apart.
+//! The decision: accuracy and cost are judged apart.
 //!
 //! [`PairedRows`] holds what two contestants did on the same rows, and says what that shows. Both findings
 //! rest on the one test in `method`.
@@ -231,6 +231,7 @@ impl Stopping {
         }
     }
 
+    /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
     pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
         let mut contestants = cells.chunks(cells.len() / (self.tests.len() + 1));
         let incumbent = contestants.next().unwrap_or_default();

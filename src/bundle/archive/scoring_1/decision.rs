@@ -1,17 +1,12 @@
-//! The decision of scoring version 1, as released. Bundles are checked against this, so no number here may change.
+//! One finding, on the whole objective, by a sign-flip test or a sequential one.
 
-mod sequential;
-mod sign_flips;
-#[cfg(test)]
-mod simulation;
-
-pub use sequential::Stopping;
-use sign_flips::{DRAWS, SignFlips};
-
-use super::comparison::{Comparison, Decision, Gate, GateKind, SequentialPath, fewest_rows};
-use super::statistics::{normal_quantile, variance};
-use super::{Grid, Standing, TIE, Terms};
+use super::sequential;
+use super::sign_flips::{DRAWS, SignFlips};
 use crate::score::mean;
+use crate::verdict::{
+    Comparison, Decision, Gate, GateKind, Grid, SequentialPath, Standing, TIE, Terms, fewest_rows,
+    normal_quantile, variance,
+};
 
 /// Past this, a difference says more about a crash than about search.
 const MAX_FAILED_SHARE: f64 = 0.1;

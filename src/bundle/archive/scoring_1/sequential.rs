@@ -3,9 +3,7 @@
 //! If the mean difference is at most `m`, no betting gains on average, so wealth reaches `2 / alpha` with
 //! chance at most `alpha / 2`, however often one looks (Ville's inequality). The same holds the other way.
 
-use crate::config::DecisionRules;
-use crate::record::Cell;
-use crate::verdict::difference;
+use crate::verdict::{Grid, Terms};
 
 /// The shares of wealth staked. Starting with a part on each is nearly as good as knowing the best one.
 const STAKES: [f64; 10] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95];
@@ -98,30 +96,18 @@ impl Test {
     }
 }
 
-/// Tells a run when every challenger's test has decided.
-pub struct Stopping(Vec<Test>);
-
-impl Stopping {
-    pub fn new(rules: &DecisionRules, contestants: usize) -> Stopping {
-        let challengers = contestants.saturating_sub(1);
-        Stopping(vec![
-            Test::new(
-                rules.alpha / challengers as f64,
-                rules.margin
-            );
-            challengers
-        ])
-    }
-
-    /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
-    pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
-        let mut contestants = cells.chunks(cells.len() / (self.0.len() + 1));
-        let incumbent = contestants.next().unwrap_or_default();
-        for (test, challenger) in self.0.iter_mut().zip(contestants) {
-            if let Some(difference) = difference(incumbent, challenger) {
+/// The row after which every challenger's test has decided.
+pub fn stop(grid: Grid<'_>, terms: &Terms<'_>) -> Option<usize> {
+    let challengers = grid.contestants.len() - 1;
+    let decided_at = |challenger: usize| {
+        let mut test = Test::new(terms.rules.alpha / challengers as f64, terms.rules.margin);
+        (0..grid.rows.len()).find(|row| {
+            if let Some(difference) = grid.difference(*row, challenger) {
                 test.add(difference);
             }
-        }
-        !self.0.is_empty() && self.0.iter().all(|test| test.is_better().is_some())
-    }
+            test.is_better().is_some()
+        })
+    };
+    let rows: Option<Vec<usize>> = (1..=challengers).map(decided_at).collect();
+    rows?.into_iter().max()
 }

@@ -1,53 +1,41 @@
-//! Scoring version 1, as released. Bundles are checked against this, so no number here may change.
+//! Each metric of an answer, and the reason for each miss. Bundles are checked against these numbers.
 
+use super::constructors::with_classes_for_constructors;
 use super::{mean, sum};
+use crate::record::Span;
 use crate::record::{Cell, HOP_CAP, MAX_RANK, Metric, Miss, Outcome, Placed};
 
-pub const METRICS: &[Metric] = &[
-    Metric::Objective,
-    Metric::AveragePrecision,
-    Metric::Proximity,
-    Metric::Efficiency,
-    Metric::FileAccAt1,
-    Metric::FileAccAt3,
-    Metric::FileAccAt5,
-    Metric::FileAccAt10,
-    Metric::SymbolAccAt1,
-    Metric::SymbolAccAt3,
-    Metric::SymbolAccAt5,
-    Metric::SymbolAccAt10,
-    Metric::FileHitAt1,
-    Metric::FileHitAt3,
-    Metric::FileHitAt5,
-    Metric::FileHitAt10,
-    Metric::FileRecallAt1,
-    Metric::FileRecallAt3,
-    Metric::FileRecallAt5,
-    Metric::FileRecallAt10,
-    Metric::Mrr,
-    Metric::NdcgAt10,
-    Metric::Precision,
-    Metric::Recall,
-    Metric::F1,
-    Metric::GoldHop,
-    Metric::FilesReturned,
-    Metric::MissingPaths,
-];
-
-pub const MISSES: &[Miss] = &[
-    Miss::NeverShown,
-    Miss::PassedOver,
-    Miss::CutShort,
-    Miss::Unknown,
-];
-
 /// `unused_tokens` is the share of the cell's limit that is left; none without a model.
-pub fn measure(metric: Metric, placed: &Placed, unused_tokens: Option<f64>) -> Option<f64> {
+pub fn measure(metric: Metric, cell: &Cell, unused_tokens: Option<f64>) -> Option<f64> {
+    let placed = &cell.placed;
+    match metric {
+        Metric::SymbolAccAt1 => of_symbols(placed, |symbols| symbols.accuracy(1)),
+        Metric::SymbolAccAt3 => of_symbols(placed, |symbols| symbols.accuracy(3)),
+        Metric::SymbolAccAt5 => of_symbols(placed, |symbols| symbols.accuracy(5)),
+        Metric::SymbolAccAt10 => of_symbols(placed, |symbols| symbols.accuracy(10)),
+        Metric::SymbolAveragePrecision => of_symbols(placed, |symbols| symbols.average_precision()),
+        Metric::LineRecall => Lines::of(placed).map(|lines| lines.shared / lines.gold),
+        Metric::LinePrecision => Lines::of(placed).map(|lines| lines.shared / lines.named.max(1.0)),
+        Metric::LineF1 => {
+            Lines::of(placed).map(|lines| 2.0 * lines.shared / (lines.named + lines.gold))
+        }
+        Metric::Adoption => cell.own_calls.map(|calls| f64::from(calls > 0)),
+        Metric::TokensToGold => cell.tokens_to_gold.map(|tokens| tokens as f64),
+        _ => of_files(metric, placed, unused_tokens),
+    }
+}
+
+fn of_symbols(placed: &Placed, measure: fn(Ranking<'_>) -> f64) -> Option<f64> {
+    let answer = with_classes_for_constructors(placed.symbols.as_ref()?);
+    let gold = with_classes_for_constructors(placed.gold_symbols.as_ref()?);
+    Ranking::of_symbols(&answer, &gold).map(measure)
+}
+
+fn of_files(metric: Metric, placed: &Placed, unused_tokens: Option<f64>) -> Option<f64> {
     let files = Ranking {
         answer: &placed.files,
         gold: &placed.gold_files,
     };
-    let symbols = || Ranking::of_symbols(placed.symbols.as_ref()?, placed.gold_symbols.as_ref()?);
     Some(match metric {
         Metric::AveragePrecision => files.average_precision(),
         Metric::Proximity => mean(nearest_hops(placed)?.into_iter().map(closeness))?,
@@ -56,10 +44,6 @@ pub fn measure(metric: Metric, placed: &Placed, unused_tokens: Option<f64>) -> O
         Metric::FileAccAt3 => files.accuracy(3),
         Metric::FileAccAt5 => files.accuracy(5),
         Metric::FileAccAt10 => files.accuracy(10),
-        Metric::SymbolAccAt1 => symbols()?.accuracy(1),
-        Metric::SymbolAccAt3 => symbols()?.accuracy(3),
-        Metric::SymbolAccAt5 => symbols()?.accuracy(5),
-        Metric::SymbolAccAt10 => symbols()?.accuracy(10),
         Metric::FileHitAt1 => files.any_hit(1),
         Metric::FileHitAt3 => files.any_hit(3),
         Metric::FileHitAt5 => files.any_hit(5),
@@ -68,7 +52,6 @@ pub fn measure(metric: Metric, placed: &Placed, unused_tokens: Option<f64>) -> O
         Metric::FileRecallAt3 => files.recall(3),
         Metric::FileRecallAt5 => files.recall(5),
         Metric::FileRecallAt10 => files.recall(10),
-
         Metric::Mrr => files
             .gold_ranks(MAX_RANK)
             .next()
@@ -80,7 +63,7 @@ pub fn measure(metric: Metric, placed: &Placed, unused_tokens: Option<f64>) -> O
         Metric::GoldHop => mean(nearest_hops(placed)?.into_iter().map(f64::from))?,
         Metric::FilesReturned => placed.files.len() as f64,
         Metric::MissingPaths => placed.exists.iter().filter(|exists| !**exists).count() as f64,
-        // The objective is made of the others, and later versions' metrics are not measured here.
+        // The objective is made of the others.
         _ => return None,
     })
 }
@@ -90,9 +73,12 @@ pub fn miss(cell: &Cell, gold: usize) -> Miss {
     if cell.outcome != Outcome::Answered {
         return Miss::CutShort;
     }
+    // A miss is the server's only if the server was asked.
+    let was_asked = !cell.has_model || cell.own_calls.is_some_and(|calls| calls > 0);
     match cell.gold_seen.as_ref().and_then(|seen| seen.get(gold)) {
         Some(true) => Miss::PassedOver,
-        Some(false) => Miss::NeverShown,
+        Some(false) if was_asked => Miss::NeverShown,
+        Some(false) => Miss::NotAsked,
         None => Miss::Unknown,
     }
 }
@@ -173,6 +159,29 @@ pub fn closeness(hops: u8) -> f64 {
     0.5f64.powi(hops.into())
 }
 
+/// Counts of lines: in the answer, in the fix, and in both.
+struct Lines {
+    named: f64,
+    gold: f64,
+    shared: f64,
+}
+
+impl Lines {
+    fn of(placed: &Placed) -> Option<Lines> {
+        let named = Span::merged(placed.spans.clone()?);
+        let gold = Span::merged(placed.gold_spans.clone()?);
+        let overlaps = named
+            .iter()
+            .flat_map(|span| gold.iter().map(|other| span.overlap(other)));
+        let lines = Lines {
+            named: named.iter().map(Span::lines).sum::<u64>() as f64,
+            gold: gold.iter().map(Span::lines).sum::<u64>() as f64,
+            shared: overlaps.sum::<u64>() as f64,
+        };
+        (lines.gold > 0.0).then_some(lines)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -212,13 +221,12 @@ mod tests {
             ("proximity", 0.625),
         ] {
             assert!(
-                (measure(Metric::named(name).unwrap(), &placed, Some(0.75)).unwrap() - expected)
+                (of_files(Metric::named(name).unwrap(), &placed, Some(0.75)).unwrap() - expected)
                     .abs()
                     < 1e-12,
                 "{name}"
             );
         }
-        assert_eq!(measure(Metric::SymbolAccAt1, &placed, None), None);
-        assert_eq!(measure(Metric::Efficiency, &placed, None), None);
+        assert_eq!(of_files(Metric::Efficiency, &placed, None), None);
     }
 }
