@@ -45,10 +45,7 @@ fn what_python_writes_gives_the_same_rows() {
         .run("validate-dataset cut.gz")
         .exits(2)
         .says("damaged gzip");
-    world.write(
-        "rows.zst",
-        zstd::encode_all(with_constants.as_bytes(), 0).unwrap(),
-    );
+    world.write("rows.zst", b"\x28\xB5\x2F\xFD, as Zstandard begins");
     world
         .run("validate-dataset rows.zst")
         .exits(2)

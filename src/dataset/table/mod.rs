@@ -64,7 +64,7 @@ fn open_to_reread(path: &Path) -> io::Result<File> {
 fn unzipped(input: &Input) -> Result<File> {
     let name = &input.name;
     let mut text = MultiGzDecoder::new(input.rewound()?).take(MAX_TEXT_BYTES + 1);
-    let mut copy = file_to_unpack_into(name)?;
+    let mut copy = tempfile::tempfile().map_err(|error| no_room_for(name, error))?;
     let length = match io::copy(&mut text, &mut copy) {
         Ok(length) => length,
         Err(error) if is_shortage(&error) => return Err(no_room_for(name, error)),
@@ -73,10 +73,6 @@ fn unzipped(input: &Input) -> Result<File> {
     check_length(name, length)?;
     copy.rewind()?;
     Ok(copy)
-}
-
-fn file_to_unpack_into(name: &str) -> Result<File> {
-    tempfile::tempfile().map_err(|error| no_room_for(name, error))
 }
 
 fn no_room_for(name: &str, error: impl Display) -> anyhow::Error {
