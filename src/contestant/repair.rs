@@ -1,12 +1,11 @@
 //! Makes a server's message readable where a strict JSON parser would drop it, and its call would time out.
 
+use crate::support::text::without_lone_surrogates;
 use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-
-use crate::support::text::pattern;
 
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 pub const TOO_LARGE: &str = "the reply was over the limit of 16 MiB";
@@ -24,7 +23,7 @@ pub fn repaired(message: &[u8]) -> Cow<'_, str> {
     if !text.trim_start().starts_with('{') || serde_json::from_str::<Value>(&text).is_ok() {
         return text;
     }
-    let text = without_lone_surrogates(&text);
+    let text = without_lone_surrogates(&text).unwrap_or_else(|| text.into_owned());
     let Err(error) = serde_json::from_str::<Value>(&text) else {
         return text.into();
     };
@@ -39,19 +38,6 @@ pub fn repaired(message: &[u8]) -> Cow<'_, str> {
 pub fn error_reply(id: &Value, message: &str) -> String {
     let error = json!({"code": -32700, "message": message});
     json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string()
-}
-
-/// JavaScript cuts a string by UTF-16 units, and writes the half of an emoji that is left as an escape.
-fn without_lone_surrogates(json: &str) -> String {
-    // An escaped backslash and a whole pair come first, so that neither is taken apart.
-    let escapes = pattern!(
-        r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<lone>\\ud[89a-f][0-9a-f]{2})"
-    );
-    let replacement = |escape: &regex::Captures<'_>| match escape.name("lone") {
-        Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
-        None => escape[0].to_string(),
-    };
-    escapes.replace_all(json, replacement).into_owned()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! JSON as models write it: among prose, in single quotes, or inside a string.
 
+use crate::support::text::without_lone_surrogates;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -16,12 +17,7 @@ pub fn strict_json(text: &str) -> Option<Value> {
     if let Ok(value) = serde_json::from_str(text) {
         return Some(value);
     }
-    let escape = pattern!(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.");
-    let mended = escape.replace_all(text, |found: &regex::Captures<'_>| match found.get(1) {
-        Some(_) => "\u{FFFD}".to_string(),
-        None => found[0].to_string(),
-    });
-    serde_json::from_str(&mended).ok()
+    serde_json::from_str(&without_lone_surrogates(text)?).ok()
 }
 
 /// The value that is all of `text`.

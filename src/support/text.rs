@@ -152,3 +152,19 @@ pub fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
         _ => {}
     }
 }
+
+/// JavaScript and Python can cut an emoji in half, and write what is left as an escape. None if `json` has no such half.
+pub fn without_lone_surrogates(json: &str) -> Option<String> {
+    // An escaped backslash and a whole pair come first, so that neither is taken apart.
+    let escapes =
+        pattern!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f][0-9a-f]{2}");
+    let replacement = r"\ufffd";
+    let mut mended = None;
+    for escape in escapes.find_iter(json) {
+        if escape.len() == replacement.len() {
+            let mended = mended.get_or_insert_with(|| json.to_string());
+            mended.replace_range(escape.range(), replacement);
+        }
+    }
+    mended
+}

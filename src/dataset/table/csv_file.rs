@@ -4,10 +4,11 @@ use std::io::Read;
 
 use anyhow::Result;
 use csv::{Position, StringRecord};
+use iter_read::IterRead;
 use serde_json::Value;
 
 use super::record::column_name;
-use super::window::Window;
+
 use super::{MAX_LINES_ABOVE_HEADER, Table};
 use crate::support::error::{OrRefuse, refuse};
 
@@ -18,14 +19,15 @@ struct Header {
     separator: u8,
     /// Its line in the file, from 1.
     line: usize,
-    /// The byte at which the rows start.
-    end: usize,
 }
 
-pub fn read(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
-    let file = window.file;
+pub fn read(
+    file: &str,
+    mut lines: impl Iterator<Item = String>,
+    table: &mut Table<'_>,
+) -> Result<()> {
     let columns = table.columns;
-    let Some(header) = find_header(window.text(), columns) else {
+    let Some(header) = find_header(&mut lines, columns) else {
         refuse!(
             "{file}:1: expected JSON, Parquet, or CSV with a header that names columns among: {}",
             columns.join(", ")
@@ -39,14 +41,7 @@ pub fn read(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
         }
     }
 
-    window.pass(header.end);
-    let mut body = window.into_bytes();
-    // With a line end after the last record too, the reader's position is always one line past a record.
-    let read = read_body(file, (&mut body).chain(&b"\n"[..]), &header, table);
-    match body.failure {
-        Some(failure) => Err(failure),
-        None => read,
-    }
+    read_body(file, IterRead::new(lines), &header, table)
 }
 
 fn read_body(file: &str, body: impl Read, header: &Header, table: &mut Table<'_>) -> Result<()> {
@@ -84,11 +79,8 @@ fn reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
 }
 
 /// The first line that, under some separator, names at least two of `columns`.
-fn find_header(content: &str, columns: &[&str]) -> Option<Header> {
-    let top_lines = content.split_inclusive('\n').take(MAX_LINES_ABOVE_HEADER);
-    let mut end = 0;
-    for (index, text) in top_lines.enumerate() {
-        end += text.len();
+fn find_header(lines: impl Iterator<Item = String>, columns: &[&str]) -> Option<Header> {
+    for (index, text) in lines.take(MAX_LINES_ABOVE_HEADER).enumerate() {
         for separator in SEPARATORS {
             let Some(Ok(record)) = reader(text.as_bytes(), separator).records().next() else {
                 continue;
@@ -100,7 +92,6 @@ fn find_header(content: &str, columns: &[&str]) -> Option<Header> {
                     names,
                     separator,
                     line: index + 1,
-                    end,
                 });
             }
         }

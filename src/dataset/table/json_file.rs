@@ -1,118 +1,146 @@
-//! Records from a JSON array or from JSONL.
+//! Records from a JSON array or from JSONL. Each function takes a file's lines, with their ends.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::io::BufReader;
 
 use anyhow::Result;
+use iter_read::IterRead;
+use serde::de::{Deserializer as _, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Deserializer, Map, Value};
 
-use super::python_json::first_value;
+use super::python_json::mended;
 use super::record::column_name;
-use super::window::Window;
 use super::{Table, is_comment};
-use crate::support::error::refuse;
+use crate::support::error::bad_input;
 use crate::support::text::head;
 
-pub fn read_array(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
-    let file = window.file;
-    let mut next = window.pass_while(char::is_whitespace)?;
-    while is_comment(window.text()) {
-        window.pass_to("\n")?;
-        next = window.pass_while(char::is_whitespace)?;
+struct Items<'a, 't> {
+    file: &'a str,
+    table: &'a mut Table<'t>,
+}
+
+impl<'de> Visitor<'de> for Items<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an array")
     }
-    let mut separator = '[';
-    let mut rows = 0;
-    while next == Some(separator) {
-        window.pass(1);
-        next = window.pass_while(char::is_whitespace)?;
-        if next == Some(']') {
-            break;
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let mut number = 0;
+        while let Some(raw) = items.next_element::<Box<RawValue>>()? {
+            number += 1;
+            let place = format!("{}, row {number}", self.file);
+            match with_only(self.table.columns, &raw) {
+                Ok(value) => self.table.push(place, value),
+                Err(error) => self.table.fault(not_an_object(&place, &error)),
+            }
         }
-        match take_value(&mut window, table.columns)? {
+        Ok(())
+    }
+}
+
+pub fn read_array(
+    file: &str,
+    lines: impl Iterator<Item = String>,
+    table: &mut Table<'_>,
+) -> Result<()> {
+    let lines = lines.map(|line| match is_comment(line.trim_start()) {
+        true => "\n".to_string(),
+        false => mended(line),
+    });
+    let mut json = Deserializer::from_reader(BufReader::new(IterRead::new(lines)));
+    let read = json.deserialize_seq(Items { file, table });
+    read.and_then(|()| json.end()).map_err(|error| {
+        let line = error.line();
+        let cause = without_position(&error);
+        bad_input(format!("{file}:{line}: this is not a JSON array: {cause}"))
+    })
+}
+
+pub fn read_lines(file: &str, lines: impl Iterator<Item = String>, table: &mut Table<'_>) {
+    let mut rows = Rows {
+        file,
+        table,
+        line: 1,
+        is_above_rows: true,
+    };
+    // An object may span several lines, but inside one no `{` follows a `}`.
+    let mut part = String::new();
+    for line in lines {
+        if line.starts_with('{') && part.trim_end().ends_with('}') {
+            rows.read(&std::mem::take(&mut part));
+        }
+        part += &mended(line);
+    }
+    rows.read(&part);
+}
+
+struct Rows<'a, 't> {
+    file: &'a str,
+    table: &'a mut Table<'t>,
+    line: usize,
+    is_above_rows: bool,
+}
+
+impl Rows<'_, '_> {
+    fn read(&mut self, mut text: &str) {
+        while !text.is_empty() {
+            let length = match text.len() - text.trim_start_matches(is_between_rows).len() {
+                0 => self.read_row(text),
+                gap => gap,
+            };
+            self.line += text[..length].matches('\n').count();
+            text = &text[length..];
+        }
+    }
+
+    /// Returns the length of the row that `text` starts with, or of what stands in its place.
+    fn read_row(&mut self, text: &str) -> usize {
+        let place = format!("{}:{}", self.file, self.line);
+        let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
+        let Some(raw) = values.next() else {
+            return text.len();
+        };
+        match raw.and_then(|raw| with_only(self.table.columns, raw)) {
             Ok(value) => {
-                rows += 1;
-                table.push(format!("{file}, row {rows}"), value);
+                self.is_above_rows &= !value.is_object();
+                self.table.push(place, value);
+                values.byte_offset()
             }
             Err(error) => {
-                let line = window.line() + error.line().saturating_sub(1);
-                let cause = without_position(&error);
-                refuse!("{file}:{line}: this is not a JSON array: {cause}");
+                let is_title = self.is_above_rows && starts_with_prose(text);
+                if !is_comment(text) && !is_title {
+                    self.table.fault(not_an_object(&place, &error));
+                }
+                let next_row = if text.starts_with('{') { "\n{" } else { "\n" };
+                text.find(next_row).unwrap_or(text.len())
             }
         }
-        separator = ',';
-        next = window.pass_while(char::is_whitespace)?;
     }
-    if next != Some(']') {
-        let line = window.line();
-        refuse!("{file}:{line}: this is not a JSON array: expected `,` or `]`");
-    }
-    window.pass(1);
-    if window.pass_while(char::is_whitespace)?.is_some() {
-        let line = window.line();
-        refuse!("{file}:{line}: this is not a JSON array: there is more after its `]`");
-    }
-    Ok(())
 }
 
-pub fn read_lines(mut window: Window<'_>, table: &mut Table<'_>) -> Result<()> {
-    let mut is_above_rows = true;
-    while let Some(first) = window.pass_while(is_between_rows)? {
-        let place = format!("{}:{}", window.file, window.line());
-        // Reading a value rather than a line lets an object span several lines.
-        let error = match take_value(&mut window, table.columns)? {
-            Ok(value) => {
-                is_above_rows &= !value.is_object();
-                table.push(place, value);
-                continue;
-            }
-            Err(error) => error,
-        };
-        let is_title = is_above_rows && starts_with_prose(window.text());
-        if !is_comment(window.text()) && !is_title {
-            let cause = without_position(&error);
-            table.fault(format!("{place}: this is not a JSON object ({cause})"));
-        }
-        let next_row = if first == '{' { "\n{" } else { "\n" };
-        window.pass_to(next_row)?;
-    }
-    Ok(())
-}
-
-/// Passes the value at the window's start. If there is none, the window stays where it is.
-fn take_value(window: &mut Window<'_>, columns: &[&str]) -> Result<serde_json::Result<Value>> {
-    // Enough to tell a comment or a title from a row.
-    const MIN_BYTES_IN_VIEW: usize = 4096;
-    if window.text().len() < MIN_BYTES_IN_VIEW {
-        window.widen()?;
-    }
-    loop {
-        let parsed = first_value::<Box<RawValue>>(window.text());
-        if parsed.is_cut_off && window.widen()? {
-            continue;
-        }
-        let value = parsed.value.and_then(|raw| with_only(columns, &raw));
-        if value.is_ok() {
-            window.pass(parsed.length);
-        }
-        return Ok(value);
-    }
+fn not_an_object(place: &str, error: &serde_json::Error) -> String {
+    let cause = without_position(error);
+    format!("{place}: this is not a JSON object ({cause})")
 }
 
 /// Other columns can hold megabytes of test results, so an object keeps only their first few characters.
 fn with_only(columns: &[&str], raw: &RawValue) -> serde_json::Result<Value> {
     const MAX_UNUSED_BYTES: usize = 100;
     if !raw.get().starts_with('{') {
-        return first_value(raw.get()).value;
+        return serde_json::from_str(raw.get());
     }
     let mut fields = Map::new();
     for (name, field) in serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get())? {
         let text = field.get();
         let value = if columns.contains(&column_name(&name).as_str()) {
-            first_value(text).value?
-        } else if text.len() <= MAX_UNUSED_BYTES {
-            first_value(text).value.unwrap_or_else(|_| text.into())
+            serde_json::from_str(text)?
         } else {
-            head(text, MAX_UNUSED_BYTES).into()
+            let start = head(text, MAX_UNUSED_BYTES);
+            serde_json::from_str(start).unwrap_or_else(|_| start.into())
         };
         fields.insert(name, value);
     }

@@ -7,22 +7,21 @@ mod json_file;
 mod parquet_file;
 mod python_json;
 mod record;
-mod window;
 
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
 use crate::support::error::{Exit, is_shortage, refuse, require};
 use crate::support::{files, text};
 pub use record::Record;
-use window::Window;
 
 const MAX_TEXT_BYTES: u64 = 2048 * files::MIB;
 /// How far down a CSV's header may stand, below titles and notes.
@@ -136,21 +135,46 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// `source` is UTF-8, or UTF-16 with a byte order mark.
     fn read_text(&mut self, name: &str, source: &mut dyn Read) -> Result<()> {
-        let mut window = Window::new(name, source)?;
-        while first_line(window.text()).is_none() {
-            if !window.widen()? {
-                return Ok(());
+        let decoded = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(source);
+        let mut failure = None;
+        let numbered = io::BufReader::new(decoded).lines().zip(1..);
+        let lines = numbered
+            .map_while(|(line, number)| line.map_err(|error| failure = Some((number, error))).ok());
+        let read = self.read_lines(name, lines.fuse().flat_map(split_at_returns));
+        match failure {
+            Some((number, error)) if error.kind() == io::ErrorKind::InvalidData => {
+                refuse!("{name}:{number}: this is not UTF-8 text; save the file as UTF-8")
             }
+            Some((_, error)) => Err(error).with_context(|| format!("can't read {name}")),
+            None => read,
         }
-        let top = window.text();
-        let first_line = first_line(top).unwrap_or_default();
-        if first_line.starts_with('[') {
-            json_file::read_array(window, self)
-        } else if first_line.starts_with('{') || is_json_lines_below_a_title(name, top) {
-            json_file::read_lines(window, self)
+    }
+
+    fn read_lines(&mut self, name: &str, mut lines: impl Iterator<Item = String>) -> Result<()> {
+        let mut top: Vec<String> = lines.by_ref().take(MAX_LINES_ABOVE_HEADER).collect();
+        let mut start = top.iter().find_map(|line| first_character(line));
+        while start.is_none() {
+            let Some(line) = lines.next() else {
+                return Ok(());
+            };
+            start = first_character(&line);
+            top.push(line);
+        }
+        let is_below_a_title =
+            name.ends_with("jsonl") && top.iter().any(|line| line.starts_with("{\""));
+        let lines = top.into_iter().chain(lines);
+        if start == Some('[') {
+            json_file::read_array(name, lines, self)
+        } else if start == Some('{') || is_below_a_title {
+            json_file::read_lines(name, lines, self);
+            Ok(())
         } else {
-            csv_file::read(window, self)
+            csv_file::read(name, lines, self)
         }
     }
 
@@ -198,14 +222,18 @@ impl<'a> Table<'a> {
     }
 }
 
-fn first_line(top: &str) -> Option<&str> {
-    let mut lines = top.lines().map(str::trim);
-    lines.find(|line| !line.is_empty() && !is_comment(line))
+/// Old Macs end a line with a lone `\r`. Each line gets a `\n`.
+fn split_at_returns(line: String) -> Vec<String> {
+    if !line.contains('\r') {
+        return vec![line + "\n"];
+    }
+    line.split('\r').map(|part| format!("{part}\n")).collect()
 }
 
-fn is_json_lines_below_a_title(file: &str, top: &str) -> bool {
-    let mut top_lines = top.lines().take(MAX_LINES_ABOVE_HEADER);
-    file.ends_with("jsonl") && top_lines.any(|line| line.starts_with("{\""))
+/// None of a blank line or a comment.
+fn first_character(line: &str) -> Option<char> {
+    let line = line.trim_start();
+    line.chars().next().filter(|_| !is_comment(line))
 }
 
 fn is_comment(line: &str) -> bool {

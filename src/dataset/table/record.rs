@@ -3,7 +3,7 @@
 use regex::Captures;
 use serde_json::{Map, Value};
 
-use super::python_json::first_value;
+use super::python_json::mended;
 use crate::record::Span;
 use crate::support::text::pattern;
 
@@ -99,12 +99,7 @@ impl Record {
 
 /// The value of `text`, if all of it is JSON.
 fn json(text: &str) -> Option<Value> {
-    let text = text.trim();
-    let parsed = first_value(text);
-    if parsed.length != text.len() {
-        return None;
-    }
-    parsed.value.ok()
+    serde_json::from_str(&mended(text.trim().into())).ok()
 }
 
 /// What `text` says, if it is one JSON string.
