@@ -12,87 +12,75 @@ pub enum DayOrder {
     MonthFirst,
 }
 
-/// A date such as `03/04/2021`, whose day may be either of its leading numbers.
+const YEAR_FIRST: [&str; 4] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"];
+/// A two-digit year is tried first, since `%Y` would take it for one of the first century.
+const MONTH_NAMED: [&str; 4] = ["%b,%d,%y", "%b,%d,%Y", "%b,%y,%d", "%b,%Y,%d"];
+
+fn in_any(formats: &[&str], text: &str) -> Option<Date> {
+    formats
+        .iter()
+        .find_map(|format| Date::strptime(format, text).ok())
+}
+
+/// A date such as `03/04/2021`, read both ways.
 struct YearLast {
-    first: i8,
-    second: i8,
-    year: i16,
+    day_first: Option<Date>,
+    month_first: Option<Date>,
     is_dotted: bool,
 }
 
 impl YearLast {
     fn parse(text: &str) -> Option<YearLast> {
         let date = pattern!(r"^([0-9]{1,2})([/.-]) ?([0-9]{1,2})[/.-] ?([0-9]{4}|[0-9]{2})\b");
-        let groups = date.captures(text.trim())?;
+        let (_, [first, separator, second, year]) = date.captures(text.trim())?.extract();
+        let numbers = [first, second, year].join("/");
         Some(YearLast {
-            first: groups[1].parse().ok()?,
-            second: groups[3].parse().ok()?,
-            year: full_year(groups[4].parse().ok()?),
-            is_dotted: &groups[2] == ".",
+            day_first: in_any(&["%d/%m/%y", "%d/%m/%Y"], &numbers),
+            month_first: in_any(&["%m/%d/%y", "%m/%d/%Y"], &numbers),
+            is_dotted: separator == ".",
         })
     }
 
-    /// The order, if one of the numbers is too large for a month.
-    fn certain_order(&self) -> Option<DayOrder> {
-        if self.first > 12 {
-            Some(DayOrder::DayFirst)
-        } else if self.second > 12 {
-            Some(DayOrder::MonthFirst)
-        } else {
-            None
+    /// The order, if only one gives a date.
+    fn certain_order(self) -> Option<DayOrder> {
+        match (self.day_first, self.month_first) {
+            (Some(_), None) => Some(DayOrder::DayFirst),
+            (None, Some(_)) => Some(DayOrder::MonthFirst),
+            _ => None,
         }
-    }
-
-    fn order(&self, column_order: Option<DayOrder>) -> Option<DayOrder> {
-        if let Some(order) = self.certain_order().or(column_order) {
-            return Some(order);
-        }
-        // Nobody writes the month first with dots.
-        if self.is_dotted || self.first == self.second {
-            return Some(DayOrder::DayFirst);
-        }
-        None
-    }
-
-    fn date(&self, order: DayOrder) -> Option<Date> {
-        match order {
-            DayOrder::DayFirst => Date::new(self.year, self.second, self.first).ok(),
-            DayOrder::MonthFirst => Date::new(self.year, self.first, self.second).ok(),
-        }
-    }
-}
-
-fn full_year(year: i16) -> i16 {
-    match year {
-        0..70 => 2000 + year,
-        70..100 => 1900 + year,
-        _ => year,
     }
 }
 
 /// The order that a column's unambiguous dates agree on.
 pub fn order_of<'a>(column: impl Iterator<Item = &'a str>) -> Option<DayOrder> {
-    let mut orders = column
-        .filter_map(YearLast::parse)
-        .filter_map(|date| date.certain_order());
+    let mut orders = column.filter_map(|text| YearLast::parse(text)?.certain_order());
     let order = orders.next()?;
     orders.all(|other| other == order).then_some(order)
 }
 
 pub fn parse(text: &str, column_order: Option<DayOrder>) -> Result<Date, String> {
     let text = text.trim();
-    let date = if let Some(year_last) = YearLast::parse(text) {
-        let Some(order) = year_last.order(column_order) else {
-            return Err(format!(
-                "the date `{text}` could be day or month first; write it as YYYY-MM-DD"
-            ));
-        };
-        year_last.date(order)
-    } else {
-        with_zone(text)
+    let date = match YearLast::parse(text) {
+        Some(date) if column_order == Some(DayOrder::MonthFirst) => {
+            date.month_first.or(date.day_first)
+        }
+        Some(date) => {
+            let is_open = date
+                .day_first
+                .zip(date.month_first)
+                .is_some_and(|(a, b)| a != b);
+            // Nobody writes the month first with dots.
+            if is_open && column_order.is_none() && !date.is_dotted {
+                return Err(format!(
+                    "the date `{text}` could be day or month first; write it as YYYY-MM-DD"
+                ));
+            }
+            date.day_first.or(date.month_first)
+        }
+        None => with_zone(text)
             .or_else(|| year_first(text))
             .or_else(|| month_named(text))
-            .or_else(|| counted(text))
+            .or_else(|| counted(text)),
     };
     date.ok_or_else(|| format!("`{}` is not a date; write it as YYYY-MM-DD", head(text, 40)))
 }
@@ -111,39 +99,19 @@ fn with_zone(text: &str) -> Option<Date> {
 }
 
 fn year_first(text: &str) -> Option<Date> {
-    let separated = pattern!(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:$|[T ,])");
-    let compact = || pattern!(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:$|T)").captures(text);
-    let groups = separated.captures(text).or_else(compact)?;
-    let year = groups[1].parse().ok()?;
-    let month = groups[2].parse().ok()?;
-    let day = groups[3].parse().ok()?;
-    Date::new(year, month, day).ok()
+    let date = pattern!(r"^([0-9]{4}[-/.][0-9/.-]+|[0-9]{8})(?:$|[T ,])").captures(text)?;
+    in_any(&YEAR_FIRST, &date[1])
 }
 
 fn month_named(text: &str) -> Option<Date> {
-    const MONTHS: [&str; 12] = [
-        "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
-    ];
-    let lower = text.to_lowercase();
-    let without_time = pattern!(r"[0-9]+:[0-9:.]+|\s[+-][0-9:]{4,5}$").replace_all(&lower, "");
-    let month_index = pattern!("[a-z]+")
-        .find_iter(&without_time)
-        .find_map(|word| {
-            MONTHS
-                .iter()
-                .position(|month| word.as_str().starts_with(month))
-        })?;
-    let numbers: Vec<i16> = pattern!("[0-9]+")
-        .find_iter(&without_time)
-        .filter_map(|digits| digits.as_str().parse().ok())
-        .collect();
-    let (day, year) = match numbers[..] {
-        [year, day] if year > 31 => (day, year),
-        [day, year] => (day, year),
-        _ => return None,
+    let month = pattern!("(?i)(?:^|[^a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+        .captures(text)?;
+    let without_time = pattern!(r"[0-9]+:[0-9:.]+|\s[+-][0-9:]{4,5}$").replace_all(text, "");
+    let numbers = pattern!("[0-9]+").find_iter(&without_time);
+    let [first, second] = numbers.map(|number| number.as_str()).collect::<Vec<_>>()[..] else {
+        return None;
     };
-    let month = month_index as i8 + 1;
-    Date::new(full_year(year), month, day.try_into().ok()?).ok()
+    in_any(&MONTH_NAMED, &[&month[1], first, second].join(","))
 }
 
 /// A spreadsheet's day number, or Unix time in seconds or a finer unit.
@@ -179,6 +147,8 @@ mod tests {
             "4/16/18",
             "April 16th, 2018",
             "16-Apr-18",
+            "2018 Apr 16",
+            "16APR2018",
             "Mon, 16 Apr 2018 13:59:32 +0000",
             "Mon Apr 16 13:59:32 2018 +0000",
             "43206",
