@@ -1,7 +1,6 @@
 //! Tables and numbers, as plain text and as Markdown.
 
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use crate::support::text::{head, one_line, pattern};
 
@@ -111,31 +110,17 @@ impl Table {
         }
     }
 
-    fn lines(&self) -> impl Iterator<Item = &Vec<String>> {
-        std::iter::once(&self.header).chain(&self.rows)
-    }
-
     pub fn text(&self) -> String {
-        let width_of = |column: usize| {
-            let cells = self.lines().filter_map(|line| line.get(column));
-            cells.map(|cell| cell.width()).max().unwrap_or(0)
-        };
-        let widths: Vec<usize> = (0..self.header.len()).map(width_of).collect();
-        let mut text = String::new();
-        for cells in self.lines() {
-            let mut line = String::new();
-            for (column, cell) in cells.iter().enumerate().take(widths.len()) {
-                let padding = " ".repeat(widths[column] - cell.width());
-                if self.numeric[column] {
-                    line += &format!("{padding}{cell}  ");
-                } else {
-                    line += &format!("{cell}{padding}  ");
-                }
+        let mut table = comfy_table::Table::new();
+        table.load_style(comfy_table::presets::NOTHING);
+        table.set_header(&self.header).add_rows(&self.rows);
+        for (column, is_numeric) in table.column_iter_mut().zip(&self.numeric) {
+            column.set_padding((0, 2));
+            if *is_numeric {
+                column.set_cell_alignment(comfy_table::CellAlignment::Right);
             }
-            text += line.trim_end();
-            text.push('\n');
         }
-        text
+        table.trim_fmt() + "\n"
     }
 
     fn markdown(&self) -> String {
@@ -192,20 +177,11 @@ fn with_backslashes(markup: &regex::Captures<'_>) -> String {
 }
 
 pub fn wrap(text: &str) -> String {
-    let mut wrapped = String::new();
-    let mut column = 0;
-    for word in text.split(' ') {
-        if column > 0 && column + 1 + word.width() > LINE_WIDTH {
-            wrapped += "\n  ";
-            column = 2;
-        } else if column > 0 {
-            wrapped += " ";
-            column += 1;
-        }
-        wrapped += word;
-        column += word.width();
-    }
-    wrapped + "\n"
+    let options = textwrap::Options::new(LINE_WIDTH)
+        .subsequent_indent("  ")
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options) + "\n"
 }
 
 pub fn decimal(value: Option<f64>) -> String {
