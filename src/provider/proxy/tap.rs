@@ -1,15 +1,17 @@
 //! Reads a reply as it streams past, keeping its usage and a bounded copy of its message.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
+use sse_core::{SseDecoder, SseEvent};
 
 use super::formats;
 use crate::config::Api;
 use crate::provider::lenient;
 
 /// A longer event is passed on unread. No output limit allows one.
-const MAX_EVENT_BYTES: usize = 8 << 20;
+const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(8 << 20).unwrap();
 const MAX_KEPT_BYTES: usize = 256 << 10;
 const MAX_CALLS: usize = 128;
 
@@ -105,16 +107,10 @@ pub struct Tap {
     api: Api,
     /// Whether the reply is one JSON value, and not a stream of events. None before its first character.
     is_json: Option<bool>,
-    /// The line so far or, of a JSON reply, all of it.
-    pending: Vec<u8>,
-    /// The `data` lines of the event so far.
-    data: Vec<u8>,
+    /// All of a JSON reply so far.
+    json: Vec<u8>,
+    events: SseDecoder,
     gathered: Gathered,
-}
-
-fn extend_within_limit(buffer: &mut Vec<u8>, bytes: &[u8]) {
-    let room = MAX_EVENT_BYTES.saturating_sub(buffer.len());
-    buffer.extend(&bytes[..bytes.len().min(room)]);
 }
 
 impl Tap {
@@ -122,41 +118,30 @@ impl Tap {
         Tap {
             api,
             is_json: None,
-            pending: Vec::new(),
-            data: Vec::new(),
+            json: Vec::new(),
+            events: SseDecoder::with_limit(MAX_EVENT_BYTES),
             gathered: Gathered::default(),
         }
     }
 
-    pub fn read(&mut self, chunk: &[u8]) {
+    pub fn read(&mut self, mut chunk: &[u8]) {
         if self.is_json.is_none() {
             let first = chunk.trim_ascii_start().first();
             self.is_json = first.map(|first| matches!(first, b'{' | b'['));
         }
         if self.is_json == Some(true) {
-            return extend_within_limit(&mut self.pending, chunk);
+            let room = MAX_EVENT_BYTES.get() - self.json.len();
+            return self.json.extend(chunk.iter().take(room));
         }
-        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-            extend_within_limit(&mut self.pending, piece);
-            if piece.ends_with(b"\n") {
-                self.end_line();
+        while let Some(event) = self.events.next(&mut chunk) {
+            if let Ok(SseEvent::Message(event)) = event {
+                self.gather(&event.data);
             }
         }
     }
 
-    fn end_line(&mut self) {
-        if self.pending.trim_ascii().is_empty() {
-            self.end_event();
-        } else if let Some(data) = self.pending.strip_prefix(b"data:") {
-            extend_within_limit(&mut self.data, data);
-        }
-        self.pending.clear();
-    }
-
-    fn end_event(&mut self) {
-        let parsed = lenient::strict_json(&String::from_utf8_lossy(&self.data));
-        self.data.clear();
-        let events = match parsed {
+    fn gather(&mut self, data: &str) {
+        let events = match lenient::strict_json(data) {
             Some(Value::Array(events)) => events,
             other => Vec::from_iter(other),
         };
@@ -166,11 +151,10 @@ impl Tap {
     }
 
     pub fn finish(mut self) -> Gathered {
-        if self.is_json == Some(true) {
-            self.data = std::mem::take(&mut self.pending);
-        }
-        self.end_line();
-        self.end_event();
+        // The last event may lack its end.
+        self.read(b"\n\n");
+        let json = std::mem::take(&mut self.json);
+        self.gather(&String::from_utf8_lossy(&json));
         self.gathered
     }
 }
@@ -205,8 +189,7 @@ mod tests {
         for _ in 0..100 {
             tap.read(format!("data: {event}\n\n").as_bytes());
         }
-        tap.read(&vec![b'x'; MAX_EVENT_BYTES + 1]);
-        assert_eq!(tap.pending.len(), MAX_EVENT_BYTES);
+        tap.read(&vec![b'x'; MAX_EVENT_BYTES.get() + 1]);
         tap.read(b"\n\ndata: {\"usage\": {\"prompt_tokens\": 7}}\n\n");
         let gathered = tap.finish();
         assert!(gathered.text.len() <= MAX_KEPT_BYTES);
