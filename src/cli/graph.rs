@@ -53,7 +53,11 @@ fn edge_list(graph: &Graph) -> Output {
     let mut edges = Vec::new();
     let mut text = String::new();
     for (kind, from, to) in graph.file_edges() {
-        let edge = [kind.name(), &graph.file(from).path, &graph.file(to).path];
+        let edge = [
+            kind.into_str(),
+            &graph.file(from).path,
+            &graph.file(to).path,
+        ];
         text += &edge.map(one_line).join("\t");
         text.push('\n');
         edges.push(edge);
@@ -72,7 +76,7 @@ fn overview(graph: &Graph) -> Output {
     let edges = graph.file_edges();
     let edge_counts = [EdgeKind::Imports, EdgeKind::Calls, EdgeKind::Inherits].map(|wanted| {
         let of_kind = edges.iter().filter(|(kind, ..)| *kind == wanted);
-        (wanted.name(), of_kind.count())
+        (wanted.into_str(), of_kind.count())
     });
     let unparsed: Vec<&str> = graph
         .files

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::contestant::keys_of;
 use super::faults::Fault;
@@ -49,7 +50,7 @@ impl EvaluatorKind {
 }
 
 /// What uses the servers: a model, an agent, or a single search call. A judge has the same keys.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Evaluator {
     /// A provider's or an agent's preset. Your other keys replace its own.
@@ -79,28 +80,37 @@ pub struct Evaluator {
     /// Worked examples, shown before the report.
     pub examples: Vec<Example>,
     /// The most requests to the model in one attempt at a row.
+    #[default(12)]
     pub max_steps: u32,
     /// The most tokens in one attempt at a row, input and output together.
+    #[default(200_000)]
     pub max_cell_tokens: u64,
     /// The most tokens in one reply, reasoning included.
+    #[default(4096)]
     pub max_output_tokens: u64,
     /// A tool's reply is cut to this many characters.
+    #[default(12_000)]
     pub max_tool_output_chars: usize,
     /// A bug report is cut to this many characters.
+    #[default(30_000)]
     pub max_report_chars: usize,
     /// Default: the provider's own.
     pub temperature: Option<f64>,
     /// How many times a request is retried after a temporary failure.
+    #[default(5)]
     pub max_retries: u32,
     /// Seconds to wait for one reply.
+    #[default(300.0)]
     pub request_timeout_s: f64,
     /// A rate limit for locarena to keep to.
     pub requests_per_minute: Option<u32>,
     /// A rate limit that counts each request's input and all of `max_output_tokens`, as providers do.
     pub tokens_per_minute: Option<u64>,
     /// The request field that carries `max_output_tokens`, with `api = "chat"`.
+    #[default("max_completion_tokens")]
     pub output_cap_field: String,
     /// Fields of the model's message that are sent back to it, with `api = "chat"`.
+    #[default(vec!["reasoning".into(), "reasoning_details".into(), "extra_content".into()])]
     pub echo_fields: Vec<String>,
     /// Request fields that this provider refuses, such as `seed`.
     pub omit_fields: Vec<String>,
@@ -112,46 +122,6 @@ pub struct Evaluator {
     /// The program of `kind = "agent"`. Its tables are merged with the preset's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<Agent>,
-}
-
-impl Default for Evaluator {
-    fn default() -> Self {
-        Evaluator {
-            preset: None,
-            name: None,
-            description: None,
-            kind: None,
-            base_url: String::new(),
-            api: None,
-            model: String::new(),
-            api_key_env: None,
-            price: None,
-            stand_in: false,
-            prompt: None,
-            prompt_file: None,
-            examples: Vec::new(),
-            max_steps: 12,
-            max_cell_tokens: 200_000,
-            max_output_tokens: 4096,
-            max_tool_output_chars: 12_000,
-            max_report_chars: 30_000,
-            temperature: None,
-            max_retries: 5,
-            request_timeout_s: 300.0,
-            requests_per_minute: None,
-            tokens_per_minute: None,
-            output_cap_field: "max_completion_tokens".into(),
-            echo_fields: vec![
-                "reasoning".into(),
-                "reasoning_details".into(),
-                "extra_content".into(),
-            ],
-            omit_fields: Vec::new(),
-            extra_body: Arguments::new(),
-            faults: Vec::new(),
-            agent: None,
-        }
-    }
 }
 
 impl Evaluator {

@@ -4,20 +4,25 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::Contestant;
 use crate::support::digest;
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Improve {
     /// `"weights"`, which fits the built-in `graph`; or a command that reads `{feedback}` and edits `{candidate}`.
+    #[default(Proposer::BuiltIn(BuiltInProposer::Weights))]
     pub proposer: Proposer,
     /// How many times the proposer is asked.
+    #[default(5)]
     pub generations: u32,
     /// The share of rows that no proposer sees.
+    #[default(0.5)]
     pub held_out: f64,
     /// Seconds for the proposer, in each generation.
+    #[default(1800.0)]
     pub timeout_s: f64,
     /// The proposer's environment.
     pub env: BTreeMap<String, String>,
@@ -41,20 +46,6 @@ pub enum Proposer {
 #[serde(rename_all = "snake_case")]
 pub enum BuiltInProposer {
     Weights,
-}
-
-impl Default for Improve {
-    fn default() -> Self {
-        Improve {
-            proposer: Proposer::BuiltIn(BuiltInProposer::Weights),
-            generations: 5,
-            held_out: 0.5,
-            timeout_s: 1800.0,
-            env: BTreeMap::new(),
-            pass_env: Vec::new(),
-            network: false,
-        }
-    }
 }
 
 impl Improve {

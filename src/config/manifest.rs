@@ -5,20 +5,24 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use smart_default::SmartDefault;
 
 use super::{Contestant, Evaluator, Improve};
 
 /// A locarena round: one comparison of code-search servers, on past bugs that are called rows.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Manifest {
     /// Names the evidence folder and the bundles. Default: the file's name.
     pub id: String,
     /// How many times each contestant tries each row.
+    #[default(1)]
     pub attempts: u32,
     /// How many attempts run at once.
+    #[default(4)]
     pub concurrency: usize,
     /// Fixes the order of rows and contestants, the test's resampling and the model's seed.
+    #[default(1)]
     pub seed: u64,
     /// Folders with earlier bundles to base cost estimates on; also accepted under `[budget]`.
     pub historical_sources: Vec<PathBuf>,
@@ -41,40 +45,12 @@ pub struct Manifest {
     /// The version of the metrics and the test that the round was written for. It is refused unless that is today's.
     pub scoring: Option<u32>,
     /// The score that accuracy is compared on: a weight for each metric, such as `average_precision`.
+    #[default(BTreeMap::from([("average_precision".into(), 0.8), ("proximity".into(), 0.2)]))]
     pub objective: BTreeMap<String, f64>,
     pub decision: DecisionRules,
     /// For `locarena improve`. No other command reads it.
     #[serde(skip_serializing)]
     pub improve: Improve,
-}
-
-impl Default for Manifest {
-    fn default() -> Self {
-        Manifest {
-            id: String::new(),
-            attempts: 1,
-            concurrency: 4,
-            seed: 1,
-            historical_sources: Vec::new(),
-            dataset: Dataset::default(),
-            repos: Repos::default(),
-            incumbent: None,
-            challenger: None,
-            contestants: Vec::new(),
-            evaluator: Evaluator::default(),
-            judges: Vec::new(),
-            limits: Limits::default(),
-            sandbox: Sandbox::default(),
-            budget: Budget::default(),
-            scoring: None,
-            objective: BTreeMap::from([
-                ("average_precision".into(), 0.8),
-                ("proximity".into(), 0.2),
-            ]),
-            decision: DecisionRules::default(),
-            improve: Improve::default(),
-        }
-    }
 }
 
 /// Where the rows come from (one of `hub`, `path` and `embedded`), and which of them to run.
@@ -136,14 +112,16 @@ fn date_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String
 }
 
 /// Where repositories come from.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Repos {
     /// A git URL with `{owner}` and `{name}`.
+    #[default("https://github.com/{owner}/{name}.git")]
     pub url: String,
     /// Local clones, bare or not, by `owner/name` in any letter case.
     pub mirrors: BTreeMap<String, PathBuf>,
     #[serde(skip_serializing_if = "History::is_none")]
+    #[default(History::None)]
     pub history: History,
 }
 
@@ -164,24 +142,17 @@ impl History {
     }
 }
 
-impl Default for Repos {
-    fn default() -> Self {
-        Repos {
-            url: "https://github.com/{owner}/{name}.git".into(),
-            mirrors: BTreeMap::new(),
-            history: History::None,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// Seconds for one tool call.
+    #[default(60.0)]
     pub tool_timeout_s: f64,
     /// Seconds for a server to start and list its tools.
+    #[default(60.0)]
     pub start_timeout_s: f64,
     /// Seconds for each `prepare` command and `setup` call.
+    #[default(900.0)]
     pub setup_timeout_s: f64,
     /// How many checkouts, `prepare` commands and `setup` calls run at once. Default: the number of cores.
     pub max_preparing: Option<usize>,
@@ -194,17 +165,6 @@ impl Limits {
             self.start_timeout_s,
             self.setup_timeout_s,
         ]
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Limits {
-            tool_timeout_s: 60.0,
-            start_timeout_s: 60.0,
-            setup_timeout_s: 900.0,
-            max_preparing: None,
-        }
     }
 }
 
@@ -237,29 +197,19 @@ pub struct Budget {
 }
 
 /// The rules for deciding between contestants. Set them before the run.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DecisionRules {
     /// The chance of a wrong finding, two-sided. Several challengers share it equally.
+    #[default(0.05)]
     pub alpha: f64,
     /// How far ahead a challenger must be to count as more accurate, on a scale of 0 to 1.
     pub margin: f64,
     /// A difference in accuracy up to this counts as none. A cheaper challenger may be this much worse.
+    #[default(0.05)]
     pub tolerance: f64,
     /// Check as the rows finish, and stop once the evidence is strong enough.
     pub sequential: bool,
     /// A challenger that costs over this many times what the incumbent does is not promoted.
     pub max_cost_ratio: Option<f64>,
-}
-
-impl Default for DecisionRules {
-    fn default() -> Self {
-        DecisionRules {
-            alpha: 0.05,
-            margin: 0.0,
-            tolerance: 0.05,
-            sequential: false,
-            max_cost_ratio: None,
-        }
-    }
 }

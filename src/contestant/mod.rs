@@ -51,7 +51,8 @@ pub use toolbox::Toolbox;
 pub use work_area::{CellFolder, WorkArea};
 
 /// Why a server can't be used.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
 pub struct StartFailure {
     pub cause: Cause,
     pub detail: String,
@@ -68,14 +69,6 @@ impl StartFailure {
         }
     }
 }
-
-impl std::fmt::Display for StartFailure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.detail)
-    }
-}
-
-impl std::error::Error for StartFailure {}
 
 /// What starting a server needs.
 #[derive(Clone, Copy)]

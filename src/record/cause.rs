@@ -1,10 +1,7 @@
 //! How a cell ended.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
-
-use crate::support::text;
+use strum::Display;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,8 +12,9 @@ pub enum Outcome {
 }
 
 /// Why a cell has no answer. They stand in the order of their names, which is how reports list them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Cause {
     /// Every call that reached the server failed.
     AllCallsFailed,
@@ -63,11 +61,5 @@ impl Cause {
             | Cause::StartTimeout
             | Cause::ToolListFailed => Outcome::ServerFailed,
         }
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&text::word(self))
     }
 }

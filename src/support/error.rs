@@ -19,19 +19,12 @@ pub enum Exit {
 }
 
 /// An error that knows its exit code.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 struct Failure {
     exit: Exit,
     message: String,
 }
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Failure {}
 
 impl Exit {
     pub fn because(self, message: impl Into<String>) -> anyhow::Error {

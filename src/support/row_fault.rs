@@ -1,9 +1,8 @@
 //! Errors that belong to one row, or may. Any layer can raise them, and the runner acts on them.
 
-use std::fmt;
-
 /// A lasting reason why a row can't be run. Only `reason` goes into the bundle.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}{detail}")]
 pub struct Unavailable {
     pub reason: String,
     detail: String,
@@ -11,44 +10,23 @@ pub struct Unavailable {
 
 impl Unavailable {
     pub fn new(reason: impl Into<String>, detail: impl ToString) -> Self {
+        let detail = match super::text::first_line(&detail.to_string()) {
+            "" => String::new(),
+            line => format!(" ({line})"),
+        };
         Unavailable {
             reason: reason.into(),
-            detail: detail.to_string(),
+            detail,
         }
     }
 }
-
-impl fmt::Display for Unavailable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match super::text::first_line(&self.detail) {
-            "" => f.write_str(&self.reason),
-            detail => write!(f, "{} ({detail})", self.reason),
-        }
-    }
-}
-
-impl std::error::Error for Unavailable {}
 
 /// A refusal whose owner can't be told: the run stops as incomplete, and the user is shown how to leave the row out.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct MayBeTheRow(pub String);
 
-impl fmt::Display for MayBeTheRow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for MayBeTheRow {}
-
 /// An agent's program failed, which is no contestant's loss. Its cell is tried again.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Mishap(pub String);
-
-impl fmt::Display for Mishap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Mishap {}

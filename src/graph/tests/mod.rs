@@ -33,7 +33,7 @@ fn check(fixture: &str, expected: &[&str]) {
     for (kind, from, to) in graph.file_edges() {
         let from = &graph.file(from).path;
         let to = &graph.file(to).path;
-        actual.insert(format!("{from} {} {to}", kind.name()));
+        actual.insert(format!("{from} {} {to}", kind.into_str()));
     }
     let expected: BTreeSet<String> = expected.iter().map(|edge| edge.to_string()).collect();
     assert_eq!(actual, expected);
