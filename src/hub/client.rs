@@ -16,14 +16,12 @@ use super::failure::Failure;
 use super::is_on;
 use super::listing::Listed;
 use crate::support::error::{Exit, OrRefuse, bad_input, require};
-use crate::support::http::{follow_within_origin, header, next_page};
+use crate::support::http::{
+    FIRST_WAIT, MAX_WAIT, follow_within_origin, header, next_page, with_retries,
+};
 use crate::support::text::pattern;
 use crate::support::{self, secrets};
 
-const MAX_RETRIES: u32 = 5;
-const FIRST_WAIT: Duration = Duration::from_millis(100);
-/// The hub's rate limits last five minutes.
-const MAX_WAIT: Duration = Duration::from_secs(310);
 const MAX_PAGES: usize = 10_000;
 
 pub struct Client {
@@ -158,29 +156,13 @@ impl Client {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let mut retries = 0;
-        loop {
-            let failure = match request().await {
-                Ok(value) => return Ok(value),
-                Err(failure) => failure,
-            };
-            let wait = match &failure {
-                Failure::Stalled if retries == 0 => FIRST_WAIT,
-                Failure::Passing { wait, .. } if retries < MAX_RETRIES => {
-                    wait.unwrap_or(FIRST_WAIT * 2u32.pow(retries))
-                }
-                _ => return Err(self.explain(failure)),
-            };
-            if wait > MAX_WAIT {
-                let cause = format!("it asks for a wait of {} s", wait.as_secs());
-                return Err(self.incomplete(&cause));
-            }
-            if wait.as_secs() >= 2 {
-                support::note(format!("Asking the hub again in {} s.", wait.as_secs()));
-            }
-            tokio::time::sleep(wait).await;
-            retries += 1;
-        }
+        let wait_after = |failure: &Failure, usual: Duration| match failure {
+            Failure::Stalled if usual == FIRST_WAIT => Some(usual),
+            Failure::Passing { wait, .. } => wait.or(Some(usual)),
+            _ => None,
+        };
+        let result = with_retries(request, wait_after).await;
+        result.map_err(|failure| self.explain(failure))
     }
 
     fn explain(&self, failure: Failure) -> anyhow::Error {
@@ -194,6 +176,11 @@ impl Client {
                 self.revision
             )),
             Failure::Stalled => self.incomplete("the request timed out"),
+            Failure::Passing {
+                wait: Some(wait), ..
+            } if wait > MAX_WAIT => {
+                self.incomplete(&format!("it asks for a wait of {} s", wait.as_secs()))
+            }
             Failure::Passing { cause, .. } | Failure::Lasting(cause) => self.incomplete(&cause),
             Failure::Disk(error) => {
                 anyhow::Error::from(error).context(format!("can't save {id} in the cache"))

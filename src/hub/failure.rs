@@ -46,7 +46,7 @@ impl Failure {
 /// From `Retry-After`, or from the hub's own `RateLimit`.
 fn asked_wait(response: &Response) -> Option<Duration> {
     if header(response, "retry-after").is_some() {
-        return retry_after(response);
+        return retry_after(response.headers());
     }
     let reset = pattern!(r"\bt=([0-9]+)").captures(header(response, "ratelimit")?)?;
     Some(Duration::from_secs(reset[1].parse().ok()?))

@@ -160,16 +160,8 @@ fn seconds(number: &str) -> Option<Duration> {
 }
 
 fn wait_in_headers(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    if let Some(wait) = header("retry-after-ms").and_then(seconds) {
-        return Some(wait / 1000);
-    }
-    let given = header("retry-after")?;
-    if let Some(wait) = seconds(given) {
-        return Some(wait);
-    }
-    let date = jiff::fmt::rfc2822::parse(given).ok()?.timestamp();
-    date.duration_since(jiff::Timestamp::now()).try_into().ok()
+    let in_millis = || Some(seconds(headers.get("retry-after-ms")?.to_str().ok()?.trim())? / 1000);
+    in_millis().or_else(|| crate::support::http::retry_after(headers))
 }
 
 /// From "Please retry in 45.5s", or "try again in 1m20s".

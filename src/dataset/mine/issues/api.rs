@@ -16,18 +16,15 @@ use super::saved::{Reply, SavedReplies};
 use crate::support::error::{Exit, OrRefuse, bad_input};
 use crate::support::http::{self, header};
 use crate::support::text::pattern;
-use crate::support::{self, files, note, secrets};
+use crate::support::{self, files, secrets};
 
 /// How far below the listing a number may lie for more pages to be worth their requests.
 const NEAR: u64 = 300;
 const MAX_PAGES: usize = 2_000;
 const MAX_REPLY_BYTES: u64 = 64 * files::MIB;
 const TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_RETRIES: u32 = 5;
-const FIRST_WAIT: Duration = Duration::from_millis(100);
 /// What GitHub asks for after a limit that names no time.
 const UNNAMED_WAIT: Duration = Duration::from_secs(60);
-const MAX_WAIT: Duration = Duration::from_secs(310);
 
 pub struct Api {
     forge: Forge,
@@ -148,34 +145,33 @@ impl Api {
         if let Some(reply) = self.saved.get(url) {
             return Ok(reply);
         }
-        let mut retries = 0;
-        loop {
-            if let Some(wait) = self.wait_before_next.take() {
-                self.wait_out_limit(wait).await?;
+        if let Some(wait) = self.wait_before_next.take() {
+            self.check_wait(wait)?;
+            http::announce(wait);
+            tokio::time::sleep(wait).await;
+        }
+        let wait_after = |setback: &Setback, usual: Duration| match setback {
+            Setback::Limited(wait) => Some(*wait),
+            Setback::Passing(_) => Some(usual),
+            Setback::Lasting(_) => None,
+        };
+        match http::with_retries(|| self.send(url), wait_after).await {
+            Ok((reply, wait)) => {
+                self.saved.put(url, &reply)?;
+                self.wait_before_next = wait;
+                Ok(reply)
             }
-            match self.send(url).await {
-                Ok(reply) => {
-                    self.saved.put(url, &reply)?;
-                    return Ok(reply);
-                }
-                Err(Setback::Lasting(error)) => return Err(error),
-                Err(Setback::Limited(_)) if retries == MAX_RETRIES => {
-                    return Err(self.incomplete("its rate limit doesn't lift"));
-                }
-                Err(Setback::Passing(cause)) if retries == MAX_RETRIES => {
-                    return Err(self.incomplete(&cause));
-                }
-                Err(Setback::Limited(wait)) => self.wait_before_next = Some(wait),
-                Err(Setback::Passing(_)) => {
-                    tokio::time::sleep(FIRST_WAIT * 2u32.pow(retries)).await;
-                }
+            Err(Setback::Limited(wait)) => {
+                self.check_wait(wait)?;
+                Err(self.incomplete("its rate limit doesn't lift"))
             }
-            retries += 1;
+            Err(Setback::Passing(cause)) => Err(self.incomplete(&cause)),
+            Err(Setback::Lasting(error)) => Err(error),
         }
     }
 
-    async fn wait_out_limit(&self, wait: Duration) -> Result<()> {
-        if wait > MAX_WAIT {
+    fn check_wait(&self, wait: Duration) -> Result<()> {
+        if wait > http::MAX_WAIT {
             let minutes = wait.as_secs().div_ceil(60);
             let mut cause = format!("its rate limit lasts {minutes} more minutes");
             if self.token.is_none() {
@@ -183,14 +179,12 @@ impl Api {
             }
             return Err(self.incomplete(&cause));
         }
-        if wait.as_secs() >= 2 {
-            note(format!("Waiting {} s for the rate limit.", wait.as_secs()));
-        }
-        tokio::time::sleep(wait).await;
+
         Ok(())
     }
 
-    async fn send(&mut self, url: &Url) -> Result<Reply, Setback> {
+    /// The reply, and how long to wait before the next request.
+    async fn send(&self, url: &Url) -> Result<(Reply, Option<Duration>), Setback> {
         let mut request = self.client.get(url.clone());
         if self.forge == Forge::GitHub {
             request = request.header("accept", "application/vnd.github+json");
@@ -201,7 +195,7 @@ impl Api {
         let response = request.send().await.map_err(no_reply)?;
         let status = response.status().as_u16();
         let next = http::next_page(&response).map(String::from);
-        let asked_wait = http::retry_after(&response).or(until_reset(&response));
+        let asked_wait = http::retry_after(response.headers()).or(until_reset(&response));
         let text = self.text_of(response).await?;
 
         let is_limit = status == 429
@@ -210,7 +204,7 @@ impl Api {
         if is_limit {
             return Err(Setback::Limited(asked_wait.unwrap_or(UNNAMED_WAIT)));
         }
-        self.wait_before_next = asked_wait;
+
         let body = match status {
             200 => serde_json::from_str(&text)
                 .map_err(|_| Setback::Passing("its reply is not JSON".into()))?,
@@ -225,7 +219,7 @@ impl Api {
                 return Err(Setback::Lasting(self.incomplete(&cause)));
             }
         };
-        Ok(Reply { body, next })
+        Ok((Reply { body, next }, asked_wait))
     }
 
     async fn text_of(&self, mut response: Response) -> Result<String, Setback> {
