@@ -21,7 +21,7 @@ mod rescore;
 mod rounds;
 mod self_test;
 mod show;
-mod stand_in;
+
 mod trial;
 mod unset;
 
@@ -182,7 +182,7 @@ async fn run(command: Command) -> Result<Output> {
         } => graph::graph(&folder, edges, symbols),
         Command::List { what } => list::list(what),
         Command::Cache { action } => cache::cache(action),
-        Command::SelfTest { round } => self_test::self_test(round.as_deref()),
+        Command::SelfTest { round } => self_test::self_test(round).await,
         Command::Serve {
             server: BuiltIn::Text,
             root,

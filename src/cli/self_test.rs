@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Output;
 use super::checks::{Checks, Status};
-use super::stand_in::StandIn;
+use crate::provider::stand_in::StandIn;
 use crate::support::files;
 
 struct Bench {
@@ -252,11 +252,15 @@ fn model_provider(bench: &Bench, round: &Path) -> Result<String> {
     Ok(format!("{model} answered the round's live-smoke"))
 }
 
-pub fn self_test(round: Option<&Path>) -> Result<Output> {
+pub async fn self_test(round: Option<PathBuf>) -> Result<Output> {
     let bench = Bench {
         folder: tempfile::tempdir()?,
-        model: StandIn::start()?,
+        model: StandIn::start().await?,
     };
+    crate::support::blocking(move || check_all(bench, round)).await
+}
+
+fn check_all(bench: Bench, round: Option<PathBuf>) -> Result<Output> {
     let mut checks = Checks::default();
     for (name, check) in CHECKS {
         checks.add(name, check(&bench));

@@ -12,6 +12,8 @@ pub mod proxy;
 mod reasoning;
 mod reply;
 mod request;
+mod server;
+pub mod stand_in;
 mod templates;
 mod wire;
 

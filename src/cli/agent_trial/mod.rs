@@ -94,7 +94,7 @@ async fn play(round: &Round, agent: &Agent, stage: &Stage, file: &str) -> Result
     let mut round = round.clone();
     let settings = &mut round.manifest.evaluator;
     settings.max_steps = calls.len() as u32 + 5;
-    let model = script::serve(settings.api(), calls)?;
+    let model = script::serve(settings.api(), calls).await?;
     settings.base_url = model.url.clone();
     settings.api_key_env = None;
     settings.price = Some(Price::FREE);

@@ -2,17 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::cli::stand_in::StandIn;
 use crate::config::{Api, Arguments};
 use crate::provider::proxy::answered_calls;
+use crate::provider::stand_in::StandIn;
 
+#[derive(Clone)]
 pub struct Call {
     pub name: String,
     pub arguments: Arguments,
 }
 
 /// After the last call, it ends its turn.
-pub fn serve(api: Api, calls: Vec<Call>) -> anyhow::Result<StandIn> {
+pub async fn serve(api: Api, calls: Vec<Call>) -> anyhow::Result<StandIn> {
     StandIn::serving("text/event-stream", move |request| {
         let step = answered_calls(api, request).len();
         let call = calls.get(step);
@@ -25,6 +26,7 @@ pub fn serve(api: Api, calls: Vec<Call>) -> anyhow::Result<StandIn> {
         };
         events.iter().map(as_event).collect()
     })
+    .await
 }
 
 fn as_event(data: &Value) -> String {

@@ -12,16 +12,12 @@ mod headers;
 mod meaning;
 pub(super) mod tap;
 
-use std::convert::Infallible;
+use crate::provider::server::{self, Response, whole_reply};
 use std::sync::Arc;
-use std::time::Duration;
 
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{CONNECTION, CONTENT_TYPE, HeaderValue, UPGRADE};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::header::{CONNECTION, HeaderValue, UPGRADE};
 use hyper::upgrade::Upgraded;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
@@ -29,7 +25,6 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
@@ -42,8 +37,6 @@ pub use formats::{AnsweredCall, answered_calls};
 
 /// Twice what any provider takes.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
-
-type Response = hyper::Response<BoxBody<Bytes, std::io::Error>>;
 
 /// What the agent did. Each `Asked` is followed by one `Ended`.
 pub enum Event {
@@ -94,11 +87,11 @@ impl Proxy {
             closed: CancellationToken::new(),
             exchanges: TaskTracker::new(),
         });
-        let accepting = tokio::spawn(accept(listener, cell.clone()));
+        let served = cell.clone();
         Proxy {
             cell,
             events,
-            _accepting: AbortOnDropHandle::new(accepting),
+            _accepting: server::serve(listener, move |request| served.clone().answer(request)),
         }
     }
 
@@ -123,27 +116,6 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.close();
-    }
-}
-
-async fn accept(listener: TcpListener, cell: Arc<Cell>) {
-    let mut connections = JoinSet::new();
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            // File handles may be short for a moment.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        // Otherwise each small event waits for the last one to be acknowledged.
-        let _ = stream.set_nodelay(true);
-        let cell = cell.clone();
-        let service = service_fn(move |request| {
-            let cell = cell.clone();
-            async move { Ok::<_, Infallible>(cell.answer(request).await) }
-        });
-        let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
-        connections.spawn(connection.with_upgrades());
-        while connections.try_join_next().is_some() {}
     }
 }
 
@@ -205,15 +177,6 @@ impl Cell {
         headers.insert(UPGRADE, HeaderValue::from_static("mcp"));
         response
     }
-}
-
-fn whole_reply(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    let body = Full::new(body.into()).map_err(|never| match never {});
-    let mut response = Response::new(body.boxed());
-    *response.status_mut() = status;
-    let json = HeaderValue::from_static("application/json");
-    response.headers_mut().insert(CONTENT_TYPE, json);
-    response
 }
 
 /// In a shape that the clients of all four APIs read.

@@ -1,52 +1,54 @@
 //! A stand-in for a model, on loopback, for `self-test`. It searches once, and answers with what it was shown.
 
-use std::sync::Arc;
-
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
+use http_body_util::BodyExt;
+use hyper::StatusCode;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
 use serde_json::{Map, Value, json};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::server;
 use crate::support::text::{json_bytes, pattern, tokens_in};
 
 pub struct StandIn {
-    server: Arc<tiny_http::Server>,
+    _serving: AbortOnDropHandle<()>,
     pub url: String,
 }
 
 impl StandIn {
-    pub fn start() -> Result<StandIn> {
+    pub async fn start() -> Result<StandIn> {
         StandIn::serving("application/json", |request| {
             completion(request).to_string()
         })
+        .await
     }
 
     /// One that gives other replies.
-    pub fn serving(
-        content_type: &str,
-        reply: impl Fn(&Value) -> String + Send + 'static,
+    pub async fn serving(
+        content_type: &'static str,
+        reply: impl Fn(&Value) -> String + Clone + Send + 'static,
     ) -> Result<StandIn> {
-        let header = tiny_http::Header::from_bytes("content-type", content_type)
-            .map_err(|()| anyhow!("`{content_type}` is no content type"))?;
-        let server = tiny_http::Server::http("127.0.0.1:0")
-            .map_err(|error| anyhow!("can't listen on loopback: {error}"))?;
-        let server = Arc::new(server);
-        let listener = server.clone();
-        std::thread::spawn(move || {
-            for mut request in listener.incoming_requests() {
-                let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-                let response = tiny_http::Response::from_data(reply(&body));
-                let _ = request.respond(response.with_header(header.clone()));
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .context("can't listen on loopback")?;
+        let url = format!("http://{}/v1", listener.local_addr()?);
+        let serving = server::serve(listener, move |request| {
+            let reply = reply.clone();
+            async move {
+                let body = request.collect().await.unwrap_or_default().to_bytes();
+                let request = serde_json::from_slice(&body).unwrap_or_default();
+                let mut response = server::whole_reply(StatusCode::OK, reply(&request));
+                response
+                    .headers_mut()
+                    .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+                response
             }
         });
         Ok(StandIn {
-            url: format!("http://{}/v1", server.server_addr()),
-            server,
+            url,
+            _serving: serving,
         })
-    }
-}
-
-impl Drop for StandIn {
-    fn drop(&mut self) {
-        self.server.unblock();
     }
 }
 
