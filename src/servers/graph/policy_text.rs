@@ -1,11 +1,10 @@
 //! Writes fitted weights as a policy file, laid out like the built-in one.
 
 use anyhow::Result;
+use toml_edit::{DocumentMut, Item, Table, Value};
 
 use super::policy::BUILT_IN;
 use super::signals;
-
-const TABLE: &str = "\n[weights]\n";
 
 /// The signals that stand under one comment in the built-in policy.
 pub struct SignalGroup {
@@ -13,22 +12,25 @@ pub struct SignalGroup {
     pub signals: Vec<String>,
 }
 
-fn lines_of_weights() -> impl Iterator<Item = &'static str> {
-    let (_, rest) = BUILT_IN.split_once(TABLE).unwrap_or_default();
-    rest.lines().take_while(|line| !line.starts_with('['))
+fn built_in_weights() -> Table {
+    let policy: DocumentMut = BUILT_IN.parse().expect("the built-in policy is TOML");
+    policy["weights"].as_table().cloned().unwrap_or_default()
 }
 
 pub fn signal_groups() -> Vec<SignalGroup> {
     let mut groups: Vec<SignalGroup> = Vec::new();
-    for line in lines_of_weights() {
-        if let Some(title) = line.strip_prefix("# ") {
+    let weights = built_in_weights();
+    for (name, _) in &weights {
+        let above = weights
+            .key(name)
+            .and_then(|key| key.leaf_decor().prefix()?.as_str());
+        if let Some(title) = above.and_then(|comment| comment.trim().strip_prefix("# ")) {
             groups.push(SignalGroup {
                 title: title.into(),
                 signals: Vec::new(),
             });
-        } else if let Some((name, _)) = line.split_once(" = ")
-            && let Some(group) = groups.last_mut()
-        {
+        }
+        if let Some(group) = groups.last_mut() {
             group.signals.push(name.into());
         }
     }
@@ -37,20 +39,20 @@ pub fn signal_groups() -> Vec<SignalGroup> {
 
 /// `weights` are in the order of the signals. The other keys of the `earlier` file stay.
 pub fn policy_text(heading: &str, weights: &[f64], earlier: &str) -> Result<String> {
-    let mut other_keys: toml::Table = earlier.parse()?;
-    other_keys.remove("weights");
-    let mut text = format!("# {heading}\n{other_keys}{TABLE}");
-    let names = signals::names();
-    for line in lines_of_weights() {
-        let (name, rest) = line.split_once(" = ").unwrap_or_default();
-        let Some(signal) = names.iter().position(|known| *known == name) else {
-            text += &format!("{line}\n");
-            continue;
-        };
-        let comment = rest.find(" #").map_or("", |start| &rest[start..]);
-        text += &format!("{name} = {:.2}{comment}\n", weights[signal]);
+    let mut table = built_in_weights();
+    for (name, weight) in signals::names().into_iter().zip(weights) {
+        if let Some(value) = table[name].as_value_mut() {
+            let comment = value.decor().clone();
+            *value = format!("{weight:.2}").parse::<Value>()?;
+            *value.decor_mut() = comment;
+        }
     }
-    Ok(text)
+    let mut policy: DocumentMut = earlier.parse()?;
+    policy
+        .iter_mut()
+        .for_each(|(mut key, _)| key.leaf_decor_mut().clear());
+    policy.insert("weights", Item::Table(table));
+    Ok(format!("# {heading}\n{policy}"))
 }
 
 #[cfg(test)]
