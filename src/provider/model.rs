@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use hyper::body::Bytes;
 
 use super::billing::Limits;
 use super::counts;
@@ -37,6 +38,40 @@ pub struct Model {
     adaptations: Mutex<Vec<&'static Adaptation>>,
 }
 
+/// A request of ours, or an agent's.
+pub(super) trait Outgoing {
+    fn bytes(&self) -> usize;
+    /// Ends any wait for a turn, once the reply is no longer wanted.
+    fn withdrawal(&self) -> StopSignal;
+    async fn send(&mut self) -> Reply;
+    fn can_be_repeated(&self) -> bool {
+        true
+    }
+}
+
+struct OwnRequest<'a> {
+    model: &'a Model,
+    body: Bytes,
+    sent: Sent<'a>,
+}
+
+impl Outgoing for OwnRequest<'_> {
+    fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
+    fn withdrawal(&self) -> StopSignal {
+        self.model.stop.clone()
+    }
+
+    async fn send(&mut self) -> Reply {
+        let reply = self.model.exchange(self.body.clone(), self.sent).await;
+        reply.unwrap_or_else(|error| {
+            Reply::broken_off(!error.is_connect(), error.without_url().into())
+        })
+    }
+}
+
 pub fn api_key(settings: &Evaluator) -> Result<Option<String>> {
     let Some(name) = settings.key_variable() else {
         return Ok(None);
@@ -64,7 +99,6 @@ impl Model {
     pub async fn complete(&self, mut request: Request<'_>) -> Result<ModelStep> {
         let least = wire::least_output_tokens(self.settings.api());
         request.max_output_tokens = request.max_output_tokens.max(least);
-        let mut failures = 0;
         let mut for_this_conversation = None;
         loop {
             let mut adaptations = locked(&self.adaptations).clone();
@@ -79,52 +113,78 @@ impl Model {
                 bytes: body.len(),
                 adaptations: &adaptations,
             };
-            let reservation = self
-                .wait_for_turn(sent.bytes, request.max_output_tokens)
-                .await?;
-            let start = Instant::now();
-            match self.send(body, sent).await {
+            let mut own = OwnRequest {
+                model: self,
+                body: body.into(),
+                sent,
+            };
+            match self
+                .send_metered(&mut own, request.max_output_tokens)
+                .await?
+            {
                 Reply::Step(mut step) => {
+                    step.warnings = warnings(&step, request, sent);
+                    step.forgets_reasoning = form.has(Change::NoEarlierReasoning);
+                    return Ok(step);
+                }
+                Reply::Adapt(adaptation)
+                    if adaptation.change == Some(Change::NoEarlierReasoning) =>
+                {
+                    for_this_conversation = Some(adaptation);
+                }
+                Reply::Adapt(adaptation) => self.adapt(adaptation),
+                Reply::Refused(trouble) | Reply::TryAgain { trouble, .. } => {
+                    return Err(self.error(trouble));
+                }
+            }
+        }
+    }
+
+    /// Sends a request within the pace and the cap, and again while it fails for a passing reason. Each try is
+    /// billed or refunded by the time this returns.
+    pub(super) async fn send_metered(
+        &self,
+        request: &mut impl Outgoing,
+        output_tokens: u64,
+    ) -> Result<Reply> {
+        let mut failures = 0;
+        loop {
+            let turn = self.wait_for_turn(request.bytes(), output_tokens);
+            let reservation = request.withdrawal().unless_stopped(turn).await??;
+            let start = Instant::now();
+            let mut reply = request.send().await;
+            match &mut reply {
+                Reply::Step(step) => {
                     step.reserved_usd = reservation.usd;
                     step.millis = millis_since(start);
                     step.usage = step.usage.at(self.settings.price);
-                    step.warnings = warnings(&step, request, sent);
-                    step.forgets_reasoning = form.has(Change::NoEarlierReasoning);
                     reservation.settle(step.usage)?;
-                    return Ok(step);
                 }
-                Reply::Adapt(adaptation) => {
-                    reservation.refund()?;
-                    if adaptation.change == Some(Change::NoEarlierReasoning) {
-                        for_this_conversation = Some(adaptation);
-                    } else {
-                        self.adapt(adaptation);
-                    }
+                Reply::Refused(trouble) | Reply::TryAgain { trouble, .. }
+                    if trouble.maybe_billed =>
+                {
+                    drop(reservation)
                 }
-                Reply::Refused(trouble) => {
-                    release(reservation, &trouble)?;
-                    return Err(self.error(trouble));
-                }
-                Reply::TryAgain { mut trouble, after } => {
-                    release(reservation, &trouble)?;
+                _ => reservation.refund()?,
+            }
+            match reply {
+                Reply::TryAgain { mut trouble, after } if request.can_be_repeated() => {
                     failures += 1;
                     if failures > self.settings.max_retries {
                         let times = text::count(failures as usize, "time");
                         trouble.cause += &format!(". It failed {times} in a row");
                         return Err(self.error(trouble));
                     }
-                    self.wait_to_retry(failures, after).await?;
+                    let wait = self.wait_to_retry(failures, after);
+                    request.withdrawal().unless_stopped(wait).await??;
                 }
+                last => return Ok(last),
             }
         }
     }
 
     /// Waits until both the pace and the cap allow a request.
-    pub(super) async fn wait_for_turn(
-        &self,
-        bytes: usize,
-        output_tokens: u64,
-    ) -> Result<Reservation<'_>> {
+    async fn wait_for_turn(&self, bytes: usize, output_tokens: u64) -> Result<Reservation<'_>> {
         let bytes = bytes as u64;
         let paced = self.pacer.wait(bytes / 3 + output_tokens);
         self.stop.unless_stopped(paced).await?;
@@ -149,11 +209,7 @@ impl Model {
         }
     }
 
-    pub(super) async fn wait_to_retry(
-        &self,
-        failures: u32,
-        asked_for: Option<Duration>,
-    ) -> Result<()> {
+    async fn wait_to_retry(&self, failures: u32, asked_for: Option<Duration>) -> Result<()> {
         if let Some(wait) = asked_for {
             // The limit is the account's, so every cell waits it out.
             self.pacer.pause(wait);
@@ -176,23 +232,7 @@ impl Model {
         Exit::Incomplete.because(message)
     }
 
-    async fn send(&self, body: Vec<u8>, sent: Sent<'_>) -> Reply {
-        let error = match self.exchange(body, sent).await {
-            Ok(reply) => return reply,
-            Err(error) => error,
-        };
-        let trouble = Trouble {
-            maybe_billed: !error.is_connect(),
-            may_be_the_row: false,
-            cause: format!("no reply ({:#})", anyhow::Error::from(error.without_url())),
-        };
-        Reply::TryAgain {
-            trouble,
-            after: None,
-        }
-    }
-
-    async fn exchange(&self, body: Vec<u8>, sent: Sent<'_>) -> reqwest::Result<Reply> {
+    async fn exchange(&self, body: Bytes, sent: Sent<'_>) -> reqwest::Result<Reply> {
         let mut request = wire::post(&self.http, &self.settings).body(body);
         if let Some(key) = &self.key {
             request = wire::authorize(self.settings.api(), request, key);
@@ -221,14 +261,6 @@ impl Model {
             sent,
         ))
     }
-}
-
-/// Gives back what was reserved for a request that failed, unless it may have been billed.
-pub(super) fn release(reservation: Reservation<'_>, trouble: &Trouble) -> Result<()> {
-    if trouble.maybe_billed {
-        return Ok(());
-    }
-    reservation.refund()
 }
 
 fn warnings(step: &ModelStep, request: Request<'_>, sent: Sent<'_>) -> Vec<String> {

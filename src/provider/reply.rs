@@ -16,7 +16,9 @@ use crate::support::{secrets, text};
 /// A longer wait is a quota for the hour or the day, and better spent outside the run.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(180);
 const USUAL_FINISHES: &[&str] = &["", "stop", "tool_calls", "function_call"];
-const CUT_OFF_FINISHES: &[&str] = &["length", "max_tokens", "model_length"];
+/// How any of the APIs says that a reply reached its output limit.
+pub const CUT_OFF_FINISHES: &[&str] =
+    &["length", "max_tokens", "max_output_tokens", "model_length"];
 
 #[derive(Debug)]
 pub enum Reply {
@@ -29,6 +31,20 @@ pub enum Reply {
     Adapt(&'static Adaptation),
     /// Trying again would only fail again.
     Refused(Trouble),
+}
+
+impl Reply {
+    pub fn broken_off(maybe_billed: bool, error: anyhow::Error) -> Reply {
+        let trouble = Trouble {
+            cause: format!("no reply, or only a part ({error:#})"),
+            maybe_billed,
+            may_be_the_row: false,
+        };
+        Reply::TryAgain {
+            trouble,
+            after: None,
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -3,6 +3,10 @@
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the run is stopping")]
+pub struct Stopped;
+
 #[derive(Clone)]
 pub struct StopSignal(CancellationToken);
 
@@ -13,9 +17,6 @@ impl StopSignal {
 
     /// The result of `work`, or an error if the run stops first.
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.0
-            .run_until_cancelled(work)
-            .await
-            .context("the run is stopping")
+        self.0.run_until_cancelled(work).await.context(Stopped)
     }
 }

@@ -1,7 +1,8 @@
 //! One request of an agent: limited, paced, reserved, sent with the real key, and billed as its reply streams back.
 
+use crate::support::stop::{StopSignal, Stopped};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures::SinkExt;
@@ -16,11 +17,10 @@ use super::fields::Fields;
 use super::formats::{self, Purpose, Route};
 use super::tap::{Gathered, Tap};
 use super::{Cell, Event, Outcome, Response, headers, meaning, refusal, whole_reply};
-use crate::provider::model::release;
-use crate::provider::reply::{Reply, Trouble};
+use crate::provider::model::Outgoing;
+use crate::provider::reply::Reply;
 use crate::provider::wire;
-use crate::record::ModelStep;
-use crate::support::{millis_since, secrets, text};
+use crate::support::{secrets, text};
 
 const MAX_WHOLE_REPLY_BYTES: usize = 1 << 20;
 
@@ -32,12 +32,8 @@ pub(super) struct Exchange {
     pub body: Bytes,
     /// Gone once the agent has the head of a reply.
     pub respond: Option<oneshot::Sender<Response>>,
-}
-
-/// What one try came to, and the provider's refusal if the agent has not had it yet.
-struct Tried {
-    reply: Reply,
-    refusal: Option<Response>,
+    /// The provider's, of the latest try. The agent gets it only if we don't try again.
+    pub refusal: Option<Response>,
 }
 
 impl Exchange {
@@ -64,7 +60,7 @@ impl Exchange {
     }
 
     async fn pass_unbilled(&mut self) {
-        let response = match self.send().await {
+        let response = match self.post().await {
             Ok(response) => whole_reply(response.status(), text_of(response).await),
             Err(_) => refusal(StatusCode::BAD_GATEWAY, "the provider can't be reached"),
         };
@@ -96,6 +92,7 @@ impl Exchange {
                 Outcome::Failed(error)
             }
             Ok(outcome) => outcome,
+            Err(error) if error.is::<Stopped>() && cell.closed.is_cancelled() => Outcome::Dropped,
             Err(error) => Outcome::Stopped(error),
         }
     }
@@ -131,65 +128,22 @@ impl Exchange {
     async fn pass_with_retries(&mut self, output_tokens: u64) -> Result<Outcome> {
         let cell = self.cell.clone();
         let model = &cell.model;
-        let mut failures = 0;
-        loop {
-            let turn = model.wait_for_turn(self.body.len(), output_tokens);
-            let Some(reservation) = cell.closed.run_until_cancelled(turn).await else {
-                return Ok(Outcome::Dropped);
-            };
-            let reservation = reservation?;
-            let start = Instant::now();
-            let Tried { reply, refusal } = self.try_once().await;
-            let (mut trouble, after) = match reply {
-                Reply::Step(step) => {
-                    let step = ModelStep {
-                        reserved_usd: reservation.usd,
-                        millis: millis_since(start),
-                        usage: step.usage.at(model.settings.price),
-                        ..step
-                    };
-                    reservation.settle(step.usage)?;
-                    self.pass_on(refusal);
-                    return Ok(Outcome::Replied(Box::new(step)));
-                }
-                Reply::TryAgain { trouble, after } => (trouble, after),
-                Reply::Refused(trouble) => {
-                    release(reservation, &trouble)?;
-                    if !trouble.may_be_the_row {
-                        return Err(model.error(trouble));
-                    }
-                    // An agent may know another form for a request that is refused.
-                    self.pass_on(refusal);
-                    return Ok(Outcome::Failed(model.error(trouble)));
-                }
-                Reply::Adapt(_) => anyhow::bail!("an agent's request can't be given another form"),
-            };
-            release(reservation, &trouble)?;
-            // The agent has a part of this reply, so only it can ask again.
-            if self.respond.is_none() {
-                return Ok(Outcome::Failed(model.error(trouble)));
+        let outcome = match model.send_metered(self, output_tokens).await? {
+            Reply::Step(step) => Outcome::Replied(Box::new(step)),
+            Reply::Refused(trouble) if !trouble.may_be_the_row => return Err(model.error(trouble)),
+            // An agent may know another form for a request that is refused, or ask again for the rest of a reply.
+            Reply::Refused(trouble) | Reply::TryAgain { trouble, .. } => {
+                Outcome::Failed(model.error(trouble))
             }
-            failures += 1;
-            if failures > model.settings.max_retries {
-                let times = text::count(failures as usize, "time");
-                trouble.cause += &format!(". It failed {times} in a row");
-                return Err(model.error(trouble));
-            }
-            let wait = model.wait_to_retry(failures, after);
-            match cell.closed.run_until_cancelled(wait).await {
-                Some(waited) => waited?,
-                None => return Ok(Outcome::Dropped),
-            }
-        }
-    }
-
-    fn pass_on(&mut self, refusal: Option<Response>) {
-        if let Some(refusal) = refusal {
+            Reply::Adapt(_) => anyhow::bail!("an agent's request can't be given another form"),
+        };
+        if let Some(refusal) = self.refusal.take() {
             self.respond(refusal);
         }
+        Ok(outcome)
     }
 
-    async fn send(&self) -> reqwest::Result<reqwest::Response> {
+    async fn post(&self) -> reqwest::Result<reqwest::Response> {
         let model = &self.cell.model;
         let api = model.settings.api();
         let url = api.url(&model.settings.base_url, &self.route.path) + &self.query;
@@ -202,34 +156,6 @@ impl Exchange {
             request = wire::authorize(api, request, key);
         }
         request.send().await
-    }
-
-    async fn try_once(&mut self) -> Tried {
-        let response = match self.send().await {
-            Ok(response) => response,
-            Err(error) => return broken_off(!error.is_connect(), error.without_url().into()),
-        };
-        let cell = self.cell.clone();
-        let settings = &cell.model.settings;
-        let status = response.status();
-        if !status.is_success() {
-            let headers = response.headers().clone();
-            let text = text_of(response).await;
-            return Tried {
-                reply: meaning::of_refusal(status, &headers, &text, settings, self.body.len()),
-                refusal: Some(whole_reply(status, text)),
-            };
-        }
-        // The client's own timeout would not end a wait for an agent that has stopped reading.
-        let timeout = Duration::from_secs_f64(settings.request_timeout_s);
-        match tokio::time::timeout(timeout, self.stream(response)).await {
-            Ok(Ok(gathered)) => Tried {
-                reply: meaning::of_stream(gathered, settings, self.body.len()),
-                refusal: None,
-            },
-            Ok(Err(error)) => broken_off(true, error.without_url().into()),
-            Err(elapsed) => broken_off(true, elapsed.into()),
-        }
     }
 
     async fn stream(&mut self, mut upstream: reqwest::Response) -> reqwest::Result<Gathered> {
@@ -263,18 +189,45 @@ impl Exchange {
     }
 }
 
-fn broken_off(maybe_billed: bool, error: anyhow::Error) -> Tried {
-    let trouble = Trouble {
-        cause: format!("no whole reply ({error:#})"),
-        maybe_billed,
-        may_be_the_row: false,
-    };
-    Tried {
-        reply: Reply::TryAgain {
-            trouble,
-            after: None,
-        },
-        refusal: None,
+impl Outgoing for Exchange {
+    fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
+    fn withdrawal(&self) -> StopSignal {
+        StopSignal::following(&self.cell.closed)
+    }
+
+    async fn send(&mut self) -> Reply {
+        self.refusal = None;
+        let response = match self.post().await {
+            Ok(response) => response,
+            Err(error) => {
+                return Reply::broken_off(!error.is_connect(), error.without_url().into());
+            }
+        };
+        let cell = self.cell.clone();
+        let settings = &cell.model.settings;
+        let status = response.status();
+        if !status.is_success() {
+            let headers = response.headers().clone();
+            let text = text_of(response).await;
+            let reply = meaning::of_refusal(status, &headers, &text, settings, self.body.len());
+            self.refusal = Some(whole_reply(status, text));
+            return reply;
+        }
+        // The client's own timeout would not end a wait for an agent that has stopped reading.
+        let timeout = Duration::from_secs_f64(settings.request_timeout_s);
+        match tokio::time::timeout(timeout, self.stream(response)).await {
+            Ok(Ok(gathered)) => meaning::of_stream(gathered, settings, self.body.len()),
+            Ok(Err(error)) => Reply::broken_off(true, error.without_url().into()),
+            Err(elapsed) => Reply::broken_off(true, elapsed.into()),
+        }
+    }
+
+    /// Once the agent has a part of a reply, only it can ask again.
+    fn can_be_repeated(&self) -> bool {
+        self.respond.is_some()
     }
 }
 

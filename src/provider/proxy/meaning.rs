@@ -8,11 +8,10 @@ use crate::config::Evaluator;
 use crate::config::faults::{self, Adaptation};
 use crate::provider::counts;
 use crate::provider::failure::Failure;
-use crate::provider::reply::{self, Reply, Sent, Trouble};
+use crate::provider::reply::{self, CUT_OFF_FINISHES, Reply, Sent, Trouble};
 use crate::record::{ModelEnding, ModelStep};
 use crate::support::{secrets, text};
 
-const CUT_OFF_FINISHES: &[&str] = &["length", "max_tokens", "max_output_tokens"];
 const USUAL_FINISHES: &[&str] = &["", "stop", "end_turn"];
 
 /// An agent's requests are its own, so each of our other forms counts as tried.

@@ -157,6 +157,7 @@ impl Cell {
             headers: headers::passed_on(&head.headers),
             body: body.to_bytes(),
             respond: Some(respond),
+            refusal: None,
         };
         // A task of its own, so that a bill is read to its end even if the agent hangs up.
         self.exchanges.spawn(exchange.run());

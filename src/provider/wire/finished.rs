@@ -1,5 +1,6 @@
 //! A whole reply of Messages or Responses. It is read as the proxy reads an agent's.
 
+use crate::provider::reply::CUT_OFF_FINISHES;
 use serde_json::{Value, json};
 
 use super::parts;
@@ -53,7 +54,7 @@ impl Finished {
         }
         let stop = match finish {
             "" | "end_turn" | "tool_use" | "stop_sequence" => Stop::Usual,
-            "max_tokens" | "max_output_tokens" => Stop::CutOff,
+            _ if CUT_OFF_FINISHES.contains(&finish) => Stop::CutOff,
             other => Stop::Other(json!({"finish_reason": other, "details": body["stop_details"]})),
         };
         let mut message = gathered.message();
