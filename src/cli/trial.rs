@@ -1,5 +1,6 @@
 //! Starts a contestant on the embedded row and makes its searches, for `init` and `doctor`.
 
+use crate::contestant::RepoView;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -48,7 +49,8 @@ impl Stage {
             .context("there is no embedded row")?;
         let repositories = Repositories::embedded(round);
         let row = PreparedRow::of(&row, &repositories, &work_area, false).await?;
-        let folder = row.cell_folder(&work_area, true).await?;
+        let copy = RepoView::Copy(row.folder.path.clone());
+        let folder = row.cell_folder(&work_area, copy).await?;
         Ok(Stage {
             row,
             workspace: folder.repo.to_string_lossy().into_owned(),

@@ -41,6 +41,7 @@ use launcher::Launcher;
 use process::{Log, Process};
 pub use reaper::reap;
 pub use reply::ToolReply;
+pub use repo_view::RepoView;
 pub use sandbox::{
     CODE_VARIABLES, Sandbox, is_launcher, located, names_a_project, private_paths, resolved,
 };

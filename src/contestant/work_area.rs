@@ -11,17 +11,17 @@ use anyhow::{Context, Result};
 
 use super::Role;
 use super::reaper::{FOLDER_PREFIX, Reaper, home_of_runs};
-use super::repo_view::{RepoView, Writers};
+use super::repo_view::RepoView;
 use super::sandbox::{CellPaths, Sandbox};
 use super::socket::{Answer, CellSocket};
-use crate::config::{Contestant, Round};
+use crate::config::Contestant;
 use crate::support::error::refuse;
 use crate::support::{blocking, files};
 
 pub struct WorkArea {
     pub root: PathBuf,
     pub(super) reaper: Reaper,
-    pub(super) sandbox: Sandbox,
+    pub sandbox: Sandbox,
     /// The folders of this run and of all others.
     all_areas: Vec<PathBuf>,
     paths_given: AtomicUsize,
@@ -65,50 +65,19 @@ impl WorkArea {
         self.reaper.finish();
     }
 
-    /// A cell folder with its own copy of `snapshot`, or an empty one. Some servers key their cache by the folder's
-    /// `name`, so it should tell repositories and commits apart.
-    pub async fn cell_folder(
-        self: &Arc<Self>,
-        name: &str,
-        snapshot: Option<&Path>,
-    ) -> Result<CellFolder> {
-        let view = snapshot.map_or(RepoView::Empty, |path| RepoView::Copy(path.into()));
-        let folder = self.unfilled_folder(name);
-        blocking(move || folder.filled_with(view)).await
-    }
-
-    /// The same, for a cell of `contestant`, but with no copy unless it needs one. The snapshot, which has
-    /// `file_count` files, must outlast the cell.
-    pub async fn cell_folder_for(
-        self: &Arc<Self>,
-        round: &Round,
-        contestant: &Contestant,
-        name: &str,
-        snapshot: &Path,
-        file_count: usize,
-    ) -> Result<CellFolder> {
-        let writers = Writers::in_cell_of(round, contestant);
-        let snapshot = snapshot.to_path_buf();
-        let folder = self.unfilled_folder(name);
-        blocking(move || {
-            let WorkArea { sandbox, root, .. } = &*folder.work_area;
-            let view = RepoView::cheapest(snapshot, file_count, writers, sandbox, root);
-            folder.filled_with(view)
-        })
-        .await
-    }
-
-    fn unfilled_folder(self: &Arc<Self>, name: &str) -> CellFolder {
+    /// Some servers key their cache by the repository folder's `name`, so it should tell repositories and commits apart.
+    pub async fn cell_folder(self: &Arc<Self>, name: &str, view: RepoView) -> Result<CellFolder> {
         // The level between keeps other cells and snapshots from being its neighbours.
         let folder = self.unused_path().join("c");
-        CellFolder {
+        let folder = CellFolder {
             work_area: self.clone(),
             repo: folder.join(name),
             base_sha: String::new(),
-            view: RepoView::Empty,
+            view,
             socket: None,
             folder,
-        }
+        };
+        blocking(move || folder.filled()).await
     }
 }
 
@@ -154,17 +123,17 @@ fn temporary_folder_outside_git() -> Result<PathBuf> {
 }
 
 impl CellFolder {
-    fn filled_with(mut self, view: RepoView) -> Result<CellFolder> {
+    fn filled(self) -> Result<CellFolder> {
         files::create_dir(&self.folder)?;
-        match &view {
+        match &self.view {
             RepoView::Copy(snapshot) => files::copy_tree(snapshot, &self.repo)?,
             RepoView::Link(snapshot) => std::os::unix::fs::symlink(snapshot, &self.repo)
                 .with_context(|| format!("can't write {}", self.repo.display()))?,
-            RepoView::Empty | RepoView::ReadOnly(_) | RepoView::Overlay(_) => {
+            RepoView::Empty | RepoView::ReadOnly(_) => {
                 files::create_dir(&self.repo)?;
             }
         }
-        self.view = view;
+
         Ok(self)
     }
 
@@ -177,8 +146,8 @@ impl CellFolder {
 
     /// Where `path` is for the runner, which doesn't see the sandbox's mounts.
     pub(super) fn outside_sandbox(&self, path: &Path) -> PathBuf {
-        match (self.view.mounted(), path.strip_prefix(&self.repo)) {
-            (Some(snapshot), Ok(relative)) => snapshot.join(relative),
+        match (&self.view, path.strip_prefix(&self.repo)) {
+            (RepoView::ReadOnly(snapshot), Ok(relative)) => snapshot.join(relative),
             _ => path.to_path_buf(),
         }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::MAX_SOURCE_BYTES;
-use super::cache::Untouched;
+use super::cache::SnapshotListing;
 use crate::support::stamp::Stamp;
 
 pub(super) struct Content {
@@ -24,20 +24,6 @@ impl Content {
     }
 }
 
-/// A cell may see the snapshot's own files, whose access times must not tell which of them are gold.
-fn open_without_trace(path: &Path) -> io::Result<File> {
-    #[cfg(target_os = "linux")]
-    {
-        use std::os::unix::fs::OpenOptionsExt;
-        let flag = rustix::fs::OFlags::NOATIME.bits() as i32;
-        // Only a file's owner may ask for it.
-        if let Ok(file) = File::options().read(true).custom_flags(flag).open(path) {
-            return Ok(file);
-        }
-    }
-    File::open(path)
-}
-
 /// None if the file is too large.
 pub(super) fn content(path: &Path) -> Result<Option<Content>> {
     let read = || -> io::Result<Option<Content>> {
@@ -45,7 +31,7 @@ pub(super) fn content(path: &Path) -> Result<Option<Content>> {
         if !metadata.is_file() || metadata.len() > MAX_SOURCE_BYTES {
             return Ok(None);
         }
-        let file = open_without_trace(path)?;
+        let file = File::open(path)?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
         (&file).take(MAX_SOURCE_BYTES).read_to_end(&mut bytes)?;
         let stamp = Stamp::of(&file.metadata()?);
@@ -66,7 +52,7 @@ pub fn read_source(path: &Path) -> Option<String> {
 
 /// The regular files below `root`, sorted. In a git work tree, what git ignores is left out.
 pub fn list_files(root: &Path) -> Vec<String> {
-    match Untouched::at(root) {
+    match SnapshotListing::at(root) {
         Some(snapshot) if !may_ignore_files(&snapshot) => {
             let paths = snapshot.files.into_iter().map(|(path, _)| path);
             paths
@@ -82,7 +68,7 @@ fn is_skipped(name: &str) -> bool {
 }
 
 /// Ignore files count only in a work tree of git or of Jujutsu.
-fn may_ignore_files(snapshot: &Untouched) -> bool {
+fn may_ignore_files(snapshot: &SnapshotListing) -> bool {
     snapshot.names_at_top().any(|name| name == ".git")
         || snapshot.files.iter().any(|(path, _)| path.contains(".jj"))
 }

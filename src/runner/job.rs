@@ -1,5 +1,6 @@
 //! Gives each attempt its own view of the snapshot, sharing what a server prepared where it may.
 
+use crate::contestant::RepoView;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -132,6 +133,7 @@ pub(super) async fn new_folder(
     if row.files.len() >= MIN_FILES_FOR_A_TURN {
         _turn = Some(arena.turns.acquire().await);
     }
-    row.cell_folder_for(&arena.work_area, &arena.plan.round, contestant)
-        .await
+    let sandbox = arena.work_area.sandbox.kind();
+    let view = RepoView::of(&row.folder.path, &arena.plan.round, contestant, sandbox);
+    row.cell_folder(&arena.work_area, view).await
 }

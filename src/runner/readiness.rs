@@ -1,5 +1,6 @@
 //! Lets the evaluator get ready before the first cell, and journals the agent that it found.
 
+use crate::contestant::RepoView;
 use anyhow::Result;
 
 use super::Arena;
@@ -14,7 +15,7 @@ impl Arena {
         let Some(evaluator) = &self.evaluator else {
             return Ok(());
         };
-        let folder = self.work_area.cell_folder("empty", None).await?;
+        let folder = self.work_area.cell_folder("empty", RepoView::Empty).await?;
         let cell = Launch {
             round: &self.plan.round,
             contestant: &Contestant::default(),

@@ -1,16 +1,16 @@
 //! Prepares a row: its snapshot, its graph and its gold.
 
+use crate::contestant::RepoView;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::config::{Contestant, Round};
 use crate::contestant::{CellFolder, SocketAnswer, WorkArea};
 use crate::dataset::file_of_symbol;
 use crate::dataset::patch::{self, FileChange};
 use crate::evaluator::PathFinder;
-use crate::graph::cache::{Blob, SOCKET_VARIABLE, Sources, Untouched, blob_of};
+use crate::graph::cache::{Blob, SOCKET_VARIABLE, SnapshotListing, Sources, blob_of};
 use crate::graph::mentions::Directory;
 use crate::graph::{self, Graph};
 use crate::record::{Row, RowRecord, Span};
@@ -139,40 +139,17 @@ impl PreparedRow {
         })
     }
 
-    /// A cell's folder, with its own copy of the snapshot or an empty one.
     pub async fn cell_folder(
         &self,
         work_area: &Arc<WorkArea>,
-        with_files: bool,
+        view: RepoView,
     ) -> Result<CellFolder> {
-        let snapshot = with_files.then_some(self.folder.path.as_path());
-        let folder = work_area.cell_folder(&self.folder_name(), snapshot).await?;
-        Ok(self.furnished(folder))
-    }
-
-    /// The folder for a cell of `contestant`, which copies the snapshot only if it must. The row must outlast it.
-    pub async fn cell_folder_for(
-        &self,
-        work_area: &Arc<WorkArea>,
-        round: &Round,
-        contestant: &Contestant,
-    ) -> Result<CellFolder> {
-        if !round.can_search_with(contestant) {
-            return self.cell_folder(work_area, false).await;
-        }
-        let name = self.folder_name();
-        let snapshot = &self.folder.path;
-        let folder =
-            work_area.cell_folder_for(round, contestant, &name, snapshot, self.files.len());
-        Ok(self.furnished(folder.await?))
-    }
-
-    fn furnished(&self, mut folder: CellFolder) -> CellFolder {
+        let mut folder = work_area.cell_folder(&self.folder_name(), view).await?;
         folder.base_sha = self.record.commit.clone();
         if let Some(supply) = &self.supply {
             folder.offer_socket(SOCKET_VARIABLE, supply.clone());
         }
-        folder
+        Ok(folder)
     }
 
     /// The name of a server's copy of the snapshot.
@@ -193,7 +170,7 @@ fn supply_of(
     if sources.files.len() < MIN_SOURCES_TO_SUPPLY {
         return None;
     }
-    let supply = Supply::new(sources, Untouched::new(&folder.path, regular_files));
+    let supply = Supply::new(sources, SnapshotListing::new(&folder.path, regular_files));
     let folder = Arc::downgrade(folder);
     Some(Arc::new(move |connection| {
         // An answer may outlast its cell, and no other commit may take the snapshot's place meanwhile.

@@ -4,16 +4,16 @@ use std::os::unix::net::UnixStream;
 
 use super::graph::WordsOfFile;
 use super::text::PlainWords;
-use crate::graph::cache::{Analysis, Reply, SNAPSHOT, Sources, Untouched};
+use crate::graph::cache::{Analysis, Reply, SNAPSHOT, SnapshotListing, Sources};
 use crate::graph::{LINKS, Parse};
 
 pub struct Supply {
     sources: Sources,
-    snapshot: Option<Untouched>,
+    snapshot: Option<SnapshotListing>,
 }
 
 impl Supply {
-    pub fn new(sources: Sources, snapshot: Option<Untouched>) -> Supply {
+    pub fn new(sources: Sources, snapshot: Option<SnapshotListing>) -> Supply {
         Supply { sources, snapshot }
     }
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::graph;
-use crate::graph::cache::Untouched;
+use crate::graph::cache::SnapshotListing;
 use crate::support::error::OrRefuse;
 use crate::support::stamp::Stamp;
 use crate::support::{paths, text};
@@ -128,7 +128,7 @@ fn stamp_of(path: &Path) -> Option<Stamp> {
 
 fn watch_sources(root: &Path, listed: &[String]) -> Vec<WatchedPath> {
     let mut watched = BTreeSet::from([""]);
-    let snapshot = Untouched::at(root);
+    let snapshot = SnapshotListing::at(root);
     if let Some(snapshot) = &snapshot {
         watched.extend(snapshot.names_at_top());
     } else {

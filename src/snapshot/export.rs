@@ -11,7 +11,7 @@ use git2::{Oid, Repository};
 use rayon::prelude::*;
 
 use super::contents::Contents;
-use super::shelf::Slot;
+use super::trees::CachedTree;
 use super::{Folder, Snapshot, objects};
 use crate::support::error::is_shortage;
 use crate::support::row_fault::Unavailable;
@@ -22,16 +22,16 @@ const MAX_PATH_BYTES: usize = 3000;
 /// Opening a repository for another thread pays only on a larger tree.
 const FILES_PER_THREAD: usize = 400;
 /// A smaller tree is written about as fast as it is checked.
-const MIN_FILES_TO_SHELVE: usize = 1000;
+const MIN_FILES_TO_CACHE: usize = 1000;
 const LINK: i32 = 0o120000;
 
-pub struct Entry {
+pub struct TreeFile {
     pub path: String,
     pub blob: Oid,
     pub mode: i32,
 }
 
-impl Entry {
+impl TreeFile {
     fn is_link(&self) -> bool {
         self.mode == LINK
     }
@@ -53,23 +53,23 @@ impl Entry {
 #[derive(Default)]
 struct Listing {
     folders: Vec<String>,
-    entries: Vec<Entry>,
+    entries: Vec<TreeFile>,
     left_out: Vec<String>,
 }
 
-/// A small tree goes to `scratch`, and a large one to the shelf.
+/// A small tree goes to `scratch`, and a large one to the cache.
 pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snapshot> {
     // By prefix and never by name: a branch called like a commit must not stand in for it.
     let commit = objects::find(|| repository.find_commit_by_prefix(sha))?
         .ok_or_else(|| Unavailable::new("the commit is not in the repository", sha))?;
     let listing = list(repository, commit.tree_id())?;
-    let (links, mut regular): (Vec<&Entry>, Vec<&Entry>) =
+    let (links, mut regular): (Vec<&TreeFile>, Vec<&TreeFile>) =
         listing.entries.iter().partition(|entry| entry.is_link());
     files::remove_tree(scratch);
 
     // The demo's repositories are small, and in memory, where they have no path.
-    let slot = if regular.len() >= MIN_FILES_TO_SHELVE {
-        Slot::take(repository.path())
+    let slot = if regular.len() >= MIN_FILES_TO_CACHE {
+        CachedTree::take(repository.path())
     } else {
         None
     };
@@ -88,7 +88,7 @@ pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snap
             files::create_dir(&root.join(folder))?;
         }
     }
-    let to_write: Vec<&Entry> = regular
+    let to_write: Vec<&TreeFile> = regular
         .iter()
         .copied()
         .filter(|entry| !kept.contains(entry.path.as_str()))
@@ -107,7 +107,7 @@ pub fn export(repository: &Repository, sha: &str, scratch: &Path) -> Result<Snap
     let absent: HashSet<&String> = missing.iter().chain(&left_out).collect();
     if let Some(slot) = &slot {
         regular.retain(|entry| !absent.contains(&entry.path));
-        slot.finish(&listing.folders, &regular)?;
+        slot.finish(&regular)?;
     }
     let files: BTreeMap<_, _> = listing
         .entries
@@ -141,7 +141,7 @@ fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
                 continue;
             }
             match entry.kind() {
-                Some(git2::ObjectType::Blob) => listing.entries.push(Entry {
+                Some(git2::ObjectType::Blob) => listing.entries.push(TreeFile {
                     path,
                     blob: entry.id(),
                     mode: entry.filemode(),
@@ -165,14 +165,14 @@ fn list(repository: &Repository, tree: Oid) -> Result<Listing> {
 /// [`write_files`] on every core. A repository can't be shared between threads, so each opens its own.
 fn write_files_in_parallel(
     git_dir: &Path,
-    entries: &[&Entry],
+    entries: &[&TreeFile],
     root: &Path,
-    is_shelved: bool,
+    is_cached: bool,
 ) -> Result<Vec<String>> {
     let share = entries.len().div_ceil(crate::support::cores());
     let missing: Vec<Vec<String>> = entries
         .par_chunks(share)
-        .map(|part| write_files(&Repository::open(git_dir)?, part, root, is_shelved))
+        .map(|part| write_files(&Repository::open(git_dir)?, part, root, is_cached))
         .collect::<Result<_>>()?;
     Ok(missing.concat())
 }
@@ -180,17 +180,17 @@ fn write_files_in_parallel(
 /// Returns the paths whose content the repository lacks.
 fn write_files(
     repository: &Repository,
-    entries: &[&Entry],
+    entries: &[&TreeFile],
     root: &Path,
-    is_shelved: bool,
+    is_cached: bool,
 ) -> Result<Vec<String>> {
-    let contents = Contents::of(repository, is_shelved)?;
+    let contents = Contents::of(repository, is_cached)?;
     let mut missing = Vec::new();
     for entry in entries {
         let target = root.join(&entry.path);
         let cant_write = || format!("can't write {}", target.display());
         let Some(content) = contents.read(entry.blob)? else {
-            // The shelf may have another commit's file here.
+            // The cache may have another commit's file here.
             if target.exists() {
                 fs::remove_file(&target).with_context(cant_write)?;
             }
@@ -218,7 +218,7 @@ fn write_over(path: &Path, content: &[u8], permissions: u32) -> std::io::Result<
 }
 
 /// Returns the links left out, which are all that don't lead to something inside `root`.
-fn write_links(repository: &Repository, links: &[&Entry], root: &Path) -> Result<Vec<String>> {
+fn write_links(repository: &Repository, links: &[&TreeFile], root: &Path) -> Result<Vec<String>> {
     if links.is_empty() {
         return Ok(Vec::new());
     }

@@ -1,7 +1,7 @@
 //! A repository's files at one commit, with nothing of its future.
 //!
 //! A snapshot is a plain folder, written from git objects. It has a `.git` only if the round asks for the
-//! commit's past. No server can change it: each cell gets a copy, an overlay or a read-only view.
+//! commit's past. No server can change it: each cell gets a copy or a read-only view.
 
 mod contents;
 mod export;
@@ -9,7 +9,7 @@ mod objects;
 mod past;
 mod refusal;
 mod remote;
-mod shelf;
+mod trees;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ use remote::CachedClone;
 /// Where a snapshot's files are, for as long as this is kept.
 pub struct Folder {
     pub path: PathBuf,
-    slot: Option<shelf::Slot>,
+    slot: Option<trees::CachedTree>,
 }
 
 impl Drop for Folder {

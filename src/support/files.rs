@@ -4,8 +4,6 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -156,31 +154,31 @@ pub fn walk(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
         .flatten()
 }
 
-/// Copies a tree, sharing blocks where the file system can. Sockets and pipes are left behind.
+/// Copies a tree into new files, in the order of their names, so that no time or number of theirs tells which
+/// of the originals are newer. Sockets and pipes are left behind.
 pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    fn copy(from: &Path, to: &Path, may_share: &AtomicBool) -> std::io::Result<()> {
+    fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
         fs::create_dir(to)?;
-        for entry in fs::read_dir(from)? {
-            let entry = entry?;
+        let mut entries = fs::read_dir(from)?.collect::<Result<Vec<_>, _>>()?;
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        for entry in entries {
             let kind = entry.file_type()?;
-            let source = entry.path();
             let target = to.join(entry.file_name());
             if kind.is_dir() {
-                copy(&source, &target, may_share)?;
+                copy(&entry.path(), &target)?;
             } else if kind.is_symlink() {
-                std::os::unix::fs::symlink(fs::read_link(&source)?, &target)?;
-            } else if kind.is_file() && may_share.load(Relaxed) {
-                // A refused attempt creates and deletes a file, which would double the cost of a copy.
-                let was_shared = reflink_copy::reflink_or_copy(&source, &target)?.is_none();
-                may_share.store(was_shared, Relaxed);
+                std::os::unix::fs::symlink(fs::read_link(entry.path())?, &target)?;
             } else if kind.is_file() {
-                fs::copy(&source, &target)?;
+                // On macOS, `fs::copy` would keep the original's times.
+                let mut original = File::open(entry.path())?;
+                let mut copy = File::create(target)?;
+                copy.set_permissions(original.metadata()?.permissions())?;
+                std::io::copy(&mut original, &mut copy)?;
             }
         }
         Ok(())
     }
-    static MAY_SHARE: AtomicBool = AtomicBool::new(true);
-    copy(from, to, &MAY_SHARE).with_context(|| format!("can't copy files to {}", to.display()))
+    copy(from, to).with_context(|| format!("can't copy files to {}", to.display()))
 }
 
 /// Removes a tree, even one whose folders a server made read-only.

@@ -30,10 +30,6 @@ impl Stamp {
         }
     }
 
-    pub fn without_inode(self) -> Stamp {
-        Stamp { inode: 0, ..self }
-    }
-
     /// Whether a write after `moment` is sure to show. Within one step of the clock, it might not.
     pub fn is_settled_at(&self, moment: SystemTime) -> bool {
         let (seconds, nanoseconds) = self.changed;

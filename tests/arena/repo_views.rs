@@ -1,6 +1,4 @@
-//! A cell gets its snapshot as a copy, an overlay or a read-only view, and can't tell by its files.
-
-use std::process::Command;
+//! A cell gets its snapshot as a copy or a read-only view, and can't tell by its files.
 
 use serde_json::{Value, json};
 
@@ -8,7 +6,7 @@ use crate::support::{World, fake_server, has_bubblewrap, mean};
 
 const OFF: &str = "sandbox.mode = \"off\"";
 
-/// Large enough for an overlay and for the shelf, with one tracked file that `.gitignore` names.
+/// Large enough to be kept in the cache, with one tracked file that `.gitignore` names.
 fn world() -> World {
     let mut world = World::new();
     for at in 0..1000 {
@@ -19,18 +17,16 @@ fn world() -> World {
     world
 }
 
-/// Notes each of bubblewrap's command lines. An old one knows no overlays.
-fn watch_bubblewrap(world: &mut World, is_old: bool) {
+/// Notes each of bubblewrap's command lines.
+fn watch_bubblewrap(world: &mut World) {
     let real = which::which("bwrap").unwrap();
     let mut script = format!("echo \"$*\" >> {}\n", world.path("mounts").display());
-    if is_old {
-        script += "case \"$*\" in *--overlay-src*) exit 1;; esac\n";
-    }
+
     script += &format!("exec {} \"$@\"", real.display());
     world.put_on_path("bwrap", &script);
 }
 
-/// How many cells were started with `option` for a shelved snapshot.
+/// How many cells were started with `option` for a cached snapshot.
 fn cells_with(world: &World, option: &str) -> usize {
     let mount = format!("{option} {}", world.path("cache/trees").display());
     let started = world.read("mounts");
@@ -38,16 +34,10 @@ fn cells_with(world: &World, option: &str) -> usize {
     cells.filter(|line| line.contains(&mount)).count()
 }
 
-fn has_overlays() -> bool {
-    let flags = "--unshare-user --dev-bind / / --overlay-src /etc --tmp-overlay /tmp true";
-    let trial = Command::new("bwrap").args(flags.split(' ')).output();
-    trial.is_ok_and(|output| output.status.success())
-}
-
 /// Each server starts only if it finds the files untouched, and can then change them.
 fn play_servers_that_write(world: &World, top: &str) {
     let script = "grep -q handle src/a.py && test -e data/7.txt -a ! -e index &&
-                  echo spoilt > src/a.py && rm data/7.txt && mkdir index && exec $0";
+                  echo spoilt > src/a.py && rm data/7.txt && mkdir index && mv data moved && exec $0";
     let command = json!(["sh", "-c", script, fake_server()]);
     let server = format!("command = {command}\nretrieve = {{ tool = \"search\" }}");
     let report = world.round(top, &server, &server).play();
@@ -57,18 +47,29 @@ fn play_servers_that_write(world: &World, top: &str) {
 }
 
 #[test]
-fn what_a_server_writes_stays_in_its_cell_with_an_overlay_or_without() {
+fn a_server_can_change_and_rename_anything_and_that_stays_in_its_cell() {
     play_servers_that_write(&world(), OFF);
-    if !has_bubblewrap() {
-        return;
-    }
-    for is_old in [false, true] {
-        let mut world = world();
-        watch_bubblewrap(&mut world, is_old);
-        play_servers_that_write(&world, "");
-        let overlaid = if has_overlays() && !is_old { 4 } else { 0 };
-        assert_eq!(cells_with(&world, "--overlay-src"), overlaid);
-    }
+    play_servers_that_write(&world(), "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_time_of_a_file_tells_that_another_commit_came_before() {
+    let mut world = world();
+    let without_gold = world.base.clone();
+    world.git("rm -q src/b.py");
+    world.base = world.commit("Later", &[]);
+    world.rows(&[""]);
+    world.plain_round("").play();
+
+    // Going back, the cached snapshot gets `b.py` anew. In the cell it is still older than `c.py`.
+    world.base = without_gold;
+    world.rows(&[""]);
+    let script = "stat -c '%w %y' src/a.py src/b.py src/c.py | LC_ALL=C sort -c && exec $0";
+    let command = json!(["sh", "-c", script, fake_server()]);
+    let server = format!("command = {command}\nretrieve = {{ tool = \"search\" }}");
+    let report = world.round("", &server, &server).play();
+    assert_eq!(mean(&report, "a", "mrr"), 1.0);
 }
 
 fn answers_of_built_in_servers(world: &World, top: &str) -> Vec<Value> {
@@ -88,7 +89,7 @@ fn the_built_in_servers_read_the_snapshot_itself_and_answer_as_from_a_copy() {
     assert!(linked.iter().all(|files| files[0] == "src/a.py"));
 
     if has_bubblewrap() {
-        watch_bubblewrap(&mut world, true);
+        watch_bubblewrap(&mut world);
         assert_eq!(answers_of_built_in_servers(&world, ""), linked);
         assert_eq!(cells_with(&world, "--ro-bind"), 8);
     }

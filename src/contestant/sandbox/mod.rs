@@ -7,7 +7,7 @@
 mod hidden;
 mod mirror;
 mod named;
-mod overlay;
+
 mod private;
 mod view;
 
@@ -17,7 +17,6 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 
@@ -60,8 +59,7 @@ pub struct Sandbox {
     views: HashMap<String, View>,
     /// The agent's `private` folders.
     private: Vec<PathBuf>,
-    /// Whether a snapshot can be overlaid, for each file system that has been tried.
-    overlays_by_device: Mutex<HashMap<u64, bool>>,
+
     /// Why there is no sandbox, where one was wanted.
     pub absence: Option<String>,
     /// What the user should know about single contestants.
@@ -225,12 +223,8 @@ impl Sandbox {
         } else {
             words.extend(WRITABLE_MACHINE.map(OsString::from));
             words.extend(view.mounts());
-            match cell.view {
-                RepoView::ReadOnly(snapshot) => {
-                    words.extend(["--ro-bind".into(), snapshot.into(), cell.repo.into()]);
-                }
-                RepoView::Overlay(snapshot) => words.extend(overlay::mount(snapshot, cell.repo)),
-                RepoView::Empty | RepoView::Copy(_) | RepoView::Link(_) => {}
+            if let RepoView::ReadOnly(snapshot) = cell.view {
+                words.extend(["--ro-bind".into(), snapshot.into(), cell.repo.into()]);
             }
         }
         words.extend(["--chdir".into(), cell.repo.into(), "--".into()]);

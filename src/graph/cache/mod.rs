@@ -4,16 +4,16 @@
 //! are kept in the `store`, which a cell can't see: a server there gets the records of its own snapshot
 //! from the runner, through a `socket`. Whatever is missing or damaged is worked out again.
 
+mod listing;
 mod socket;
 mod sources;
-mod untouched;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use listing::{SNAPSHOT, SnapshotListing};
 pub use socket::{Reply, VARIABLE as SOCKET_VARIABLE};
 pub use sources::{Source, Sources};
-pub use untouched::{SNAPSHOT, Untouched};
 
 /// The bytes of a git blob's id.
 pub type Blob = [u8; 20];

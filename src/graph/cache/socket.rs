@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{SNAPSHOT, Untouched, encode};
+use super::{SNAPSHOT, SnapshotListing, encode};
 use crate::support::store::{BUILD, Key};
 
 /// Names the socket to a cell's servers.
@@ -68,7 +68,7 @@ impl Reply {
         })
     }
 
-    pub fn send_snapshot(&mut self, snapshot: &Untouched) -> io::Result<()> {
+    pub fn send_snapshot(&mut self, snapshot: &SnapshotListing) -> io::Result<()> {
         let bytes = encode(snapshot).unwrap_or_default();
         self.send(Key::new(SNAPSHOT, "", &[]), &bytes)
     }

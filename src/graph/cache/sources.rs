@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Analysis, Blob, Reply, Untouched, blob_of, decode, encode, socket};
+use super::{Analysis, Blob, Reply, SnapshotListing, blob_of, decode, encode, socket};
 use crate::graph::{MIN_BATCH, link, reading};
 use crate::support::paths;
 use crate::support::stamp::Stamp;
@@ -103,7 +103,7 @@ impl Sources {
         };
         let mut sources = Sources::new(root, origin);
         let wanted = listed.iter().filter(|path| is_wanted(path));
-        match Untouched::at(root) {
+        match SnapshotListing::at(root) {
             Some(snapshot) => {
                 let files = wanted.map(|path| Source::of_snapshot(path, snapshot.blob_of(path)));
                 sources.files = files.collect();

@@ -1,5 +1,6 @@
 //! Has a user's command edit a copy of the best version, in the sandbox.
 
+use crate::contestant::RepoView;
 use std::path::Path;
 use std::time::Duration;
 
@@ -97,7 +98,9 @@ impl CommandProposer {
         let plan = &campaign.plan;
         let area = WorkArea::open(Sandbox::of(&self.round, &plan.rows, &plan.out)?)?;
         let best = campaign.versions.folder_of(campaign.record.best());
-        let folder = area.cell_folder("candidate", Some(&best)).await?;
+        let folder = area
+            .cell_folder("candidate", RepoView::Copy(best.clone()))
+            .await?;
         let feedback_path = folder.repo.with_file_name("feedback.json");
         files::write_json(&feedback_path, feedback)?;
 

@@ -161,7 +161,7 @@ fn copy_entry(from: &Path, to: &Path) -> std::io::Result<u64> {
     } else if metadata.is_symlink() {
         std::os::unix::fs::symlink(from.read_link()?, to)?;
     } else if metadata.is_file() && metadata.len() <= MAX_BYTES {
-        reflink_copy::reflink_or_copy(from, to)?;
+        std::fs::copy(from, to)?;
     }
     Ok(metadata.len())
 }

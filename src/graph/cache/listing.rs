@@ -1,8 +1,6 @@
-//! Lets a server in a cell know its files without looking at each.
+//! Lets a built-in server know its files without looking at each, where it reads the snapshot itself.
 //!
-//! An overlay shows the snapshot's own times until something is written. A write at any depth first copies all
-//! the folders around it, and a copy has a new change time. So if the entries at the top are as the snapshot has
-//! them, so is everything. In a cell that has a copy, none of them is.
+//! It tells the snapshot from a copy, which may have been changed, by the entries at the top.
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -18,7 +16,7 @@ pub const SNAPSHOT: &str = "snapshot";
 
 /// What the runner tells of a snapshot.
 #[derive(Serialize, Deserialize)]
-pub struct Untouched {
+pub struct SnapshotListing {
     top: Vec<(String, Stamp)>,
     /// The regular files, sorted.
     pub files: Vec<(String, Blob)>,
@@ -27,24 +25,23 @@ pub struct Untouched {
 fn top_of(root: &Path) -> Option<Vec<(String, Stamp)>> {
     let entries = files::children(root).into_iter().map(|path| {
         let stamp = Stamp::of(&path.symlink_metadata().ok()?);
-        // An overlay numbers its folders anew.
-        Some((files::name_of(&path), stamp.without_inode()))
+        Some((files::name_of(&path), stamp))
     });
     entries.collect()
 }
 
-impl Untouched {
+impl SnapshotListing {
     /// For the runner, before any cell has the snapshot. None if it is so new that a write might not show.
-    pub fn new(root: &Path, files: Vec<(String, Blob)>) -> Option<Untouched> {
+    pub fn new(root: &Path, files: Vec<(String, Blob)>) -> Option<SnapshotListing> {
         let now = SystemTime::now();
         let top = top_of(root)?;
         let is_settled = top.iter().all(|(_, stamp)| stamp.is_settled_at(now));
-        is_settled.then_some(Untouched { top, files })
+        is_settled.then_some(SnapshotListing { top, files })
     }
 
-    /// For a server. None unless `root` is a cell's snapshot that nothing has been written to.
-    pub fn at(root: &Path) -> Option<Untouched> {
-        let mut told: Option<Untouched> = None;
+    /// For a server. None unless `root` is the cell's snapshot itself.
+    pub fn at(root: &Path) -> Option<SnapshotListing> {
+        let mut told: Option<SnapshotListing> = None;
         socket::ask(&socket::of_this_cell()?, SNAPSHOT, |_, bytes| {
             told = super::decode(bytes);
         });

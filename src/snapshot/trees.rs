@@ -1,20 +1,18 @@
 //! A few large snapshots kept in the cache, so that another commit costs only the files that differ.
 //!
-//! Nothing on the shelf is trusted. A file stays only if it is the very one that was written: its inode, size
+//! Nothing there is trusted. A file stays only if it is the very one that was written: its inode, size
 //! and change time must be as noted, as in git's own index.
 //!
-//! A cell may see these very files, and the commit that a slot held before may be a later one. So what differed
-//! must not show: a changed file keeps its inode, and everything gets new times.
+//! Their times tell which files differ in a later commit, so only the built-in servers see them.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
-use rustix::fs::{AtFlags, Timespec, Timestamps, UTIME_NOW};
 use serde::{Deserialize, Serialize};
 
-use super::export::Entry;
+use super::export::TreeFile;
 use crate::support::stamp::Stamp;
 use crate::support::{digest, files, paths};
 
@@ -33,25 +31,25 @@ struct Written<'a> {
 type Stamps<'a> = FxHashMap<&'a str, Written<'a>>;
 
 /// A slot that is ours until it is dropped.
-pub struct Slot {
+pub struct CachedTree {
     folder: PathBuf,
     _lock: File,
 }
 
-impl Slot {
+impl CachedTree {
     /// A free slot that last held `repository`, or else a new one. None if the cache can't be written.
-    pub fn take(repository: &Path) -> Option<Slot> {
-        let shelf = files::cache_dir().join("trees");
-        let slot = Slot::first_free(&shelf, repository)?;
-        remove_idle_slots(&shelf);
+    pub fn take(repository: &Path) -> Option<CachedTree> {
+        let cache = files::cache_dir().join("trees");
+        let slot = CachedTree::first_free(&cache, repository)?;
+        remove_idle_slots(&cache);
         files::create_dir(&slot.root()).ok()?;
         Some(slot)
     }
 
-    fn first_free(shelf: &Path, repository: &Path) -> Option<Slot> {
+    fn first_free(cache: &Path, repository: &Path) -> Option<CachedTree> {
         let key = digest::short(repository.as_os_str().as_encoded_bytes());
         for number in 0..MAX_SLOTS_PER_REPOSITORY {
-            match Slot::claim(shelf.join(format!("{key}-{number}"))) {
+            match CachedTree::claim(cache.join(format!("{key}-{number}"))) {
                 Ok(Some(slot)) => return Some(slot),
                 Ok(None) => continue,
                 Err(_) => return None,
@@ -61,12 +59,12 @@ impl Slot {
     }
 
     /// None if the slot is in use.
-    fn claim(folder: PathBuf) -> Result<Option<Slot>> {
+    fn claim(folder: PathBuf) -> Result<Option<CachedTree>> {
         let lock = files::lock_file(&folder.with_extension("lock"))?;
         if lock.try_lock().is_err() {
             return Ok(None);
         }
-        Ok(Some(Slot {
+        Ok(Some(CachedTree {
             folder,
             _lock: lock,
         }))
@@ -81,14 +79,14 @@ impl Slot {
     pub fn clear_for<'a>(
         &self,
         folders: &'a [String],
-        entries: &[&'a Entry],
+        entries: &[&'a TreeFile],
     ) -> Result<FxHashSet<&'a str>> {
         let stored = fs::read(self.stamps_path()).unwrap_or_default();
         // If this export is cut short, they must not vouch for files that it has written over.
         let _ = fs::remove_file(self.stamps_path());
         let stamps = read_stamps(&stored).unwrap_or_default();
         let folders: FxHashSet<&str> = folders.iter().map(String::as_str).collect();
-        let entries: FxHashMap<&str, &Entry> =
+        let entries: FxHashMap<&str, &TreeFile> =
             entries.iter().map(|entry| (&*entry.path, *entry)).collect();
         let is_ours = |written: &Written<'_>, file: &fs::DirEntry| {
             let metadata = file.metadata();
@@ -130,17 +128,11 @@ impl Slot {
         self.folder.join("stamps")
     }
 
-    /// Gives everything new times, and notes what the files then are.
-    pub fn finish(&self, folders: &[String], entries: &[&Entry]) -> Result<()> {
+    /// Notes what the files now are.
+    pub fn finish(&self, entries: &[&TreeFile]) -> Result<()> {
         let root = self.root();
-        let opened = File::open(&root)?;
-        let cant_write = |path: &str| format!("can't write {}", root.join(path).display());
-        for folder in folders {
-            touch(&opened, folder).with_context(|| cant_write(folder))?;
-        }
         let mut stamps = Stamps::default();
         for entry in entries {
-            touch(&opened, &entry.path).with_context(|| cant_write(&entry.path))?;
             let written = Written {
                 blob: entry.blob.as_bytes(),
                 mode: entry.mode,
@@ -162,21 +154,9 @@ fn read_stamps(stored: &[u8]) -> Option<Stamps<'_>> {
     postcard::from_bytes(body).ok()
 }
 
-fn touch(root: &File, path: &str) -> rustix::io::Result<()> {
-    let now = Timespec {
-        tv_sec: 0,
-        tv_nsec: UTIME_NOW,
-    };
-    let times = Timestamps {
-        last_access: now,
-        last_modification: now,
-    };
-    rustix::fs::utimensat(root, path, &times, AtFlags::SYMLINK_NOFOLLOW)
-}
-
 /// Removes the slots that are not in use, but for the newest few.
-fn remove_idle_slots(shelf: &Path) {
-    let mut folders = files::children(shelf);
+fn remove_idle_slots(cache: &Path) {
+    let mut folders = files::children(cache);
     folders.retain(|path| path.is_dir());
     folders.sort_by_cached_key(|folder| {
         let modified = folder.metadata().and_then(|metadata| metadata.modified());
@@ -184,7 +164,7 @@ fn remove_idle_slots(shelf: &Path) {
     });
     let idle_slots = folders
         .into_iter()
-        .filter_map(|folder| Slot::claim(folder).ok().flatten());
+        .filter_map(|folder| CachedTree::claim(folder).ok().flatten());
     for slot in idle_slots.skip(MAX_IDLE_SLOTS) {
         files::remove_tree(&slot.folder);
     }
