@@ -7,6 +7,7 @@ use serde_json::{Map, json};
 
 use super::Output;
 use super::args::CacheAction;
+use crate::support::cache;
 use crate::support::error::require;
 use crate::support::store::limit_in_bytes;
 use crate::support::table::Table;
@@ -15,34 +16,34 @@ use crate::support::{files, secrets};
 /// What the presets' launchers make under `{downloads}`.
 const LAUNCHER_FOLDERS: [&str; 2] = ["uv", "npm"];
 
-struct Part {
+struct Holding {
     name: &'static str,
     holds: String,
     /// Only these are ever removed, since a variable may name a folder that holds other things.
     folders: Vec<PathBuf>,
 }
 
-fn parts(root: &Path) -> Vec<Part> {
+fn parts(root: &Path) -> Vec<Holding> {
     let mut parts = Vec::new();
-    for (name, holds) in files::CACHE_PARTS {
+    for (name, holds) in cache::PARTS {
         let mut holds = holds.to_string();
         if name == "graph" {
             holds += &format!(", up to {} MiB", limit_in_bytes() / files::MIB);
         }
-        parts.push(Part {
+        parts.push(Holding {
             name,
             holds,
             folders: vec![root.join(name)],
         });
     }
 
-    let downloads = files::downloads_dir();
+    let downloads = cache::downloads();
     let holds = format!("servers from uvx and npx, in {}", downloads.display());
     let folders = match secrets::var("LOCARENA_DOWNLOADS") {
         Some(_) => LAUNCHER_FOLDERS.map(|name| downloads.join(name)).into(),
-        None => vec![downloads],
+        None => files::children(&downloads),
     };
-    parts.push(Part {
+    parts.push(Holding {
         name: "downloads",
         holds,
         folders,
@@ -51,7 +52,9 @@ fn parts(root: &Path) -> Vec<Part> {
 }
 
 fn clear(folder: &Path) -> Result<()> {
-    files::remove_tree(folder);
+    if std::fs::remove_file(folder).is_err() {
+        files::remove_tree(folder);
+    }
     require!(
         !folder.exists(),
         "can't remove {}; check its permissions",
@@ -62,8 +65,9 @@ fn clear(folder: &Path) -> Result<()> {
 
 pub fn cache(action: CacheAction) -> Result<Output> {
     secrets::load_dotenv(Path::new("."))?;
-    let root = files::cache_dir();
+    let root = cache::folder();
     let is_clearing = action == CacheAction::Clear;
+    let _alone = is_clearing.then(cache::take_over).transpose()?;
     let mut bytes_by_part = Map::new();
     let mut rows = Vec::new();
     for part in parts(&root) {
@@ -88,7 +92,7 @@ pub fn cache(action: CacheAction) -> Result<Output> {
         "bytes": bytes_by_part,
         "graph_limit_bytes": limit_in_bytes(),
         "path": root.display().to_string(),
-        "downloads_path": files::downloads_dir().display().to_string(),
+        "downloads_path": cache::downloads().display().to_string(),
     });
     let heading = if is_clearing {
         "Cleared"

@@ -14,6 +14,7 @@ use crate::evaluator::Offered;
 use crate::record::{Row, SandboxKind, Work};
 use crate::runner::{Options, Plan, Request};
 use crate::snapshot::Repositories;
+use crate::support::cache;
 use crate::support::files;
 use crate::support::table::grouped;
 use crate::support::text::{count, word};
@@ -69,7 +70,7 @@ pub async fn doctor(path: &Path) -> Result<Output> {
     }
     checks.add("disk: output folder", disk(Path::new(".")));
     checks.add("disk: temporary folder", disk(&std::env::temp_dir()));
-    checks.add("disk: cache folder", disk(&files::cache_dir()));
+    checks.add("disk: cache folder", disk(&cache::folder()));
     Ok(checks.output())
 }
 

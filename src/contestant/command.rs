@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::sandbox::{own_binary, refuse_clone_as_argument};
 use crate::config::placeholders::Variables;
 use crate::config::{Agent, Contestant, Round};
+use crate::support::cache;
 use crate::support::error::{bad_input, require};
 use crate::support::text::pattern;
 use crate::support::{files, paths, secrets};
@@ -15,7 +16,7 @@ use crate::support::{files, paths, secrets};
 /// The placeholders that are the same in every cell.
 pub fn fixed_variables(round: &Round) -> Variables {
     let locarena = own_binary();
-    let downloads = files::downloads_dir();
+    let downloads = cache::downloads();
     let mut variables = Variables::default();
     variables.set("locarena", locarena.to_string_lossy());
     variables.set("manifest_dir", round.folder.to_string_lossy());

@@ -1,5 +1,6 @@
 //! A run's temporary folder, and each cell's part of it.
 
+use crate::support::cache;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -40,6 +41,7 @@ pub struct CellFolder {
 
 impl WorkArea {
     pub fn open(sandbox: Sandbox) -> Result<Arc<WorkArea>> {
+        cache::start_using();
         let parent = temporary_folder_outside_git()?;
         let folder = new_run_folder(&parent)
             .with_context(|| format!("can't write in {}; set TMPDIR", parent.display()))?;

@@ -15,6 +15,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dataset;
+use crate::support::cache;
 use crate::support::error::{Exit, refuse};
 use crate::support::row_fault::MayBeTheRow;
 use crate::support::{self, blocking, digest, files, secrets, text};
@@ -65,8 +66,10 @@ impl Receipt {
 
 impl Hub {
     pub fn of(dataset: &Dataset) -> Option<Hub> {
+        let id = dataset.hub.clone()?;
+        cache::start_using();
         Some(Hub {
-            id: dataset.hub.clone()?,
+            id,
             revision: dataset.revision.clone().unwrap_or_else(|| "main".into()),
             config: dataset.config.clone(),
             split: dataset.split.clone().unwrap_or_else(|| "test".into()),
@@ -75,7 +78,7 @@ impl Hub {
 
     fn receipt_path(&self) -> PathBuf {
         let key = digest::of_value(&(&self.id, &self.revision, &self.config, &self.split));
-        files::cache_dir()
+        cache::folder()
             .join("hub/receipts")
             .join(format!("{}.json", &key[..24]))
     }
@@ -84,7 +87,7 @@ impl Hub {
     pub fn cached(&self) -> Option<Receipt> {
         let mut receipt: Receipt = files::read_json(&self.receipt_path()).ok()?;
         for shard in &mut receipt.shards {
-            shard.file = files::cache_dir().join(&shard.file);
+            shard.file = cache::folder().join(&shard.file);
             let sha256 = digest::of_file(&shard.file).ok()?;
             if sha256 != shard.sha256 {
                 return None;
@@ -153,7 +156,7 @@ impl Hub {
     fn save_receipt(&self, receipt: &Receipt) -> Result<()> {
         // Relative paths survive a cache that CI restores elsewhere.
         let mut stored = serde_json::to_value(receipt)?;
-        let cache = format!("{}/", files::cache_dir().display());
+        let cache = format!("{}/", cache::folder().display());
         text::map_strings(&mut stored, &|path| {
             path.strip_prefix(&cache).unwrap_or(path).to_string()
         });
@@ -163,7 +166,7 @@ impl Hub {
     /// Holds a folder for each commit, with the files downloaded from it.
     fn downloads(&self) -> PathBuf {
         let name = format!("datasets--{}", self.id.replace('/', "--"));
-        files::cache_dir().join("hub").join(name).join("snapshots")
+        cache::folder().join("hub").join(name).join("snapshots")
     }
 
     /// The dataset's own zipped clone of `repo`, if an earlier run downloaded it.

@@ -8,7 +8,8 @@ use git2::{Delta, DiffFormat, DiffOptions, Repository};
 
 use super::Plan;
 use crate::bundle::{GitState, Provenance};
-use crate::support::{digest, files};
+use crate::support::cache;
+use crate::support::digest;
 
 pub fn of(plan: &Plan) -> Result<Provenance> {
     let round = &plan.round;
@@ -45,11 +46,7 @@ pub fn of(plan: &Plan) -> Result<Provenance> {
 pub fn inputs_of(plan: &Plan) -> Result<impl Fn(&Path) -> bool> {
     let out = std::path::absolute(plan.out.join("."))?;
     let out = out.canonicalize().unwrap_or(out);
-    let own_output = [
-        out.join("evidence"),
-        out.join("bundles"),
-        files::cache_dir(),
-    ];
+    let own_output = [out.join("evidence"), out.join("bundles"), cache::folder()];
     Ok(move |path: &Path| !own_output.iter().any(|own| path.starts_with(own)))
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::objects::require_spare_handles;
 use crate::config::History;
+use crate::support::cache;
 use crate::support::{digest, files, secrets, text};
 
 pub struct CachedClone {
@@ -32,7 +33,7 @@ impl CachedClone {
         CachedClone {
             url,
             history,
-            folder: files::cache_dir().join("repos").join(name),
+            folder: cache::folder().join("repos").join(name),
         }
     }
 
@@ -137,7 +138,7 @@ impl CachedClone {
 /// Unpacks the git objects of a zipped clone, and nothing else: its hooks and settings are a stranger's.
 pub fn unpack_archive(archive: &Path) -> Result<PathBuf> {
     let name = format!("archive-{}", &digest::of_file(archive)?[..16]);
-    let folder = files::cache_dir().join("repos").join(name);
+    let folder = cache::folder().join("repos").join(name);
     let _lock = files::wait_for_lock(&folder.with_extension("lock"))?;
     if git2::Repository::open_bare(&folder).is_ok() {
         return Ok(folder);

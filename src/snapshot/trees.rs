@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::export::TreeFile;
+use crate::support::cache;
 use crate::support::stamp::Stamp;
 use crate::support::{digest, files, paths};
 
@@ -39,7 +40,7 @@ pub struct CachedTree {
 impl CachedTree {
     /// A free slot that last held `repository`, or else a new one. None if the cache can't be written.
     pub fn take(repository: &Path) -> Option<CachedTree> {
-        let cache = files::cache_dir().join("trees");
+        let cache = cache::folder().join("trees");
         let slot = CachedTree::first_free(&cache, repository)?;
         remove_idle_slots(&cache);
         files::create_dir(&slot.root()).ok()?;

@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::secrets;
 use crate::support::error::{OrRefuse, bad_input, refuse, require};
 use serde_json::Value;
 
@@ -209,36 +208,4 @@ pub fn wait_for_lock(path: &Path) -> Result<File> {
     file.lock()
         .with_context(|| format!("can't lock {}", path.display()))?;
     Ok(file)
-}
-
-/// The cache's folders, and what each holds. `LOCARENA_CACHE` may name a folder that holds other things too.
-pub const CACHE_PARTS: [(&str, &str); 5] = [
-    ("trees", "large snapshots"),
-    ("repos", "fetched commits"),
-    ("hub", "rows and archives"),
-    ("graph", "parsed and indexed files"),
-    ("issue-pages", "issues for an unfinished `mine`"),
-];
-
-/// Where launchers keep what they fetch. Servers are told of it, so it lies far from the cache, which holds fixes.
-pub fn downloads_dir() -> PathBuf {
-    let folder = match secrets::var("LOCARENA_DOWNLOADS") {
-        Some(chosen) => PathBuf::from(chosen),
-        None => {
-            let user_data = dirs::data_local_dir().unwrap_or_else(std::env::temp_dir);
-            user_data.join("locarena-servers/downloads")
-        }
-    };
-    std::path::absolute(&folder).unwrap_or(folder)
-}
-
-pub fn cache_dir() -> PathBuf {
-    let folder = match secrets::var("LOCARENA_CACHE") {
-        Some(chosen) => PathBuf::from(chosen),
-        None => {
-            let user_cache = dirs::cache_dir().unwrap_or_else(std::env::temp_dir);
-            user_cache.join("locarena")
-        }
-    };
-    std::path::absolute(&folder).unwrap_or(folder)
 }

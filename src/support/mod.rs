@@ -1,5 +1,6 @@
 //! Small pieces that every layer uses.
 
+pub mod cache;
 pub mod dates;
 pub mod digest;
 pub mod error;

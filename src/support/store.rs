@@ -13,6 +13,7 @@ use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 
 use anyhow::Result;
 
+use crate::support::cache;
 use crate::support::text::pattern;
 use crate::support::{digest, files, locked, note, secrets};
 
@@ -90,7 +91,7 @@ fn checksum(key: Key, record: &[u8]) -> [u8; CHECKSUM_BYTES] {
 impl Store {
     pub fn open() -> Store {
         Store {
-            folder: files::cache_dir().join("graph"),
+            folder: cache::folder().join("graph"),
             uncounted_bytes: AtomicU64::new(0),
         }
     }

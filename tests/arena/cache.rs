@@ -1,9 +1,11 @@
 //! The cache of facts and terms saves work, and changes no result.
 
+use std::io::{BufRead, BufReader};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -210,4 +212,34 @@ fn an_edit_shows_even_if_it_keeps_the_files_size_and_time() {
     let file = std::fs::File::open(&path).unwrap();
     file.set_modified(modified).unwrap();
     assert!(symbols().contains("manage"));
+}
+
+#[test]
+fn clearing_waits_for_a_run() {
+    let world = World::new();
+    let script = "touch $0/started; until test -e $0/go; do sleep 0.1; done; exec $1";
+    let command = json!(["sh", "-c", script, world.path("gate"), fake_server()]);
+    let server = format!("command = {command}\nretrieve = {{ tool = \"search\" }}");
+    world.write("gate/closed", "");
+    world.round("sandbox.mode = \"off\"", &server, &server);
+    let mut run = world
+        .command("run round.toml")
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually(|| world.path("gate/started").exists());
+
+    let mut clear = world
+        .command("cache clear")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut said = BufReader::new(clear.stderr.take().unwrap()).lines();
+    assert!(said.next().unwrap().unwrap().contains("Waiting"));
+    assert!(world.path("cache/graph").exists());
+    world.write("gate/go", "");
+    assert!(run.wait().unwrap().success());
+    assert!(clear.wait().unwrap().success());
+    assert!(!world.path("cache/graph").exists());
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::view::resolved;
 use crate::config::Round;
+use crate::support::cache;
 use crate::support::files;
 
 pub fn paths(round: &Round, out: &Path) -> Vec<PathBuf> {
@@ -32,9 +33,9 @@ pub fn paths(round: &Round, out: &Path) -> Vec<PathBuf> {
     }
 
     let usual_cache = dirs::cache_dir().map(|folder| folder.join("locarena"));
-    for cache in std::iter::once(files::cache_dir()).chain(usual_cache) {
+    for cache in std::iter::once(cache::folder()).chain(usual_cache) {
         if holds_other_things(&cache, round) {
-            for (part, _) in files::CACHE_PARTS {
+            for (part, _) in cache::PARTS {
                 // A part that is made later could not be hidden.
                 let _ = files::create_dir(&cache.join(part));
                 hidden.push(cache.join(part));

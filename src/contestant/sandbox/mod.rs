@@ -24,8 +24,9 @@ use super::Role;
 use super::repo_view::RepoView;
 use crate::config::{Contestant, Round, SandboxMode};
 use crate::record::{Row, SandboxKind};
+use crate::support::cache;
 use crate::support::error::{OrRefuse, refuse};
-use crate::support::{files, text};
+use crate::support::text;
 use mirror::Mirror;
 pub(super) use mirror::refuse_clone_as_argument;
 use named::Named;
@@ -94,8 +95,7 @@ impl Sandbox {
         }
         if sandbox.bubblewrap.is_some() {
             // Only what exists can be hidden, and a run fills these while its first servers are at work.
-            let _ = files::create_dir(&files::cache_dir());
-            let _ = files::create_dir(&files::downloads_dir());
+            cache::start_using();
         }
 
         let mirrors = Mirror::all(round, rows);
@@ -145,7 +145,7 @@ impl Sandbox {
         let named = Named::by(round, contestant);
         let mut view = View::default();
         view.show(&own_binary());
-        view.show(&files::downloads_dir());
+        view.show(&cache::downloads());
         view.keep_folder(&round.folder);
         for path in &named.programs {
             view.show(path);
@@ -212,7 +212,7 @@ impl Sandbox {
             if rustix::process::getuid().is_root() {
                 words.extend(["--cap-add", "CAP_SETFCAP"].map(OsString::from));
             }
-            let downloads = files::downloads_dir();
+            let downloads = cache::downloads();
             words.extend(["--bind-try".into(), (&downloads).into(), downloads.into()]);
             for folder in &self.private {
                 words.extend(["--perms", "0700", "--tmpfs"].map(OsString::from));

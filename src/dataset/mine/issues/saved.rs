@@ -8,6 +8,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::support::cache;
 use crate::support::{digest, files, secrets};
 
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
@@ -26,7 +27,8 @@ pub struct SavedReplies {
 
 impl SavedReplies {
     pub fn of(project: &Url) -> SavedReplies {
-        let folder = files::cache_dir().join("issue-pages");
+        cache::start_using();
+        let folder = cache::folder().join("issue-pages");
         SavedReplies {
             folder: folder.join(digest::short(project.as_str())),
         }
