@@ -120,7 +120,11 @@ pub async fn fit(arguments: Fit) -> Result<Output> {
         out: arguments.out,
         ..Options::default()
     };
-    let plan = plan(Round::load(&arguments.round)?, Work::Fit, options).await?;
+    let round = Round::load(&arguments.round)?;
+    if let Some(output) = &arguments.output {
+        super::destination::refuse_inputs_of(&round, output)?;
+    }
+    let plan = plan(round, Work::Fit, options).await?;
     let fitted = ablation::fit(plan, arguments.ablate).await?;
 
     let mut header = Vec::from(["signals", "AP", "top 1", "top 5"].map(String::from));

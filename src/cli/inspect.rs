@@ -12,7 +12,6 @@ use crate::dataset::{self, predictions};
 use crate::record::{Origin, Row};
 use crate::runner;
 use crate::snapshot::Repositories;
-use crate::support::error::require;
 use crate::support::files;
 use crate::support::text::{count, one_line};
 
@@ -127,26 +126,10 @@ fn missing_predictions(round: &Round, rows: &[Row]) -> Result<String> {
     Ok(warnings)
 }
 
-pub fn is_file_of_rows(round: &Round, path: &Path) -> bool {
-    let Ok(path) = path.canonicalize() else {
-        return false;
-    };
-    let Some(sources) = &round.manifest.dataset.path else {
-        return false;
-    };
-    sources.all().iter().any(|source| {
-        let source = round.path(source).canonicalize();
-        source.is_ok_and(|source| source == path)
-    })
-}
-
 pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {
     let round = Round::load(path)?;
     if let Some(output) = output {
-        require!(
-            !is_file_of_rows(&round, output),
-            "--output is the round's own file of rows; give another"
-        );
+        super::destination::refuse_inputs_of(&round, output)?;
     }
     let loaded = dataset::load(&round).await?;
     let json = json!({

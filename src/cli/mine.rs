@@ -94,7 +94,7 @@ fn as_seen_from(base: &Path, folder: &Path) -> PathBuf {
 /// Refuses to write over something that this mining can't make again.
 fn check_output(arguments: &Mine) -> Result<()> {
     let output = &arguments.output;
-    require!(!output.is_dir(), "--output is a folder; give a file's name");
+
     let has_content = output
         .metadata()
         .is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);

@@ -5,6 +5,7 @@ mod args;
 mod cache;
 mod checks;
 mod compare;
+mod destination;
 mod doctor;
 mod driver;
 mod graph;
@@ -85,7 +86,8 @@ impl Output {
 pub fn main() -> ExitCode {
     let matches = help::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let mut output = run_to_the_end(cli.command).unwrap_or_else(|error| Output {
+    let result = destination::check(&matches).and_then(|()| run_to_the_end(cli.command));
+    let mut output = result.unwrap_or_else(|error| Output {
         failure: Some(error),
         ..Output::default()
     });

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::ValueEnum;
 use serde_json::json;
 
 use super::Output;
 use super::args::Report;
+use super::destination::format_of;
 use crate::bundle::transcripts::Transcripts;
 use crate::bundle::{self, Bundle, Freshness};
 use crate::report::{self, Format, leaderboard, summary};
@@ -89,22 +89,6 @@ pub fn validate(folders: &[PathBuf]) -> Result<Output> {
     Ok(Output::new(json, text).failing(failure))
 }
 
-fn format_of(given: Option<Format>, output: Option<&Path>) -> Option<Format> {
-    if given.is_some() {
-        return given;
-    }
-    let extension = output?.extension()?.to_str()?;
-    Format::from_str(extension, true).ok()
-}
-
-pub fn refuse_inside_bundle(output: Option<&Path>) -> Result<()> {
-    require!(
-        output.is_none_or(|path| !files::parent(path).join("COMPLETE").exists()),
-        "--output is inside a bundle, and a bundle never changes; give a path outside it"
-    );
-    Ok(())
-}
-
 /// Those under `evidence`, which by default lies beside the `bundles/` that holds `folder`.
 pub fn transcripts_of(folder: &Path, bundle: &Bundle, evidence: Option<PathBuf>) -> Transcripts {
     let evidence = evidence.unwrap_or_else(|| folder.join("../../evidence"));
@@ -126,8 +110,8 @@ pub fn contestant_named(bundle: &Bundle, name: &str) -> Result<usize> {
 pub fn report(arguments: Report) -> Result<Output> {
     let bundle = open(&arguments.bundle)?;
     let output = arguments.output.as_deref();
-    refuse_inside_bundle(output)?;
-    let format = format_of(arguments.format, output).unwrap_or(Format::Text);
+
+    let format = format_of(arguments.format, output)?.unwrap_or(Format::Text);
     let transcripts = transcripts_of(&arguments.bundle, &bundle, arguments.evidence);
     let content = report::render(&bundle, format, &transcripts)?;
     Output::document(content, report::json(&bundle), output)
@@ -138,10 +122,9 @@ pub fn leaderboard(
     output: Option<&Path>,
     incumbent: Option<&str>,
 ) -> Result<Output> {
-    refuse_inside_bundle(output)?;
     leaderboard::under(Path::new(""), incumbent, |board| {
         let json = board.json();
-        let content = match format_of(format, output).unwrap_or(Format::Md) {
+        let content = match format_of(format, output)?.unwrap_or(Format::Md) {
             Format::Md | Format::Text => board.markdown(),
             Format::Html => board.html()?,
             Format::Json => files::pretty_json(&json)?,

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::args::Gates;
 use super::{Output, reports, rounds};
 use crate::runner;
-use crate::support::error::require;
 
 #[derive(clap::Args)]
 #[command(
@@ -33,10 +32,7 @@ pub fn rescore(arguments: Arguments) -> Result<Output> {
     let bundle = reports::open(&arguments.bundle)?;
     let round = Round::load(&arguments.round)?;
     let out = arguments.out.unwrap_or_default();
-    require!(
-        !out.join("COMPLETE").exists(),
-        "--out is inside a bundle, and a bundle never changes; give a path outside it"
-    );
+
     let finished = runner::rescore::rescore(&arguments.bundle, bundle, &round, &out)?;
     Ok(rounds::conclude(finished, Gates::default()))
 }

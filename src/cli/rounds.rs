@@ -6,14 +6,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::args::{Cost, Gates, Run, Screen};
-use super::{Output, inspect, reports, unset};
+use super::{Output, reports, unset};
 use crate::bundle::Bundle;
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
 use crate::record::{Cause, Keep, Mode, Outcome, Work};
 use crate::runner::screen::Sifted;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
-use crate::support::error::require;
 use crate::support::note;
 use crate::support::text::{count, word};
 use crate::verdict::{Comparison, Decision};
@@ -71,11 +70,7 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
         mut options,
     } = arguments;
     let round = Round::load(&round)?;
-    require!(
-        !inspect::is_file_of_rows(&round, &output),
-        "--output is the round's own file of rows; give another"
-    );
-    require!(!output.is_dir(), "--output is a folder; give a file's name");
+    super::destination::refuse_inputs_of(&round, &output)?;
     options.screen.keep = keep;
     options.screen.output = Some(output.clone());
     let finished = runner::run(plan(round, Work::Round(Mode::Screen), options).await?).await?;

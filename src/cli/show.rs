@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Output, reports};
+use super::{Output, destination, reports};
 use crate::bundle::Bundle;
 use crate::report::show::{Losses, RowView, Selection};
 use crate::support::error::{refuse, require};
@@ -31,8 +31,9 @@ pub struct Arguments {
     /// Cut no text and no list short
     #[arg(long)]
     full: bool,
-    #[arg(long, short, default_value = "text", ignore_case = true)]
-    format: Format,
+    /// [default: by the extension of --output, else text]
+    #[arg(long, short, ignore_case = true)]
+    format: Option<Format>,
     /// [default: stdout]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -43,15 +44,16 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
+    #[value(alias = "txt")]
     Text,
     Json,
     /// A row's transcripts in Harbor's Agent Trajectory Interchange Format
     Atif,
 }
 
-pub fn show(arguments: Arguments) -> Result<Output> {
+pub fn show(mut arguments: Arguments) -> Result<Output> {
     let bundle = reports::open(&arguments.bundle)?;
-    reports::refuse_inside_bundle(arguments.output.as_deref())?;
+    arguments.format = destination::format_of(arguments.format, arguments.output.as_deref())?;
     let contestant = match &arguments.contestant {
         Some(name) => Some(reports::contestant_named(&bundle, name)?),
         None => None,
@@ -60,7 +62,7 @@ pub fn show(arguments: Arguments) -> Result<Output> {
         Some(id) => one_row(&arguments, &bundle, id, contestant)?,
         None => losses(&arguments, &bundle, contestant)?,
     };
-    let content = match arguments.format {
+    let content = match arguments.format.unwrap_or(Format::Text) {
         Format::Text => text::printable(&text),
         Format::Json | Format::Atif => text::printable_json(&files::pretty_json(&json)?),
     };
@@ -73,7 +75,7 @@ fn losses(
     contestant: Option<usize>,
 ) -> Result<(Value, String)> {
     require!(
-        arguments.format != Format::Atif,
+        arguments.format != Some(Format::Atif),
         "--format atif exports one row's transcripts; give a ROW"
     );
     let losses = Losses::of(bundle, contestant);
@@ -107,7 +109,7 @@ fn one_row(
     let transcripts =
         reports::transcripts_of(&arguments.bundle, bundle, arguments.evidence.clone());
     let view = RowView::of(bundle, selection, &transcripts);
-    if arguments.format != Format::Atif {
+    if arguments.format != Some(Format::Atif) {
         return Ok((view.json(), view.text(arguments.full)));
     }
     let lacking = view.lack_of_transcripts();

@@ -272,3 +272,45 @@ fn spans_and_screening_survive_a_data_frame() {
         .exits(2)
         .says("`screened` is not");
 }
+
+#[test]
+fn no_output_replaces_stored_work_or_an_input() {
+    let world = World::new();
+    world.round("", "use = \"text\"", "use = \"graph\"").play();
+    std::os::unix::fs::symlink("bundles/round-001/report.json", world.path("link.json")).unwrap();
+    world.write("rows.json", world.read("rows.jsonl"));
+    let before = world.text_under("");
+    for (command, cause) in [
+        (
+            "materialize-dataset round.toml -o bundles/round-001/evidence.jsonl",
+            "inside a bundle",
+        ),
+        ("materialize-dataset round.toml -o round.toml", "manifest"),
+        (
+            "materialize-dataset round.toml -o evidence/round/runs/001/journal.jsonl",
+            "paid work",
+        ),
+        (
+            "materialize-dataset round.toml -o all.parquet",
+            "writes JSONL",
+        ),
+        (
+            "mine repo -o bundles/round-001/new/rows.jsonl",
+            "inside a bundle",
+        ),
+        ("fit round.toml -o rows.jsonl", "file of rows"),
+        ("init --force -o rows.jsonl", "file of rows"),
+        ("report bundles/round-001 -o link.json", "inside a bundle"),
+        ("report bundles/round-001 -o rows.json", "file of rows"),
+        (
+            "report bundles/round-001 -o report.parquet",
+            "give --format",
+        ),
+        ("show bundles/round-001 -o row.html", "give --format"),
+        ("leaderboard -f json -o rows.jsonl", "file of rows"),
+        ("run round.toml --out bundles/round-001", "inside a bundle"),
+    ] {
+        world.run(command).exits(2).says(cause);
+    }
+    assert!(world.text_under("") == before);
+}
