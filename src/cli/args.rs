@@ -140,7 +140,7 @@ pub enum Command {
     EstimateCost(Cost),
     /// Show the estimate, and allow that run to spend money
     ///
-    /// Give it the same flags as the run. An approval holds until the rows, contestants, model, price or limits change.
+    /// Give it the flags that choose the run's rows and contestants. An approval holds until the rows, contestants, model, price or limits change.
     #[command(alias = "approve_cost")]
     #[command(after_help = examples(&[
         "locarena approve-cost round.toml --rows 20",
@@ -310,11 +310,13 @@ pub struct Cost {
     /// live-smoke, real-lca-smoke, or rewrite for `mine --rewrite`
     #[arg(long, default_value = "evaluate-n", hide_possible_values = true)]
     pub mode: Work,
-    /// With `--mode screen`: which rows it is to keep
-    #[arg(long, default_value = "unremembered", ignore_case = true)]
-    pub keep: Keep,
+    /// With `--mode screen`: which rows it is to keep [default: unremembered]
+    #[arg(long, ignore_case = true)]
+    pub keep: Option<Keep>,
+    /// The round's manifest, such as round.toml, or the name of one in `rounds/`
+    pub round: PathBuf,
     #[command(flatten)]
-    pub run: Run,
+    pub options: Options,
 }
 
 #[derive(Args)]
@@ -368,7 +370,12 @@ pub struct Init {
     #[arg(long, value_name = "FILE_OR_CLIENT", conflicts_with = "command")]
     pub from: Option<PathBuf>,
     /// Take only these servers from the settings
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "command"
+    )]
     pub server: Vec<String>,
     /// What to call the server in reports [default: its name in the settings, its preset's, or `mine`]
     #[arg(long, value_name = "NAME")]

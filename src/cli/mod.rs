@@ -26,6 +26,7 @@ mod show;
 mod trial;
 mod unset;
 
+use crate::support::error::require;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -188,8 +189,16 @@ async fn run(command: Command) -> Result<Output> {
         Command::Serve {
             server: BuiltIn::Text,
             root,
-            ..
-        } => servers::serve_text(&root).await.map(|()| Output::default()),
+            policy,
+            without,
+        } => {
+            require!(
+                policy.is_none() && without.is_empty(),
+                "--policy and --without are for `serve graph`; `text` has no weights"
+            );
+            servers::serve_text(&root).await?;
+            Ok(Output::default())
+        }
         Command::Serve {
             server: BuiltIn::Graph,
             root,

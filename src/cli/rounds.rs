@@ -1,5 +1,6 @@
 //! The commands that plan, price or run a round.
 
+use crate::support::error::require;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -53,6 +54,11 @@ pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
 }
 
 pub async fn run(run: Run, mode: Mode) -> Result<Output> {
+    let has_gate = run.gates.require_promotion || run.gates.fail_on_regression;
+    require!(
+        !has_gate || run.options.shard.is_none(),
+        "a shard decides nothing; give --require-promotion and --fail-on-regression to `locarena merge`"
+    );
     let plan = plan(Round::load(&run.round)?, Work::Round(mode), run.options).await?;
     for contestant in &plan.contestants {
         for fault in unset::in_settings(contestant) {
@@ -138,9 +144,13 @@ pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<
 }
 
 pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
-    let round = Round::load(&cost.run.round)?;
-    let mut options = cost.run.options;
-    options.screen.keep = cost.keep;
+    require!(
+        cost.keep.is_none() || cost.mode.is(Mode::Screen),
+        "--keep works only with --mode screen"
+    );
+    let round = Round::load(&cost.round)?;
+    let mut options = cost.options;
+    options.screen.keep = cost.keep.unwrap_or_default();
     let plan = plan(round, cost.mode, options).await?;
     let estimate = approval::estimate(&plan)?;
     let mut json = json!(estimate);

@@ -314,3 +314,20 @@ fn no_output_replaces_stored_work_or_an_input() {
     }
     assert!(world.text_under("") == before);
 }
+
+#[test]
+fn a_flag_that_would_do_nothing_is_refused() {
+    let world = World::new();
+    world.plain_round("");
+    for (command, flag) in [
+        ("serve text", "--policy x.toml"),
+        ("serve text", "--without body"),
+        ("estimate-cost round.toml", "--require-promotion"),
+        ("approve-cost round.toml", "--fail-on-regression"),
+        ("estimate-cost round.toml", "--keep hard"),
+        ("run round.toml --shard 1/2", "--require-promotion"),
+    ] {
+        let name = flag.split(' ').next().unwrap();
+        world.run(&format!("{command} {flag}")).exits(2).says(name);
+    }
+}
