@@ -32,30 +32,38 @@ pub fn load_dotenv(folder: &Path) -> Result<()> {
         return Ok(());
     }
     let content = files::read_text(&path, files::MIB)?;
+    let mut is_whole = true;
     for entry in dotenvy::from_read_iter(content.as_bytes()) {
         match entry {
-            Ok((name, value)) => {
-                locked(&DOTENV).entry(name).or_insert(value);
-            }
-            // The library's own message quotes the line, which may hold a key.
-            Err(error) => refuse!(
-                "{}:{}: expected NAME=value; put quotes around a value with spaces",
-                path.display(),
-                line_of_error(&error, &content)
-            ),
+            Ok((name, value)) => provide(&name, &value),
+            Err(_) => is_whole = false,
         }
+    }
+    if !is_whole {
+        read_line_by_line(&path, &content);
     }
     warn_of_unset_variables(&path, &content);
     Ok(())
 }
 
-fn line_of_error(error: &dotenvy::Error, content: &str) -> usize {
-    let dotenvy::Error::LineParse(quoted, _) = error else {
-        return 1;
-    };
-    let quoted = quoted.lines().next().unwrap_or_default().trim();
-    let index = content.lines().position(|line| line.contains(quoted));
-    index.unwrap_or(0) + 1
+/// The file is often the project's own, for a program that needs no quotes. A stray quote also hides the lines below it.
+fn read_line_by_line(path: &Path, content: &str) {
+    let unquoted = text::pattern!(r#"^\s*(?:export\s+)?(\w+)\s*=\s*([^"'\s].*?)(?:\s+#.*|\s*)$"#);
+    for (line, number) in content.lines().zip(1..) {
+        match (
+            dotenvy::from_read_iter(line.as_bytes()).next(),
+            unquoted.captures(line),
+        ) {
+            (None, _) => {}
+            (Some(Ok((name, value))), _) => provide(&name, &value),
+            (Some(Err(_)), Some(parts)) => provide(&parts[1], &parts[2]),
+            // The library's own message quotes the line, which may hold a key.
+            (Some(Err(_)), None) => super::note(format!(
+                "warning: {}:{number}: expected NAME=value, so this line is not used",
+                path.display()
+            )),
+        }
+    }
 }
 
 fn warn_of_unset_variables(path: &Path, content: &str) {

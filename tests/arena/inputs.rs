@@ -154,9 +154,24 @@ fn a_manifests_fault_shows_its_line_and_a_remedy() {
     world.write("round.toml", format!("\u{FEFF}{with_crlf}"));
     world.run("validate round.toml").exits(0);
 
-    world.write(".env", "A=1\nKEY=two words\n");
-    let ran = world.run("validate round.toml").exits(2).says(".env:2");
+    world.write(
+        ".env",
+        "OWNER=Bob's\nKEY=\"two words\nSHOP_NAME=Corner Shop # here\n",
+    );
+    let script = "test \"$SHOP_NAME\" = 'Corner Shop' && exec $0";
+    let command = json!(["sh", "-c", script, crate::support::fake_server()]);
+    let server =
+        format!("command = {command}\nretrieve.tool = \"search\"\npass_env = [\"SHOP_NAME\"]");
+    let ran = world
+        .round("", &server, &server)
+        .run("run round.toml --json")
+        .exits(0)
+        .says(".env:2");
     assert!(!ran.stderr.contains("two words"));
+    assert_eq!(
+        ran.json()["contestants"]["a"]["outcomes"]["server_failed"],
+        0
+    );
 }
 
 #[test]
