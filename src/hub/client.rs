@@ -16,9 +16,7 @@ use super::failure::Failure;
 use super::is_on;
 use super::listing::Listed;
 use crate::support::error::{Exit, OrRefuse, bad_input, require};
-use crate::support::http::{
-    FIRST_WAIT, MAX_WAIT, follow_within_origin, header, next_page, with_retries,
-};
+use crate::support::http::{FIRST_WAIT, MAX_REDIRECTS, MAX_WAIT, header, next_page, with_retries};
 use crate::support::text::pattern;
 use crate::support::{self, secrets};
 
@@ -29,7 +27,7 @@ pub struct Client {
     revision: String,
     endpoint: Url,
     token: Option<String>,
-    /// It stays on the hub, whose own reply to a HEAD names the commit.
+    /// It follows no redirect, since a redirect may be what names the commit.
     metadata: reqwest::Client,
     content: HFClient,
 }
@@ -42,7 +40,7 @@ impl Client {
         let token = token();
         let metadata = support::http_client(&endpoint)
             .read_timeout(timeout("HF_HUB_ETAG_TIMEOUT", 10))
-            .redirect(redirect::Policy::custom(follow_within_origin))
+            .redirect(redirect::Policy::none())
             .build()?;
         let http = support::http_client(&endpoint)
             .read_timeout(timeout("HF_HUB_DOWNLOAD_TIMEOUT", 20))
@@ -141,14 +139,25 @@ impl Client {
         url
     }
 
+    /// What was renamed leads to another address on the hub. No other host is asked, or gets the token.
     async fn send(&self, method: Method, url: &Url) -> Result<Response, Failure> {
-        let mut request = self.metadata.request(method, url.clone());
-        if let Some(token) = &self.token
-            && url.origin() == self.endpoint.origin()
-        {
-            request = request.bearer_auth(token);
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = self.metadata.request(method.clone(), url.clone());
+            if let Some(token) = &self.token
+                && url.origin() == self.endpoint.origin()
+            {
+                request = request.bearer_auth(token);
+            }
+            let response = Failure::check(request.send().await?)?;
+            let is_last = !response.status().is_redirection()
+                || (method == Method::HEAD && header(&response, "x-repo-commit").is_some());
+            match header(&response, "location").and_then(|next| url.join(next).ok()) {
+                Some(next) if !is_last && next.origin() == url.origin() => url = next,
+                _ => return Ok(response),
+            }
         }
-        Failure::check(request.send().await?)
+        Err(Failure::Lasting("its redirects have no end".into()))
     }
 
     /// Repeats `request` while it fails for a passing reason, and waits as long as the hub asks.

@@ -264,3 +264,15 @@ fn a_shelved_snapshot_is_exactly_its_commit_whatever_it_held_before() {
     assert_eq!(log.matches(".txt same").count(), 1000, "{log}");
     assert!(!log.contains("later"), "{log}");
 }
+
+#[test]
+fn a_mirror_may_redirect_to_its_own_host() {
+    let mut world = World::new();
+    let rows = format!("{}\n", world.row("one", ""));
+    let (url, hub) = crate::support::http::hub(vec![("data/test.jsonl", rows.into_bytes())]);
+    hub.redirects
+        .store(true, std::sync::atomic::Ordering::SeqCst);
+    world.env = vec![("HF_ENDPOINT", url)];
+    world.plain_round("dataset.hub = \"acme/bugs\"");
+    assert_eq!(world.json("materialize-dataset round.toml")["rows"], 1);
+}

@@ -101,6 +101,8 @@ pub const REVISION: &str = "f2bb26a1c3320ccc1d7b02d2630077ff327a80f6";
 pub struct Hub {
     /// So many downloads get an error page in place of the file.
     pub spoil: AtomicUsize,
+    /// It sends each file from another address of its own, as a mirror does.
+    pub redirects: std::sync::atomic::AtomicBool,
     pub requests: AtomicUsize,
     pub authorization: Mutex<String>,
 }
@@ -158,6 +160,18 @@ pub fn hub_of(id: &'static str, files: Vec<(&'static str, Vec<u8>)>) -> (String,
             return reply(200, "<html>try later</html>", &[]);
         }
         let etag = format!("\"{}\"", hex::encode(Sha256::digest(bytes)));
+        if request.url().starts_with("/blobs/") {
+            return reply(200, bytes.clone(), &[]);
+        }
+        if hub.redirects.load(Ordering::SeqCst) {
+            let location = format!("/blobs{}", request.url());
+            let headers = [
+                ("x-repo-commit", REVISION),
+                ("x-linked-etag", &etag),
+                ("location", &location),
+            ];
+            return reply(302, "", &headers);
+        }
         let headers = [("x-repo-commit", REVISION), ("etag", &etag)];
         reply(200, bytes.clone(), &headers)
     });
