@@ -1,5 +1,6 @@
 //! `init`: a short manifest, with the servers in it tried once.
 
+use crate::runner::checks::{guess, trial};
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::args::Init;
 use super::driver::{self, Driver};
 use super::import::{Import, Imported, Project};
-use super::{Output, guess, mine, rounds, trial};
+use super::{Output, mine, rounds};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Retrieve};
 use crate::support::error::{refuse, require};

@@ -1,5 +1,6 @@
 //! The commands that look at a manifest or its rows, and run nothing.
 
+use crate::runner::checks::{self, Status};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -8,10 +9,8 @@ use serde_json::{Value, json};
 
 use super::Output;
 use crate::config::Round;
-use crate::dataset::{self, predictions};
+use crate::dataset::{self};
 use crate::record::{Origin, Row};
-use crate::runner;
-use crate::snapshot::Repositories;
 use crate::support::files;
 use crate::support::text::{count, one_line};
 
@@ -79,18 +78,23 @@ pub fn validate_dataset(paths: &[PathBuf]) -> Result<Output> {
 
 pub fn validate(path: &Path) -> Result<Output> {
     let round = Round::load(path)?;
-    Repositories::of(&round)?;
+
     let rows = dataset::load_offline(&round)?.map(|loaded| loaded.rows);
-    if let Some(rows) = &rows {
-        runner::objective::check(&round, rows)?;
-        let contestants = round.manifest.all_contestants().count();
-        runner::check_cells(rows.len() * contestants * round.manifest.attempts as usize)?;
+    let mut checks = checks::validate(&round, rows.as_deref().unwrap_or_default());
+    if let Some(error) = checks.take_first_error() {
+        return Err(error);
     }
     let Description { mut json, mut text } = match &rows {
         Some(rows) => describe(rows),
         None => describe_unchecked(),
     };
-    text += &missing_predictions(&round, &rows.unwrap_or_default())?;
+    for check in checks
+        .0
+        .iter()
+        .filter(|check| check.status != Status::Passed)
+    {
+        text += &format!("warning: {}\n", check.detail);
+    }
 
     let manifest = &round.manifest;
     let names: Vec<&str> = manifest
@@ -101,29 +105,6 @@ pub fn validate(path: &Path) -> Result<Output> {
     json["contestants"] = json!(names);
     let text = format!("Valid: {} has {}.\n{text}", manifest.id, names.join(", "));
     Ok(Output::new(json, text))
-}
-
-/// A line of warning for each contestant whose predictions leave out some of `rows`.
-fn missing_predictions(round: &Round, rows: &[Row]) -> Result<String> {
-    let mut warnings = String::new();
-    for contestant in round.manifest.all_contestants() {
-        if contestant.predictions.is_none() {
-            continue;
-        }
-        let answers = predictions::read(round, contestant)?;
-        let missing = rows
-            .iter()
-            .filter(|row| !answers.contains_key(&row.id))
-            .count();
-        if missing > 0 {
-            warnings += &format!(
-                "warning: {} has no prediction for {}, which will score 0\n",
-                contestant.name,
-                count(missing, "row")
-            );
-        }
-    }
-    Ok(warnings)
 }
 
 pub async fn materialize(path: &Path, output: Option<&Path>) -> Result<Output> {

@@ -1,15 +1,12 @@
 //! The command line: parses it, runs a command, and prints what comes back.
 
-mod agent_trial;
 mod args;
 mod cache;
 mod checks;
 mod compare;
 mod destination;
-mod doctor;
 mod driver;
 mod graph;
-mod guess;
 mod help;
 mod import;
 mod improve;
@@ -20,12 +17,9 @@ mod mine;
 mod reports;
 mod rescore;
 mod rounds;
-mod self_test;
 mod show;
 
-mod trial;
-mod unset;
-
+use crate::runner::checks::{doctor, self_test};
 use crate::support::error::require;
 use std::io::Write;
 use std::path::Path;
@@ -150,7 +144,9 @@ async fn run(command: Command) -> Result<Output> {
         Command::Demo { out, gates } => rounds::demo(out, gates).await,
         Command::Init(arguments) => init::init(arguments).await,
         Command::Mine(arguments) => mine::mine(arguments).await,
-        Command::Doctor { round } => doctor::doctor(&round).await,
+        Command::Doctor { round } => {
+            Ok(checks::output(doctor(&config::Round::load(&round)?).await))
+        }
         Command::Validate { round } => inspect::validate(&round),
         Command::ValidateDataset { files } => inspect::validate_dataset(&files),
         Command::MaterializeDataset { round, output } => {
@@ -185,7 +181,7 @@ async fn run(command: Command) -> Result<Output> {
         } => graph::graph(&folder, edges, symbols),
         Command::List { what } => list::list(what),
         Command::Cache { action } => cache::cache(action),
-        Command::SelfTest { round } => self_test::self_test(round).await,
+        Command::SelfTest { round } => self_test(round).await.map(checks::output),
         Command::Serve {
             server: BuiltIn::Text,
             root,

@@ -1,5 +1,6 @@
 //! The commands that plan, price or run a round.
 
+use crate::runner::checks::{self, unset};
 use crate::support::error::require;
 use std::path::{Path, PathBuf};
 
@@ -7,11 +8,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::args::{Cost, Gates, Run, Screen};
-use super::{Output, reports, unset};
+use super::{Output, reports};
 use crate::bundle::Bundle;
 use crate::config::{Round, TomlSource};
 use crate::estimate::Status;
-use crate::record::{Cause, Keep, Mode, Outcome, Work};
+use crate::record::{Keep, Mode, Work};
 use crate::runner::screen::Sifted;
 use crate::runner::{self, Finished, Options, Plan, Request, approval, merge};
 use crate::support::note;
@@ -171,37 +172,10 @@ pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
 /// Why the command must fail, though its round ran to the end.
 fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
     let findings = &bundle.findings;
-    let broken = findings
-        .standings
-        .iter()
-        .find(|standing| standing.server_failures() > 0);
     if bundle.metadata().mode.is_smoke()
-        && let Some(standing) = broken
+        && let Some(error) = checks::smoke(bundle).take_first_error()
     {
-        return Some(format!(
-            "the smoke test failed, because {}'s server failed; run `locarena doctor` to find \
-             out why",
-            standing.name
-        ));
-    }
-    let unheard = findings.standings.iter().find(|standing| {
-        standing.usage.requests == 0 && standing.causes.contains_key(&Cause::ContextLimit)
-    });
-    if bundle.metadata().mode.is_smoke()
-        && let Some(standing) = unheard
-    {
-        return Some(format!(
-            "the smoke test failed, since no request for {} fits the model's context window; \
-             raise the window, offer fewer `tools`, or lower `max_output_tokens`",
-            standing.name
-        ));
-    }
-    let mut cells = bundle.record.cells.iter();
-    if bundle.metadata().mode.is_smoke() && cells.all(|cell| cell.outcome == Outcome::NoAnswer) {
-        return Some(
-            "the smoke test failed, since no cell ended with an answer; the warnings say why"
-                .into(),
-        );
+        return Some(format!("the smoke test failed, since {error}"));
     }
 
     let decision = findings.decision();

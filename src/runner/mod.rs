@@ -11,6 +11,7 @@ mod attempt;
 mod blame;
 mod campaign_run;
 mod cell;
+pub mod checks;
 mod finish;
 mod health;
 pub mod improve;

@@ -6,32 +6,23 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::Output;
-use super::checks::{Checks, Status};
+use super::{Checks, Status};
 use crate::provider::stand_in::StandIn;
 use crate::support::files;
 
-struct Bench {
+pub struct Bench {
     folder: tempfile::TempDir,
     model: StandIn,
 }
 
-type Check = fn(&Bench) -> Result<String>;
-
-const CHECKS: [(&str, Check); 10] = [
-    ("rows, snapshots, servers and scores", pipeline),
-    ("code graph", graph),
-    ("bundle validation", validation),
-    ("reports and leaderboard", reports),
-    ("cost approval and model loop (stand-in model)", model_loop),
-    ("budget cap and resume (stand-in model)", cap_and_resume),
-    ("judge panel (stand-in model)", judging),
-    ("stability probe", probe),
-    ("sequential test", sequential),
-    ("shards and merge", shards),
-];
-
 impl Bench {
+    pub async fn open() -> Result<Bench> {
+        Ok(Bench {
+            folder: tempfile::tempdir()?,
+            model: StandIn::start().await?,
+        })
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -101,11 +92,11 @@ fn finds_gold(report: &Value) -> Result<String> {
     ))
 }
 
-fn pipeline(bench: &Bench) -> Result<String> {
+pub fn pipeline(bench: &Bench) -> Result<String> {
     finds_gold(&bench.run(&["demo"], 0)?)
 }
 
-fn graph(bench: &Bench) -> Result<String> {
+pub fn graph(bench: &Bench) -> Result<String> {
     let sources = [
         ("a.py", "import b"),
         ("b.py", ""),
@@ -142,7 +133,7 @@ fn graph(bench: &Bench) -> Result<String> {
     )
 }
 
-fn validation(bench: &Bench) -> Result<String> {
+pub fn validation(bench: &Bench) -> Result<String> {
     let bundle = bench.bundle_of(&["demo", "--out", "tampered"])?;
     bench.run(&["validate-bundle", &bundle], 0)?;
     let evidence = bench.path(&bundle).join("evidence.jsonl");
@@ -153,7 +144,7 @@ fn validation(bench: &Bench) -> Result<String> {
     Ok("a sealed bundle passes, and an edited one fails".into())
 }
 
-fn reports(bench: &Bench) -> Result<String> {
+pub fn reports(bench: &Bench) -> Result<String> {
     let check_label = |file: &str| -> Result<()> {
         let content = std::fs::read_to_string(bench.path(file))?;
         ensure!(
@@ -174,7 +165,7 @@ fn reports(bench: &Bench) -> Result<String> {
     Ok("six formats and the leaderboard render, and label the rows as synthetic".into())
 }
 
-fn model_loop(bench: &Bench) -> Result<String> {
+pub fn model_loop(bench: &Bench) -> Result<String> {
     let round = bench.round("model", "text", "evaluator = { MODEL }")?;
     bench.run(&["run", &round], 1)?;
     bench.run(&["approve-cost", &round], 0)?;
@@ -183,7 +174,7 @@ fn model_loop(bench: &Bench) -> Result<String> {
     Ok(format!("refused until approved; then {finding}"))
 }
 
-fn cap_and_resume(bench: &Bench) -> Result<String> {
+pub fn cap_and_resume(bench: &Bench) -> Result<String> {
     let capped = |usd: f64| {
         let settings = format!("evaluator = {{ MODEL }}\nbudget.max_usd = {usd}");
         bench.round("capped/round", "text", &settings)
@@ -199,7 +190,7 @@ fn cap_and_resume(bench: &Bench) -> Result<String> {
     Ok("a run stops at its cap, and resumes without paying twice".into())
 }
 
-fn judging(bench: &Bench) -> Result<String> {
+pub fn judging(bench: &Bench) -> Result<String> {
     let round = bench.round("judged", "text", "judges = [{ MODEL }]")?;
     let bundle = bench.bundle_of(&["run", &round, "--rows", "2"])?;
     bench.run(&["approve-cost", &round, "--mode", "judge"], 0)?;
@@ -209,7 +200,7 @@ fn judging(bench: &Bench) -> Result<String> {
     Ok("judgments are sealed in a new bundle".into())
 }
 
-fn probe(bench: &Bench) -> Result<String> {
+pub fn probe(bench: &Bench) -> Result<String> {
     let round = bench.round("probe", "text", "")?;
     let report = bench.run(&["stability-probe", &round, "-n", "2"], 0)?;
     ensure!(
@@ -219,7 +210,7 @@ fn probe(bench: &Bench) -> Result<String> {
     Ok("the same calls get the same replies".into())
 }
 
-fn sequential(bench: &Bench) -> Result<String> {
+pub fn sequential(bench: &Bench) -> Result<String> {
     let round = bench.round("sequential", "no-tools", "decision.sequential = true")?;
     let report = bench.run(&["run", &round, "--require-promotion"], 0)?;
     let stop = report["comparisons"]["graph"]["sequential"]["stopped_at"]
@@ -230,7 +221,7 @@ fn sequential(bench: &Bench) -> Result<String> {
     ))
 }
 
-fn shards(bench: &Bench) -> Result<String> {
+pub fn shards(bench: &Bench) -> Result<String> {
     let round = bench.round("sharded", "text", "")?;
     for shard in ["1/2", "2/2"] {
         bench.run(&["run", &round, "--shard", shard], 0)?;
@@ -245,6 +236,7 @@ fn shards(bench: &Bench) -> Result<String> {
 }
 
 fn model_provider(bench: &Bench, round: &Path) -> Result<String> {
+    let round = std::path::absolute(round)?;
     let report = bench.run(&["live-smoke", &round.to_string_lossy()], 0)?;
     let model = report["model"]["name"]
         .as_str()
@@ -252,24 +244,10 @@ fn model_provider(bench: &Bench, round: &Path) -> Result<String> {
     Ok(format!("{model} answered the round's live-smoke"))
 }
 
-pub async fn self_test(round: Option<PathBuf>) -> Result<Output> {
-    let bench = Bench {
-        folder: tempfile::tempdir()?,
-        model: StandIn::start().await?,
-    };
-    crate::support::blocking(move || check_all(bench, round)).await
-}
-
-fn check_all(bench: Bench, round: Option<PathBuf>) -> Result<Output> {
-    let mut checks = Checks::default();
-    for (name, check) in CHECKS {
-        checks.add(name, check(&bench));
-    }
+/// What lies outside this machine.
+pub fn services(bench: &Bench, round: Option<&Path>, checks: &mut Checks) {
     match round {
-        Some(round) => {
-            let round = std::path::absolute(round)?;
-            checks.add("model provider", model_provider(&bench, &round));
-        }
+        Some(round) => checks.add("model provider", model_provider(bench, round)),
         None => checks.note(
             "model provider",
             Status::Skipped,
@@ -281,5 +259,4 @@ fn check_all(bench: Bench, round: Option<PathBuf>) -> Result<Output> {
         Status::Skipped,
         "unverified, since this test uses no network; `locarena real-lca-smoke` tries both",
     );
-    Ok(checks.output())
 }

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::checks::{Checks, Status};
 use super::trial::Stage;
+use super::{Checks, Status};
 use crate::config::placeholders::Variables;
 use crate::config::presets::Presets;
 use crate::config::{Agent, Arguments, Contestant, Round};
@@ -39,7 +39,8 @@ struct Played {
     output: String,
 }
 
-pub async fn check(round: &Round, agent: &Agent, checks: &mut Checks) {
+pub async fn check(round: &Round, checks: &mut Checks) {
+    let Some(agent) = round.agent() else { return };
     let name = agent.name();
     let episode = format!("{name}: scripted episode");
     let stage = match Stage::set(round).await {
