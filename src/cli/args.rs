@@ -8,6 +8,7 @@ use super::help::examples;
 use crate::record::{Keep, Work};
 use crate::report::Format;
 use crate::runner::Options;
+use crate::runner::init::Init;
 
 /// Measures whether an MCP code-search server helps a model find the files to fix, and at what cost
 #[derive(Parser)]
@@ -361,46 +362,6 @@ pub struct Report {
     /// The `evidence/` folder with the transcripts [default: the one beside the bundle's `bundles/`]
     #[arg(long, value_name = "DIR")]
     pub evidence: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct Init {
-    /// Take the servers from this settings file, or from the settings of claude-code, claude-desktop, cursor, vscode,
-    /// codex, opencode, zed or gemini-cli [default: the project's own settings, if any]
-    #[arg(long, value_name = "FILE_OR_CLIENT", conflicts_with = "command")]
-    pub from: Option<PathBuf>,
-    /// Take only these servers from the settings
-    #[arg(
-        long,
-        value_name = "NAME",
-        value_delimiter = ',',
-        conflicts_with = "command"
-    )]
-    pub server: Vec<String>,
-    /// What to call the server in reports [default: its name in the settings, its preset's, or `mine`]
-    #[arg(long, value_name = "NAME")]
-    pub name: Option<String>,
-    /// Your clone of the repository whose bugs to test on [default: the current folder, if it is one]
-    #[arg(long, value_name = "DIR")]
-    pub repo: Option<PathBuf>,
-    /// Use a model from this provider, such as `cerebras`, and compare grep alone with grep plus your server
-    #[arg(long, value_name = "PRESET")]
-    pub evaluator: Option<String>,
-    /// Use this agent, and compare it alone with it plus your server: claude-code, codex, opencode or gemini-cli
-    #[arg(long, value_name = "PRESET", conflicts_with = "evaluator")]
-    pub agent: Option<String>,
-    /// The model for --evaluator or --agent [default: the preset's]
-    #[arg(long, value_name = "NAME")]
-    pub model: Option<String>,
-    /// The manifest to write
-    #[arg(long, short, default_value = "round.toml", value_name = "FILE")]
-    pub output: PathBuf,
-    /// Replace the file if it exists
-    #[arg(long)]
-    pub force: bool,
-    /// The server's command. `{repo}` stands for the code that it is to search
-    #[arg(last = true)]
-    pub command: Vec<String>,
 }
 
 #[derive(Args)]

@@ -1,8 +1,8 @@
 //! `mine`: rows from a local repository, and the manifest lines that use them.
 
-use crate::config::Round;
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use crate::dataset::mine::clone::{manifest_lines, name_of, open, remote_of};
+use crate::runner::rewrite::Rewriter;
+use std::path::Path;
 
 use anyhow::Result;
 use git2::Repository;
@@ -11,85 +11,12 @@ use serde_json::{Value, json};
 use super::Output;
 use super::args::Mine;
 use crate::dataset;
-use crate::dataset::mine::giveaways::Giveaways;
 use crate::dataset::mine::issues::Tracker;
 use crate::dataset::mine::{Mined, Wanted};
 use crate::record::{Origin, Row};
-use crate::runner::{self, Request};
-use crate::support::error::{Exit, OrRefuse, refuse, require};
-use crate::support::table::dollars;
-use crate::support::text::{count, pattern, slug};
+use crate::support::error::{OrRefuse, refuse, require};
+use crate::support::text::count;
 use crate::support::{dates, files, note, secrets};
-
-pub fn open(path: &Path) -> Result<Repository> {
-    require!(
-        path.is_dir(),
-        "{} is not a folder; clone the repository first",
-        path.display()
-    );
-    Repository::discover(path).or_refuse(|| format!("{} is not a git repository", path.display()))
-}
-
-fn folder_of(repository: &Repository) -> PathBuf {
-    let folder = match repository.workdir() {
-        Some(work_tree) if work_tree.join(".git").exists() => work_tree,
-        _ => repository.path(),
-    };
-    without_trailing_slash(folder)
-}
-
-fn without_trailing_slash(path: &Path) -> PathBuf {
-    path.components().collect()
-}
-
-/// Empty if it has none.
-fn remote_of(repository: &Repository) -> String {
-    repository
-        .config()
-        .and_then(|config| config.get_string("remote.origin.url"))
-        .unwrap_or_default()
-}
-
-/// `owner/name` as its remote has it, or else `local/` and its folder's name.
-pub fn name_of(repository: &Repository) -> String {
-    let remote = remote_of(repository);
-    let hosted = pattern!(r"^(?:\w+://[^/]+/|[^/]+:)(?:.*/)?([^/]+/[^/]+)/?$");
-    if let Some(groups) = hosted.captures(&remote)
-        && let Ok(name) = dataset::repo_name(&groups[1])
-    {
-        return name;
-    }
-    let folder_name = files::name_of(&folder_of(repository));
-    let name = slug(folder_name.trim_end_matches(".git"));
-    if name.is_empty() {
-        return "local/repository".into();
-    }
-    format!("local/{name}")
-}
-
-/// The tables of a manifest in `manifest_folder` that runs `rows` on `repository`.
-pub fn manifest_lines(repository: &Repository, rows: &Path, manifest_folder: &Path) -> String {
-    let mirror = as_seen_from(manifest_folder, &folder_of(repository));
-    let quoted = |text: &str| toml::Value::from(text).to_string();
-    let rows = quoted(&rows.to_string_lossy());
-    let name = quoted(&name_of(repository));
-    let mirror = quoted(&mirror.to_string_lossy());
-    format!("[dataset]\npath = {rows}\n\n[repos]\nmirrors = {{ {name} = {mirror} }}\n")
-}
-
-/// `folder` as a relative path if it lies below `base` or its parent, and otherwise as it is.
-fn as_seen_from(base: &Path, folder: &Path) -> PathBuf {
-    let base = base.canonicalize().unwrap_or_default();
-    if let Ok(below) = folder.strip_prefix(&base) {
-        return without_trailing_slash(&Path::new(".").join(below));
-    }
-    if let Some(parent) = base.parent()
-        && let Ok(below) = folder.strip_prefix(parent)
-    {
-        return without_trailing_slash(&Path::new("..").join(below));
-    }
-    folder.to_path_buf()
-}
 
 /// Refuses to write over something that this mining can't make again.
 fn check_output(arguments: &Mine) -> Result<()> {
@@ -154,7 +81,7 @@ pub async fn mine(arguments: Mine) -> Result<Output> {
         let remedy = remedy_for_no_rows(&repository, &wanted);
         refuse!(
             "no bug-fix commit was found ({}); {remedy}",
-            skipped(&mined)
+            mined.skipped_in_words()
         );
     }
     let mut spend = Value::Null;
@@ -189,24 +116,12 @@ fn remedy_for_no_rows(repository: &Repository, wanted: &Wanted<'_>) -> &'static 
      `--state closed` and a high `--limit`. With --rewrite, a fix needs no issue"
 }
 
-fn skipped(mined: &Mined) -> String {
-    if mined.skipped.is_empty() {
-        return "none".into();
-    }
-    let reasons: Vec<String> = mined
-        .skipped
-        .iter()
-        .map(|(reason, commits)| format!("{reason}: {commits}"))
-        .collect();
-    reasons.join("; ")
-}
-
 fn summary(mined: &Mined, output: &Path) -> String {
     let mut text = format!(
         "Mined {} into {}. Commits skipped: {}.\n",
         count(mined.rows.len(), "row"),
         output.display(),
-        skipped(mined)
+        mined.skipped_in_words()
     );
     if count_from(&mined.rows, Origin::Mined) > 0 {
         text += "A commit message is easier than a bug report; --issues and --rewrite give better ones.";
@@ -218,63 +133,4 @@ fn summary(mined: &Mined, output: &Path) -> String {
         );
     }
     text + " A manifest in this folder uses the rows with:\n"
-}
-
-/// The round of `--rewrite`.
-struct Rewriter {
-    request: Request,
-    leave_out: Vec<String>,
-}
-
-impl Rewriter {
-    fn of(round: &Path, out: Option<PathBuf>) -> Result<Rewriter> {
-        let round = Round::load(round)?;
-        Ok(Rewriter {
-            leave_out: round.manifest.dataset.leave_out.clone(),
-            request: runner::rewrite::request(round, out)?,
-        })
-    }
-
-    /// Replaces each commit message by the model's report, or drops its row. Returns what that cost.
-    async fn rewrite(self, repository: &Repository, mined: &mut Mined) -> Result<Value> {
-        let has_message = |row: &Row| row.origin == Some(Origin::Mined);
-        let mut waiting = Vec::new();
-        let mut giveaways = HashMap::new();
-        for row in &mined.rows {
-            if has_message(row) && !self.leave_out.contains(&row.id) {
-                giveaways.insert(row.id.clone(), Giveaways::of(repository, row)?);
-                waiting.push(row);
-            }
-        }
-        let mut done = runner::rewrite::Rewritten::default();
-        if !waiting.is_empty() {
-            done = runner::rewrite::rewrite(self.request, &waiting, &giveaways).await?;
-        }
-        note(format!(
-            "Sent {} to the model, for {}.",
-            count(done.requests as usize, "new request"),
-            dollars(Some(done.spent_usd))
-        ));
-
-        for row in std::mem::take(&mut mined.rows) {
-            match done.reports.remove(&row.id) {
-                Some(Ok(issue)) => mined.rows.push(Row {
-                    issue,
-                    origin: Some(Origin::ModelWritten),
-                    written_by: Some(done.writer.clone()),
-                    ..row
-                }),
-                Some(Err(reason)) => mined.skip(reason),
-                None if has_message(&row) => mined.skip("named by leave_out"),
-                None => mined.rows.push(row),
-            }
-        }
-        if mined.rows.is_empty() {
-            return Err(Exit::CheckFailed.because(format!(
-                "the model wrote no usable report ({}); change its settings, or pick another",
-                skipped(mined)
-            )));
-        }
-        Ok(json!({"requests": done.requests, "cost_usd": done.spent_usd}))
-    }
 }

@@ -5,12 +5,9 @@ mod cache;
 mod checks;
 mod compare;
 mod destination;
-mod driver;
 mod graph;
 mod help;
-mod import;
 mod improve;
-mod init;
 mod inspect;
 mod list;
 mod mine;
@@ -142,7 +139,10 @@ fn print(text: &str) -> Result<()> {
 async fn run(command: Command) -> Result<Output> {
     match command {
         Command::Demo { out, gates } => rounds::demo(out, gates).await,
-        Command::Init(arguments) => init::init(arguments).await,
+        Command::Init(arguments) => {
+            let written = crate::runner::init::init(arguments).await?;
+            Ok(Output::new(written.json, written.text).failing(written.failure))
+        }
         Command::Mine(arguments) => mine::mine(arguments).await,
         Command::Doctor { round } => {
             Ok(checks::output(doctor(&config::Round::load(&round)?).await))

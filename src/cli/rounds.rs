@@ -10,7 +10,7 @@ use serde_json::json;
 use super::args::{Cost, Gates, Run, Screen};
 use super::{Output, reports};
 use crate::bundle::Bundle;
-use crate::config::{Round, TomlSource};
+use crate::config::Round;
 use crate::estimate::Status;
 use crate::record::{Keep, Mode, Work};
 use crate::runner::screen::Sifted;
@@ -25,15 +25,6 @@ dataset.embedded = true
 incumbent.use = "text"
 challenger.use = "graph"
 "#;
-
-/// A round that is written here and not in a file, as if it stood in the current folder.
-pub fn inline(text: &str) -> Result<Round> {
-    let source = TomlSource {
-        path: "<built in>".into(),
-        text: text.into(),
-    };
-    Round::from_source(source)
-}
 
 /// Loads the rows that a command needs, which may mean a download, and plans their run.
 pub async fn plan(round: Round, work: Work, options: Options) -> Result<Plan> {
@@ -50,7 +41,7 @@ pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
         out,
         ..Options::default()
     };
-    let plan = plan(inline(DEMO)?, Work::Round(Mode::Demo), options).await?;
+    let plan = plan(Round::inline(DEMO)?, Work::Round(Mode::Demo), options).await?;
     Ok(conclude(runner::run(plan).await?, gates))
 }
 

@@ -72,7 +72,15 @@ impl Round {
         self.manifest.evaluator.kind().abilities()
     }
 
-    pub fn from_source(source: TomlSource) -> Result<Round> {
+    /// A round that is written in our own source, as if it stood in the current folder.
+    pub fn inline(text: &str) -> Result<Round> {
+        Round::from_source(TomlSource {
+            path: "<built in>".into(),
+            text: text.into(),
+        })
+    }
+
+    fn from_source(source: TomlSource) -> Result<Round> {
         source.parse::<Manifest>()?;
         let folder = files::parent(&source.path)
             .canonicalize()

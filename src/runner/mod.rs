@@ -15,6 +15,7 @@ pub mod checks;
 mod finish;
 mod health;
 pub mod improve;
+pub mod init;
 mod job;
 mod journal;
 pub mod judge;

@@ -2,7 +2,14 @@
 //!
 //! Its run is never sealed. A reply is journalled under its question, so mining again pays only for new commits.
 
+use crate::dataset::mine::Mined;
+use crate::record::Origin;
+use crate::support::error::Exit;
+use crate::support::note;
+use crate::support::table::dollars;
+use crate::support::text::count;
 use std::collections::HashMap;
+use std::path::Path;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,6 +18,9 @@ use futures::StreamExt;
 use super::journal::WorkKey;
 use super::questions::Questioner;
 use super::{Options, Plan, Request, screen};
+use git2::Repository;
+use serde_json::{Value, json};
+
 use crate::config::{Dataset, Round};
 use crate::dataset::mine::giveaways::Giveaways;
 use crate::dataset::{self, Rows};
@@ -21,7 +31,7 @@ use crate::support::files;
 use crate::support::row_fault::MayBeTheRow;
 
 #[derive(Default)]
-pub struct Rewritten {
+struct Rewritten {
     /// By row id.
     pub reports: HashMap<String, Written>,
     /// The model, as rows name it.
@@ -69,7 +79,7 @@ pub fn load_waiting_rows(request: &Request) -> Result<Rows> {
 }
 
 /// Checks that the round can rewrite, before any mining is done.
-pub fn request(round: Round, out: Option<PathBuf>) -> Result<Request> {
+fn request(round: Round, out: Option<PathBuf>) -> Result<Request> {
     let options = Options {
         out,
         ..Options::default()
@@ -78,7 +88,7 @@ pub fn request(round: Round, out: Option<PathBuf>) -> Result<Request> {
 }
 
 /// `giveaways` is by row id.
-pub async fn rewrite(
+async fn rewrite(
     request: Request,
     rows: &[&Row],
     giveaways: &HashMap<String, Giveaways>,
@@ -143,4 +153,63 @@ fn with_remedy(error: anyhow::Error) -> anyhow::Error {
     anyhow::anyhow!(
         "{error:#}\nIf only this row fails, add its id to `leave_out` under [dataset] while you mine."
     )
+}
+
+/// The round of `--rewrite`.
+pub struct Rewriter {
+    request: Request,
+    leave_out: Vec<String>,
+}
+
+impl Rewriter {
+    pub fn of(round: &Path, out: Option<PathBuf>) -> Result<Rewriter> {
+        let round = Round::load(round)?;
+        Ok(Rewriter {
+            leave_out: round.manifest.dataset.leave_out.clone(),
+            request: request(round, out)?,
+        })
+    }
+
+    /// Replaces each commit message by the model's report, or drops its row. Returns what that cost.
+    pub async fn rewrite(self, repository: &Repository, mined: &mut Mined) -> Result<Value> {
+        let has_message = |row: &Row| row.origin == Some(Origin::Mined);
+        let mut waiting = Vec::new();
+        let mut giveaways = HashMap::new();
+        for row in &mined.rows {
+            if has_message(row) && !self.leave_out.contains(&row.id) {
+                giveaways.insert(row.id.clone(), Giveaways::of(repository, row)?);
+                waiting.push(row);
+            }
+        }
+        let mut done = Rewritten::default();
+        if !waiting.is_empty() {
+            done = rewrite(self.request, &waiting, &giveaways).await?;
+        }
+        note(format!(
+            "Sent {} to the model, for {}.",
+            count(done.requests as usize, "new request"),
+            dollars(Some(done.spent_usd))
+        ));
+
+        for row in std::mem::take(&mut mined.rows) {
+            match done.reports.remove(&row.id) {
+                Some(Ok(issue)) => mined.rows.push(Row {
+                    issue,
+                    origin: Some(Origin::ModelWritten),
+                    written_by: Some(done.writer.clone()),
+                    ..row
+                }),
+                Some(Err(reason)) => mined.skip(reason),
+                None if has_message(&row) => mined.skip("named by leave_out"),
+                None => mined.rows.push(row),
+            }
+        }
+        if mined.rows.is_empty() {
+            return Err(Exit::CheckFailed.because(format!(
+                "the model wrote no usable report ({}); change its settings, or pick another",
+                mined.skipped_in_words()
+            )));
+        }
+        Ok(json!({"requests": done.requests, "cost_usd": done.spent_usd}))
+    }
 }

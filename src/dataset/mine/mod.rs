@@ -4,6 +4,7 @@
 //! code. The report is the message less its `giveaways`, or the text of the `issues` that it closes.
 
 mod change;
+pub mod clone;
 mod code;
 pub mod giveaways;
 pub mod issues;
@@ -50,6 +51,18 @@ pub struct Mined {
 }
 
 impl Mined {
+    pub fn skipped_in_words(&self) -> String {
+        if self.skipped.is_empty() {
+            return "none".into();
+        }
+        let reasons: Vec<String> = self
+            .skipped
+            .iter()
+            .map(|(reason, commits)| format!("{reason}: {commits}"))
+            .collect();
+        reasons.join("; ")
+    }
+
     pub fn skip(&mut self, reason: SkipReason) {
         *self.skipped.entry(reason).or_default() += 1;
     }

@@ -1,20 +1,23 @@
 //! `init`: a short manifest, with the servers in it tried once.
 
+use crate::config::Round;
 use crate::runner::checks::{guess, trial};
-use std::path::Path;
+mod driver;
+mod import;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::args::Init;
-use super::driver::{self, Driver};
-use super::import::{Import, Imported, Project};
-use super::{Output, mine, rounds};
 use crate::config::placeholders::Variables;
 use crate::config::{Contestant, Retrieve};
+use crate::dataset::mine::clone;
 use crate::support::error::{refuse, require};
 use crate::support::text::{count, first_line, one_line, pattern};
 use crate::support::{files, secrets};
+use driver::Driver;
+use import::{Import, Imported, Project};
 
 const NO_REPOSITORY: &str =
     "# Synthetic rows, to try the set-up. For real ones, replace this table with the lines that
@@ -35,6 +38,54 @@ incumbent = { name = "-", tools = [] }
 evaluator.use = "llamacpp"
 [challenger]
 "#;
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// Take the servers from this settings file, or from the settings of claude-code, claude-desktop, cursor, vscode,
+    /// codex, opencode, zed or gemini-cli [default: the project's own settings, if any]
+    #[arg(long, value_name = "FILE_OR_CLIENT", conflicts_with = "command")]
+    pub from: Option<PathBuf>,
+    /// Take only these servers from the settings
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "command"
+    )]
+    pub server: Vec<String>,
+    /// What to call the server in reports [default: its name in the settings, its preset's, or `mine`]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<String>,
+    /// Your clone of the repository whose bugs to test on [default: the current folder, if it is one]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// Use a model from this provider, such as `cerebras`, and compare grep alone with grep plus your server
+    #[arg(long, value_name = "PRESET")]
+    pub evaluator: Option<String>,
+    /// Use this agent, and compare it alone with it plus your server: claude-code, codex, opencode or gemini-cli
+    #[arg(long, value_name = "PRESET", conflicts_with = "evaluator")]
+    pub agent: Option<String>,
+    /// The model for --evaluator or --agent [default: the preset's]
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// The manifest to write
+    #[arg(long, short, default_value = "round.toml", value_name = "FILE")]
+    pub output: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// The server's command. `{repo}` stands for the code that it is to search
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+/// What there is to tell of a manifest that was written.
+pub struct Written {
+    pub json: Value,
+    pub text: String,
+    /// Of a server that did not start.
+    pub failure: Option<String>,
+}
 
 fn remove_unset_keys(value: &mut Value) {
     let unset = [Value::Null, json!([]), json!({}), json!(false), json!("")];
@@ -68,7 +119,7 @@ async fn explore(server: &mut Imported) -> Result<Vec<String>> {
     for (name, value) in &server.withheld {
         secrets::provide(name, &Variables::default().fill(value));
     }
-    let round = rounds::inline(&format!("{TRIAL_HEAD}{}", table(&server.contestant)?))?;
+    let round = Round::inline(&format!("{TRIAL_HEAD}{}", table(&server.contestant)?))?;
     let with_preset = round.manifest.challenger.clone().unwrap_or_default();
     let mut tools = trial::try_out(&round, "challenger", &with_preset)
         .await?
@@ -284,7 +335,7 @@ fn next_steps(arguments: &Init, driver: Driver, has_repository: bool) -> String 
     text
 }
 
-pub async fn init(arguments: Init) -> Result<Output> {
+pub async fn init(arguments: Init) -> Result<Written> {
     let output = &arguments.output;
     require!(
         arguments.force || !output.exists(),
@@ -293,7 +344,7 @@ pub async fn init(arguments: Init) -> Result<Output> {
     );
     secrets::load_dotenv(Path::new("."))?;
     let repository = match &arguments.repo {
-        Some(path) => Some(mine::open(path)?),
+        Some(path) => Some(clone::open(path)?),
         None => git2::Repository::open(".").ok(),
     };
 
@@ -316,7 +367,7 @@ pub async fn init(arguments: Init) -> Result<Output> {
     let folder = files::parent(output);
     files::create_dir(folder)?;
     let dataset = match &repository {
-        Some(repository) => mine::manifest_lines(repository, Path::new("rows.jsonl"), folder),
+        Some(repository) => clone::manifest_lines(repository, Path::new("rows.jsonl"), folder),
         None => NO_REPOSITORY.into(),
     };
     files::write(output, format!("{}\n{dataset}", draft.manifest))?;
@@ -324,5 +375,9 @@ pub async fn init(arguments: Init) -> Result<Output> {
     let text = draft.text + &next_steps(&arguments, driver, repository.is_some());
     let json = json!({"manifest": output.display().to_string(), "servers": draft.servers, "skipped": import.skipped});
     let failure = servers.iter().find_map(|tried| tried.failure(output));
-    Ok(Output::new(json, secrets::scrub(&text)).failing(failure))
+    Ok(Written {
+        json,
+        text: secrets::scrub(&text),
+        failure,
+    })
 }

@@ -25,7 +25,7 @@ struct List {
 
 impl Client {
     pub fn all() -> Result<Vec<Client>> {
-        let list: List = toml::from_str(include_str!("../../../configs/clients.toml"))?;
+        let list: List = toml::from_str(include_str!("../../../../configs/clients.toml"))?;
         Ok(list.client)
     }
 

@@ -1,9 +1,9 @@
 //! For `init`: what drives the contestants, and the incumbent that goes with it.
 
+use crate::config::Round;
 use anyhow::Result;
 
-use super::args::Init;
-use super::rounds;
+use super::Init;
 use crate::config::presets::Presets;
 use crate::support::error::{refuse, require};
 use crate::support::text;
@@ -103,7 +103,7 @@ fn evaluator_table(preset: &str, model: Option<&str>) -> Result<String> {
         table += &format!("model = {}\n", toml::Value::from(model));
     }
     let rest = "dataset.embedded = true\nincumbent.use = \"grep\"\nchallenger.use = \"graph\"";
-    let round = rounds::inline(&format!("{rest}\n{table}"))?;
+    let round = Round::inline(&format!("{rest}\n{table}"))?;
     if round.manifest.evaluator.price.is_none() {
         table += "# Its price is not listed. Fill this in, in USD per million tokens:\n\
                   # price = { input = 1.0, output = 5.0 }\n";
