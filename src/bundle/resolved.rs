@@ -13,7 +13,7 @@ use crate::record::{Cell, Metric, Mode, Price};
 use crate::score::Scoring;
 use crate::support::text::{map_strings, pattern};
 use crate::support::{digest, secrets};
-use crate::verdict::{CostBasis, Misfit, Terms};
+use crate::verdict::{CostBasis, OneCallFlaw, Terms};
 
 const HIDDEN_PREFIX: &str = "sha256:";
 
@@ -63,15 +63,15 @@ pub struct Entrant {
 }
 
 impl Entrant {
-    fn declared_misfit(&self) -> Option<Misfit> {
+    fn declared_one_call_flaw(&self) -> Option<OneCallFlaw> {
         if self.predictions.is_some() {
             return None;
         }
         if self.needs_model {
-            return Some(Misfit::NeedsModel);
+            return Some(OneCallFlaw::NeedsModel);
         }
         if !self.retrieve.as_ref()?.is_ranked() {
-            return Some(Misfit::Unranked);
+            return Some(OneCallFlaw::Unranked);
         }
         None
     }
@@ -211,7 +211,7 @@ impl Settings {
             objective: &self.objective,
             cost_basis: CostBasis::at(self.evaluator.price),
             controls: self.controls(),
-            declared_misfits: self.declared_misfits(),
+            declared_one_call_flaws: self.declared_one_call_flaws(),
             seed: self.seed,
             may_decide: mode.may_decide(),
             is_probe: mode == Mode::StabilityProbe,
@@ -240,17 +240,17 @@ impl Settings {
             .any(|entrant| entrant.name == name && entrant.predictions.is_some())
     }
 
-    fn declared_misfits(&self) -> BTreeMap<usize, Misfit> {
-        let mut misfits = BTreeMap::new();
+    fn declared_one_call_flaws(&self) -> BTreeMap<usize, OneCallFlaw> {
+        let mut one_call_flaws = BTreeMap::new();
         if !self.evaluator.kind.abilities().needs_retrieve {
-            return misfits;
+            return one_call_flaws;
         }
         for (at, entrant) in self.entrants().enumerate() {
-            if let Some(misfit) = entrant.declared_misfit() {
-                misfits.insert(at, misfit);
+            if let Some(one_call_flaw) = entrant.declared_one_call_flaw() {
+                one_call_flaws.insert(at, one_call_flaw);
             }
         }
-        misfits
+        one_call_flaws
     }
 
     /// Prices and scores the cells of one row.

@@ -107,7 +107,7 @@ impl Meter {
         let own = account.of(model);
         let usd = own.billing.worst_usd(limits);
         let feared = own.billing.feared_usd(limits);
-        // The first request flies alone, and each bill lets one more fly.
+        // Allow one concurrent request, plus one for each bill seen.
         let is_too_soon = own.in_flight > own.bills;
         if let Some(cap) = self.cap {
             let lacks_room = feared > 0.0 && account.spent + account.feared + feared > cap;

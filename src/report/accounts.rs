@@ -83,7 +83,7 @@ fn accuracy(bundle: &Bundle, at: usize, comparison: &Comparison) -> String {
     let [own, theirs] = scores.map(decimal);
     let scores = format!("It scores {own}, and {incumbent} {theirs}.");
     // The losses of a server that one call can't judge say nothing of it.
-    if opening::misfit(bundle, comparison).is_some() {
+    if opening::one_call_flaw(bundle, comparison).is_some() {
         return scores;
     }
     let tally = opening::tally(comparison, incumbent);
@@ -111,8 +111,8 @@ fn certainty(bundle: &Bundle, comparison: &Comparison) -> String {
         }
         return text;
     }
-    if let Some(misfit) = opening::misfit(bundle, comparison) {
-        return format!("Not at all, since {misfit}.");
+    if let Some(one_call_flaw) = opening::one_call_flaw(bundle, comparison) {
+        return format!("Not at all, since {one_call_flaw}.");
     }
     let mut sentences = Vec::new();
     if comparison.rows < bundle.metadata().rows.len() {

@@ -16,13 +16,13 @@ pub fn no_model(bundle: &Bundle) -> Option<String> {
 
 pub fn warnings(bundle: &Bundle) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (name, misfit) in &bundle.findings.misfits {
-        let remedy = if misfit.is_declared() {
+    for (name, one_call_flaw) in &bundle.findings.one_call_flaws {
+        let remedy = if one_call_flaw.is_declared() {
             "set [evaluator] to a model or an agent"
         } else {
             "check its `retrieve`, or let a model drive it"
         };
-        warnings.push(format!("{}; {remedy}.", misfit.describe(name)));
+        warnings.push(format!("{}; {remedy}.", one_call_flaw.describe(name)));
     }
     warnings
 }

@@ -23,8 +23,8 @@ pub fn of(bundle: &Bundle) -> Option<String> {
         if is_control && comparisons.len() > 1 && !is_news {
             continue;
         }
-        if let Some(misfit) = misfit(bundle, comparison) {
-            sentences.push(misfit);
+        if let Some(one_call_flaw) = one_call_flaw(bundle, comparison) {
+            sentences.push(one_call_flaw);
             continue;
         }
         let accuracy = comparison.accuracy.as_ref()?;
@@ -159,7 +159,7 @@ fn spent(cost: &Cost) -> Option<String> {
 }
 
 /// Its losses say nothing of a challenger that one call can't judge, and more rows would settle nothing.
-pub(super) fn misfit(bundle: &Bundle, comparison: &Comparison) -> Option<String> {
+pub(super) fn one_call_flaw(bundle: &Bundle, comparison: &Comparison) -> Option<String> {
     if comparison.decision != Decision::Review || !comparison.failed_gates.is_empty() {
         return None;
     }
@@ -170,7 +170,7 @@ pub(super) fn misfit(bundle: &Bundle, comparison: &Comparison) -> Option<String>
     Some(
         bundle
             .findings
-            .misfits
+            .one_call_flaws
             .get(challenger)?
             .describe(challenger),
     )

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use crate::bundle::Bundle;
 use crate::config::DecisionRules;
 use crate::record::{Cell, Mode, RowRecord};
-use crate::verdict::{self, Comparison, CostBasis, Grid, Misfit, Terms};
+use crate::verdict::{self, Comparison, CostBasis, Grid, OneCallFlaw, Terms};
 
 /// One contestant's result in one bundle.
 pub struct Side<'a> {
@@ -47,9 +47,9 @@ impl<'a> Side<'a> {
         self.bundle.settings().decision.sequential
     }
 
-    pub fn misfit(&self) -> Option<Misfit> {
+    pub fn one_call_flaw(&self) -> Option<OneCallFlaw> {
         let name = &self.bundle.contestants[self.contestant];
-        self.bundle.findings.misfits.get(name).copied()
+        self.bundle.findings.one_call_flaws.get(name).copied()
     }
 }
 
@@ -135,7 +135,7 @@ impl<'a> Pairing<'a> {
         terms.rules = rules;
         terms.controls.clear();
         terms.imported.clear();
-        terms.declared_misfits.clear();
+        terms.declared_one_call_flaws.clear();
         for (at, side) in [self.baseline, self.candidate].into_iter().enumerate() {
             if side
                 .bundle
@@ -144,10 +144,10 @@ impl<'a> Pairing<'a> {
             {
                 terms.imported.push(at);
             }
-            if let Some(misfit) = side.misfit()
-                && misfit.is_declared()
+            if let Some(one_call_flaw) = side.one_call_flaw()
+                && one_call_flaw.is_declared()
             {
-                terms.declared_misfits.insert(at, misfit);
+                terms.declared_one_call_flaws.insert(at, one_call_flaw);
             }
         }
         if !self.is_one_price() {

@@ -26,7 +26,7 @@ pub struct Attempt {
     /// A signal that we didn't send ended one of its processes.
     pub was_signalled: bool,
     /// How the agent's program failed, if it did.
-    pub mishap: Option<String>,
+    pub agent_failure: Option<String>,
     pub log: CellLog,
     pub workspace: String,
     /// The paths that tool replies showed; none for an imported answer.
@@ -127,8 +127,8 @@ pub(super) async fn make(
         }
         Err(failure) => Ok(Err(failure.cause)),
     };
-    let mishap = blame::mishap_in(&ending);
-    if mishap.is_some() {
+    let agent_failure = blame::agent_failure_in(&ending);
+    if agent_failure.is_some() {
         ending = Ok(Err(Cause::NotSubmitted));
     }
     // The other cells must hear of a dead provider now, not after this server has had its time to end.
@@ -150,7 +150,7 @@ pub(super) async fn make(
     }
 
     let mut attempt = Attempt {
-        mishap,
+        agent_failure,
         workspace: workspace.to_string(),
         prepare_ms: toolbox.preparation().as_millis() as u64,
         kept_index: toolbox.own.kept_index,

@@ -17,7 +17,7 @@ use super::machine::{self, Shortage};
 use crate::contestant::Tool;
 use crate::record::{Cause, Step, ToolStep};
 use crate::support::error::Exit;
-use crate::support::row_fault::{MayBeTheRow, Mishap, Unavailable};
+use crate::support::row_fault::{AgentFailure, MayBeTheRow, Unavailable};
 
 /// A server that fails this often in the same way, on a sound machine, does so by itself.
 const MAX_TRIES: usize = 3;
@@ -52,8 +52,8 @@ pub fn with_row(row: &str, error: anyhow::Error) -> anyhow::Error {
 }
 
 /// What went wrong with an agent's program, if that is what ended an attempt.
-pub fn mishap_in<T>(ending: &Result<T>) -> Option<String> {
-    let Mishap(what) = ending.as_ref().err()?.downcast_ref()?;
+pub fn agent_failure_in<T>(ending: &Result<T>) -> Option<String> {
+    let AgentFailure(what) = ending.as_ref().err()?.downcast_ref()?;
     Some(what.clone())
 }
 
@@ -65,13 +65,14 @@ pub fn of_attempt(attempt: &Attempt, tries: usize, work_area: &Path) -> Ruling {
     if machine::is_full(work_area) {
         return stop(Shortage::Disk);
     }
-    if let Some(mishap) = &attempt.mishap {
+    if let Some(agent_failure) = &attempt.agent_failure {
         if tries < MAX_TRIES {
             return Ruling::TryAgain;
         }
         let advice = "`locarena doctor` tries the agent for free";
-        let message =
-            format!("{mishap}\nIt failed {tries} times, and no cell is scored for that; {advice}.");
+        let message = format!(
+            "{agent_failure}\nIt failed {tries} times, and no cell is scored for that; {advice}."
+        );
         return Ruling::Stop(MayBeTheRow(message).into());
     }
     let shortage = shortage_named_by(attempt);

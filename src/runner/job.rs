@@ -107,9 +107,12 @@ fn settle(
             Ok(true)
         }
         Ruling::TryAgain => {
-            if let Some(mishap) = &attempt.mishap {
-                let message = format!("warning: row `{}` is tried again, since {mishap}", key.row);
-                let kind = text::first_line(mishap).to_string();
+            if let Some(agent_failure) = &attempt.agent_failure {
+                let message = format!(
+                    "warning: row `{}` is tried again, since {agent_failure}",
+                    key.row
+                );
+                let kind = text::first_line(agent_failure).to_string();
                 arena.session.progress.warn_once(kind, message);
             }
             arena.take_back(&key, attempt)?;

@@ -71,8 +71,8 @@ impl CachedClone {
         };
         if sha.len() == 40 {
             match self.git_fetch(&[depth], &format!("{sha}:refs/locarena/{sha}"))? {
-                Ok(()) => return Ok(()),
-                Err(stderr) => refusal = stderr,
+                None => return Ok(()),
+                Some(stderr) => refusal = stderr,
             }
         }
         // A short id can't be asked for, and some servers give out only what a branch points at.
@@ -89,8 +89,8 @@ impl CachedClone {
                 &[]
             };
             match self.git_fetch(deepen, "+refs/heads/*:refs/heads/*")? {
-                Ok(()) => return Ok(()),
-                Err(stderr) => refusal = stderr,
+                None => return Ok(()),
+                Some(stderr) => refusal = stderr,
             }
         }
         Err(super::refusal::explain(&self.url, &refusal))
@@ -110,8 +110,8 @@ impl CachedClone {
             .is_ok_and(|output| output.status.code().is_some_and(|code| code != 0))
     }
 
-    /// The inner error is git's stderr.
-    fn git_fetch(&self, flags: &[&str], refspec: &str) -> Result<Result<(), String>> {
+    /// Gives what git said, if it was refused.
+    fn git_fetch(&self, flags: &[&str], refspec: &str) -> Result<Option<String>> {
         let output = self
             .git()
             .args(["-c", "gc.auto=0"])
@@ -128,10 +128,10 @@ impl CachedClone {
             .output()
             .context("can't run `git`, which fetches repositories; install it")?;
         if output.status.success() {
-            return Ok(Ok(()));
+            return Ok(None);
         }
         let stderr = String::from_utf8_lossy(&output.stderr);
-        Ok(Err(secrets::scrub(stderr.trim())))
+        Ok(Some(secrets::scrub(stderr.trim())))
     }
 }
 

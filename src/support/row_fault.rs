@@ -29,4 +29,4 @@ pub struct MayBeTheRow(pub String);
 /// An agent's program failed, which is no contestant's loss. Its cell is tried again.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Mishap(pub String);
+pub struct AgentFailure(pub String);

@@ -4,7 +4,7 @@ mod comparison;
 mod decision;
 mod groups;
 mod memory;
-mod misfit;
+mod one_call;
 mod ranking;
 mod rows;
 mod stability;
@@ -21,7 +21,7 @@ pub use comparison::{
 pub use decision::{Power, Stopping, campaign, compare_on_all_rows, shown_order};
 pub use groups::{Group, Groups};
 pub use memory::{Memory, is_found};
-pub use misfit::Misfit;
+pub use one_call::OneCallFlaw;
 pub use ranking::Rank;
 pub use rows::RowResult;
 pub use stability::Stability;
@@ -101,7 +101,7 @@ pub struct Terms<'a> {
     /// The contestants that are a file of answers.
     pub imported: Vec<usize>,
     /// By position: the contestants whose settings say that this round's one call can't judge them.
-    pub declared_misfits: BTreeMap<usize, Misfit>,
+    pub declared_one_call_flaws: BTreeMap<usize, OneCallFlaw>,
     pub seed: u64,
     pub may_decide: bool,
     pub is_probe: bool,
@@ -117,7 +117,7 @@ pub struct Findings {
     pub rows: Vec<RowResult>,
     pub memory: Option<Memory>,
     /// By contestant.
-    pub misfits: BTreeMap<String, Misfit>,
+    pub one_call_flaws: BTreeMap<String, OneCallFlaw>,
     pub stability: Option<BTreeMap<String, Stability>>,
     /// The challengers that these rules would have promoted, had they been fixed before the run.
     pub withheld: BTreeSet<String>,
@@ -143,14 +143,14 @@ impl Findings {
             (name.clone(), Stability::of(&cells))
         };
         let probes = grid.contestants.iter().enumerate().map(probe);
-        let mut misfits = BTreeMap::new();
+        let mut one_call_flaws = BTreeMap::new();
         for (at, name) in grid.contestants.iter().enumerate() {
-            if let Some(misfit) = Misfit::of(grid, at, terms) {
-                misfits.insert(name.clone(), misfit);
+            if let Some(one_call_flaw) = OneCallFlaw::of(grid, at, terms) {
+                one_call_flaws.insert(name.clone(), one_call_flaw);
             }
         }
         Findings {
-            misfits,
+            one_call_flaws,
             comparisons: (1..standings.len())
                 .map(|at| compare(at, &standings))
                 .collect(),

@@ -12,7 +12,7 @@ use crate::support::files;
 /// Our servers, in the form that most MCP clients read.
 pub const MCP_CONFIG: &str = "locarena-mcp.json";
 
-pub fn furnish(home: &Path, brief: &Brief<'_>, variables: &Variables) -> Result<()> {
+pub fn write_settings(home: &Path, brief: &Brief<'_>, variables: &Variables) -> Result<()> {
     let agent = brief.agent;
     let server = json!({"command": "{locarena}", "args": ["connect", "{server}", "{home}"]});
     let usual = json!({MCP_CONFIG: {"mcpServers": {"{server}": server}}});

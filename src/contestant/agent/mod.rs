@@ -1,6 +1,6 @@
 //! Runs an agent's program in a cell: read-only, with a fresh home, and with no network but the way to us.
 
-mod doorway;
+mod bridge;
 mod home;
 
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::process::{Log, Process, Streams};
 use super::{Launch, Role, last_lines};
 use crate::config::{Agent, Contestant};
 use crate::support::{blocking, files, secrets, text};
-pub use doorway::{connect, hand_over_listener};
+pub use bridge::{connect, hand_over_listener};
 
 /// The MCP server that has the contestant's tools.
 pub const CODE: &str = "code";
@@ -87,8 +87,8 @@ impl RunningAgent {
         launcher.variables.set("prompt", brief.prompt);
 
         let home = cell.folder.scratch_of(Role::Agent);
-        doorway::leave_directions(&home, &proxy, brief.token)?;
-        home::furnish(&home, &brief, &launcher.variables)?;
+        bridge::leave_directions(&home, &proxy, brief.token)?;
+        home::write_settings(&home, &brief, &launcher.variables)?;
         let repo = cell.folder.repo.clone();
         let names = brief.agent.remove.clone();
         blocking(move || home::remove_named(&repo, &names)).await?;
@@ -98,7 +98,7 @@ impl RunningAgent {
             Some(listener) => (launcher.spawn(&command, Streams::Typed)?, listener),
             None => {
                 let (process, channel) = launcher.spawn_listening_at(&command, &address)?;
-                match doorway::receive_listener(channel).await {
+                match bridge::receive_listener(channel).await {
                     Ok(listener) => (process, listener),
                     Err(error) => {
                         process.stop().await;

@@ -6,7 +6,7 @@ use crate::contestant::last_lines;
 use crate::evaluator::{Ending, filtered, submit};
 use crate::provider::chat::Message;
 use crate::record::{Answer, Cause, ModelEnding, ModelStep};
-use crate::support::row_fault::Mishap;
+use crate::support::row_fault::AgentFailure;
 
 /// Why we stopped following the agent.
 pub enum Stop {
@@ -35,45 +35,45 @@ pub struct Witnessed {
 
 /// `output` is the end of what the agent printed.
 pub fn of(stop: Stop, witnessed: Witnessed, agent: &str, output: &str) -> Result<Ending> {
-    let mishap = |what: &str| {
+    let agent_failure = |what: &str| {
         let said = last_lines(output);
-        Mishap(format!("the agent `{agent}` {what}{said}")).into()
+        AgentFailure(format!("the agent `{agent}` {what}{said}")).into()
     };
     let ending = match (stop, witnessed.last_request) {
         (Stop::Failed(error), _) => return Err(error),
         (Stop::Filtered(reply), _) => return Err(filtered(&reply)),
         (Stop::Exited { .. } | Stop::Silent, Some(Err(error))) => return Err(error),
         (Stop::Silent, _) if witnessed.has_asked => {
-            return Err(mishap(
+            return Err(agent_failure(
                 "hung: it sent no further request within `request_timeout_s`; raise that under \
                  [evaluator] if it is only slow",
             ));
         }
         (Stop::Silent, _) => {
-            return Err(mishap(
+            return Err(agent_failure(
                 "hung: it asked its model nothing within `start_timeout_s`; on a slow machine, raise that under [limits]",
             ));
         }
         (Stop::Exited { status, .. }, None) => {
-            return Err(mishap(&format!(
+            return Err(agent_failure(&format!(
                 "ended ({status}) before it asked its model anything through locarena"
             )));
         }
         (Stop::Exited { is_success, status }, Some(Ok(reply))) => match after_last_reply(&reply) {
             Some(ending) => ending,
             None if is_success => Err(Cause::NotSubmitted),
-            None => return Err(mishap(&format!("crashed ({status})"))),
+            None => return Err(agent_failure(&format!("crashed ({status})"))),
         },
         (Stop::Submitted(answer), _) => Ok(answer),
         (Stop::Lost(cause), _) => Err(cause),
     };
     if let Some(server) = witnessed.unreached {
-        return Err(mishap(&format!(
+        return Err(agent_failure(&format!(
             "never connected to locarena's MCP server `{server}`"
         )));
     }
     if !witnessed.has_asked {
-        return Err(mishap(
+        return Err(agent_failure(
             "answered without a request through locarena, so its cost is unknown",
         ));
     }

@@ -21,7 +21,7 @@ use crate::evaluator::transcript::make_call;
 use crate::evaluator::{Ending, Evaluator, Task, Transcript, submit};
 use crate::provider::proxy::{self, Event, Outcome, Proxy};
 use crate::record::{Cause, ModelEnding, Step, ToolStep};
-use crate::support::row_fault::Mishap;
+use crate::support::row_fault::AgentFailure;
 use crate::support::{blocking, text};
 
 /// A script of the model's can call tools for ever without another request.
@@ -69,7 +69,7 @@ pub(super) async fn play(
     let (mut running, listener) = RunningAgent::start(task.cell, brief)
         .await
         .map_err(|error| {
-            Mishap(format!(
+            AgentFailure(format!(
                 "the agent `{}` did not start: {error:#}",
                 agent.name()
             ))

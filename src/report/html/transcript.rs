@@ -17,7 +17,7 @@ pub const MAX_ENTRY_CHARS: usize = 12_000;
 /// A reply of the model, a tool's reply, or a note on how the server ended.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct TranscriptItem {
     title: String,
     text: String,
     /// The gold files that no earlier reply showed, and this one did, though maybe past its cut.
@@ -25,9 +25,14 @@ pub struct Entry {
 }
 
 /// The entries share `cell_chars`.
-pub fn entries(measures: &Measures, cell: &Cell, log: &CellLog, cell_chars: usize) -> Vec<Entry> {
+pub fn entries(
+    measures: &Measures,
+    cell: &Cell,
+    log: &CellLog,
+    cell_chars: usize,
+) -> Vec<TranscriptItem> {
     let entry_chars = (cell_chars / log.steps.len().max(1)).min(MAX_ENTRY_CHARS);
-    let entry = |title: String, text: &str| Entry {
+    let entry = |title: String, text: &str| TranscriptItem {
         title,
         text: cut(text, entry_chars),
         first_shows: Vec::new(),
@@ -49,7 +54,7 @@ pub fn entries(measures: &Measures, cell: &Cell, log: &CellLog, cell_chars: usiz
                 .iter()
                 .filter(|file| file.first_appeared.as_ref().is_some_and(is_here))
                 .map(|file| file.path.clone());
-            entries.push(Entry {
+            entries.push(TranscriptItem {
                 first_shows: first_shows.collect(),
                 ..entry(title, &call.reply)
             });

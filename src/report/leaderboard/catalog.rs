@@ -31,7 +31,7 @@ pub struct Dataset {
 }
 
 /// A validated bundle, with its place in the catalog.
-pub(super) struct Entry<'c> {
+pub(super) struct ListedBundle<'c> {
     pub name: String,
     folder: PathBuf,
     pub dataset: &'c Dataset,
@@ -85,18 +85,23 @@ impl Catalog {
         }
     }
 
-    pub(super) fn load_entries(&self, root: &Path) -> Result<Vec<Entry<'_>>> {
+    pub(super) fn load_entries(&self, root: &Path) -> Result<Vec<ListedBundle<'_>>> {
         let mut entries = Vec::new();
         for dataset in &self.datasets {
             for listed in &dataset.active {
-                let mut entry = Entry::load(root, listed, dataset, Status::Active)?;
+                let mut entry = ListedBundle::load(root, listed, dataset, Status::Active)?;
                 if !entry.bundle.metadata().mode.may_decide() {
                     entry.status = Status::NeverDecides;
                 }
                 entries.push(entry);
             }
             for listed in &dataset.superseded {
-                entries.push(Entry::load(root, listed, dataset, Status::Superseded)?);
+                entries.push(ListedBundle::load(
+                    root,
+                    listed,
+                    dataset,
+                    Status::Superseded,
+                )?);
             }
         }
         Ok(entries)
@@ -105,8 +110,8 @@ impl Catalog {
 
 /// A run and its judged or rescored children hold the same cells, so only one of them stays active: the one with
 /// the newest scoring, then the one that can be ranked with the most other runs, then one that isn't rescored.
-pub(super) fn rank_each_run_once(entries: &mut [Entry<'_>]) {
-    let mut active: Vec<&mut Entry<'_>> = entries
+pub(super) fn rank_each_run_once(entries: &mut [ListedBundle<'_>]) {
+    let mut active: Vec<&mut ListedBundle<'_>> = entries
         .iter_mut()
         .filter(|entry| entry.status == Status::Active)
         .collect();
@@ -146,7 +151,7 @@ pub(super) fn rank_each_run_once(entries: &mut [Entry<'_>]) {
     }
 }
 
-impl<'c> Entry<'c> {
+impl<'c> ListedBundle<'c> {
     fn load(root: &Path, listed: &Path, dataset: &'c Dataset, status: Status) -> Result<Self> {
         let mut folder = root.join("bundles").join(listed);
         if !folder.exists() {
@@ -159,7 +164,7 @@ impl<'c> Entry<'c> {
                 folder.display()
             ))
         })?;
-        Ok(Entry {
+        Ok(ListedBundle {
             name: files::name_of(&folder),
             dataset,
             status,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::catalog::{Dataset, Entry, Status};
+use super::catalog::{Dataset, ListedBundle, Status};
 use crate::bundle::Bundle;
 use crate::record::{AgentRecord, Cell, Metric};
 use crate::report::pairing::Side;
@@ -17,7 +17,7 @@ use crate::verdict::Standing;
 
 /// Bundles whose scores can be compared, oldest first.
 pub struct League<'e> {
-    entries: Vec<&'e Entry<'e>>,
+    entries: Vec<&'e ListedBundle<'e>>,
     terms: Terms,
     /// The terms that set it apart from leagues that would have the same title.
     distinctions: Vec<String>,
@@ -32,7 +32,7 @@ pub enum Division {
 
 /// A contestant's result in one bundle.
 pub struct Competitor<'e> {
-    pub entry: &'e Entry<'e>,
+    pub entry: &'e ListedBundle<'e>,
     pub standing: &'e Standing,
     /// Unique in its league.
     pub label: String,
@@ -45,7 +45,7 @@ pub struct Competitor<'e> {
 }
 
 impl<'e> Competitor<'e> {
-    fn all_in(entry: &'e Entry<'e>) -> impl Iterator<Item = Competitor<'e>> {
+    fn all_in(entry: &'e ListedBundle<'e>) -> impl Iterator<Item = Competitor<'e>> {
         let standings = entry.bundle.findings.standings.iter();
         let entrants = entry.bundle.settings().entrants();
         standings
@@ -97,7 +97,7 @@ impl<'e> Competitor<'e> {
 
 impl<'e> League<'e> {
     /// The leagues of the active entries, in the order of the catalog.
-    pub fn group(entries: &'e [Entry<'e>]) -> Vec<League<'e>> {
+    pub fn group(entries: &'e [ListedBundle<'e>]) -> Vec<League<'e>> {
         let mut leagues: Vec<League<'e>> = Vec::new();
         for entry in entries {
             if entry.status != Status::Active {
@@ -172,7 +172,7 @@ impl<'e> League<'e> {
         self.entries.iter().map(|entry| &entry.bundle)
     }
 
-    fn latest_entry(&self) -> &'e Entry<'e> {
+    fn latest_entry(&self) -> &'e ListedBundle<'e> {
         self.entries[self.entries.len() - 1]
     }
 
@@ -239,7 +239,7 @@ impl<'e> League<'e> {
         let mut competitors = self.all_competitors();
         competitors.retain(|one| one.label == name || one.identity.label() == name);
         competitors.into_iter().max_by_key(|competitor| {
-            let is_its_own = |entry: &&Entry<'_>| std::ptr::eq(*entry, competitor.entry);
+            let is_its_own = |entry: &&ListedBundle<'_>| std::ptr::eq(*entry, competitor.entry);
             self.entries.iter().position(is_its_own)
         })
     }

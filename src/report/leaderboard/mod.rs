@@ -21,7 +21,7 @@ use crate::support::error::require;
 use crate::support::table::{Section, Term, escape_markdown};
 use crate::support::text::suggest;
 pub use catalog::Catalog;
-use catalog::Entry;
+use catalog::ListedBundle;
 use league::{Competitor, Division, League};
 use ranking::Ranking;
 
@@ -37,7 +37,7 @@ const ONE_CALL: &str = "A round without a model sends each server one search \
     and the built-in graph server was built for exactly this call.";
 
 pub struct Leaderboard<'e> {
-    entries: &'e [Entry<'e>],
+    entries: &'e [ListedBundle<'e>],
     leagues: Vec<RankedLeague<'e>>,
 }
 

@@ -171,8 +171,8 @@ fn warnings_of(league: &League<'_>, competitors: &[Competitor<'_>]) -> Vec<Strin
     warnings.extend(warnings::about_memory(league.bundle_for_memory()));
     for competitor in competitors {
         let label = &competitor.label;
-        if let Some(misfit) = competitor.side().misfit() {
-            warnings.push(format!("{}.", misfit.describe(label)));
+        if let Some(one_call_flaw) = competitor.side().one_call_flaw() {
+            warnings.push(format!("{}.", one_call_flaw.describe(label)));
         }
         if competitor.is_imported {
             warnings.push(format!(

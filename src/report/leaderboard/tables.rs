@@ -1,6 +1,6 @@
 //! The leaderboard's `sections`. Programs read their columns by position, so those stay as they are.
 
-use super::catalog::Entry;
+use super::catalog::ListedBundle;
 use super::league::{Competitor, Division, League};
 use super::ranking::{Place, Ranking};
 use crate::record::Metric;
@@ -86,7 +86,7 @@ fn ladder_row(league: &League<'_>) -> Vec<String> {
     ]
 }
 
-pub fn bundles(entries: &[Entry<'_>]) -> Section {
+pub fn bundles(entries: &[ListedBundle<'_>]) -> Section {
     let rows = entries.iter().map(|entry| {
         let day = head(&entry.bundle.metadata().created_at, 10);
         vec![

@@ -11,7 +11,7 @@ use super::Campaign;
 use super::policy_file::PolicyFile;
 use super::subject::{Scope, Subject};
 use crate::config::{Contestant, Round};
-use crate::contestant::{self, Errand, Sandbox, WorkArea};
+use crate::contestant::{self, OneOffCommand, Sandbox, WorkArea};
 use crate::record::SandboxKind;
 use crate::runner::Plan;
 use crate::support::error::{Exit, require};
@@ -104,7 +104,7 @@ impl CommandProposer {
         let feedback_path = folder.repo.with_file_name("feedback.json");
         files::write_json(&feedback_path, feedback)?;
 
-        let errand = Errand {
+        let one_off = OneOffCommand {
             round: &self.round,
             program: &self.program,
             folder: &folder,
@@ -114,7 +114,7 @@ impl CommandProposer {
             ],
             timeout: Duration::from_secs_f64(plan.round.manifest.improve.timeout_s),
         };
-        let end = errand.run().await;
+        let end = one_off.run().await;
         files::write(&campaign.file_of(generation, "proposer.log"), &end.output)?;
         if let Some(failure) = end.failure {
             tokio::time::sleep(WAIT_FOR_A_SIGNAL).await;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::paired::PairedRows;
 use crate::record::{Cause, Keep, Outcome};
 use crate::verdict::comparison::{Decision, Gate, GateKind};
-use crate::verdict::{Grid, Misfit, TIE, Terms};
+use crate::verdict::{Grid, OneCallFlaw, TIE, Terms};
 
 /// `grid` holds only the rows that this challenger's verdict stands on, of the round's `all_rows`.
 pub fn failed(
@@ -79,17 +79,17 @@ fn unjudged_loser(
     decision: Decision,
     terms: &Terms<'_>,
 ) -> Option<Gate> {
-    let (loser, misfit) = match decision {
-        Decision::Reject => (at, Misfit::of(grid, at, terms)?),
+    let (loser, one_call_flaw) = match decision {
+        Decision::Reject => (at, OneCallFlaw::of(grid, at, terms)?),
         // An incumbent that merely finds nothing may be broken, and its repair must be able to win.
-        Decision::PromoteChallenger => (0, *terms.declared_misfits.get(&0)?),
+        Decision::PromoteChallenger => (0, *terms.declared_one_call_flaws.get(&0)?),
         Decision::Review | Decision::Withheld => return None,
     };
     let name = &grid.contestants[loser];
     Some(Gate {
         gate: GateKind::OneCall,
         contestant: name.clone(),
-        reason: misfit.describe(name),
+        reason: one_call_flaw.describe(name),
     })
 }
 

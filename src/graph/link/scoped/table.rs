@@ -7,7 +7,7 @@ use crate::graph::link::name_and_parents;
 use crate::graph::{File, FileId, SymbolId};
 
 #[derive(Default)]
-pub struct Entry {
+pub struct NameEntry {
     /// The first definition in each file that has one. A class may be partial or reopened.
     pub symbols: Vec<SymbolId>,
     /// The files that have a prototype or a field of this name.
@@ -22,7 +22,7 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct Table<'p> {
-    pub entries: FxHashMap<String, Entry>,
+    pub entries: FxHashMap<String, NameEntry>,
     /// By a method's own name, the extension methods that have it. None if an ordinary method has it too.
     pub extensions: FxHashMap<&'p str, Option<Vec<SymbolId>>>,
 }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Language;
-use super::table::{Entry, full_name, join, last_part, parent};
+use super::table::{NameEntry, full_name, join, last_part, parent};
 use crate::graph::facts::{DefinitionKind, Import, ROOT, Reference, ReferenceKind, SELF, SUPER};
 use crate::graph::link::files::shared_folders;
 use crate::graph::link::{MAX_CANDIDATES, name_and_parents, unique};
@@ -55,7 +55,7 @@ const RUBY_CORE: &[&str] = &[
 #[derive(Clone, Copy)]
 pub struct Named<'t> {
     pub name: &'t str,
-    pub entry: &'t Entry,
+    pub entry: &'t NameEntry,
 }
 
 impl PartialEq for Named<'_> {
@@ -117,7 +117,7 @@ impl<'t> View<'t> {
         included.contains(&file)
     }
 
-    fn own_definition(&self, entry: &Entry) -> Option<SymbolId> {
+    fn own_definition(&self, entry: &NameEntry) -> Option<SymbolId> {
         let place = entry
             .symbols
             .binary_search_by_key(&self.file, |symbol| symbol.file);

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::project::Project;
 use super::references::References;
-use super::settings::{Entry, pairs, strings};
+use super::settings::{ServerEntry, pairs, strings};
 use super::{Imported, plain, variable_name};
 use crate::config::Limits;
 use crate::config::placeholders::variables_in;
@@ -16,12 +16,12 @@ use crate::support::text::{self, pattern};
 use crate::support::{files, secrets};
 
 struct Reader<'a> {
-    entry: &'a Entry,
+    entry: &'a ServerEntry,
     project: Project,
     server: Imported,
 }
 
-pub fn read(entry: &Entry, project: &Project) -> Result<Imported> {
+pub fn read(entry: &ServerEntry, project: &Project) -> Result<Imported> {
     let command = entry.command();
     require!(
         !command.is_empty() || entry.url().is_some(),

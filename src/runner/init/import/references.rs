@@ -7,13 +7,13 @@
 use regex::Captures;
 
 use super::project::{PROJECT, Project};
-use super::settings::Entry;
+use super::settings::ServerEntry;
 use super::{Imported, plain, variable_name};
 use crate::support::text::pattern;
 use crate::support::{files, secrets};
 
 pub struct References<'a> {
-    pub entry: &'a Entry,
+    pub entry: &'a ServerEntry,
     pub project: &'a Project,
 }
 

@@ -23,7 +23,7 @@ const SECTIONS: [&str; 8] = [
 ];
 
 /// One server, as its client has it.
-pub struct Entry {
+pub struct ServerEntry {
     pub name: String,
     pub fields: Value,
     pub file: PathBuf,
@@ -34,7 +34,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Settings {
     /// Of two with one name, only the one that its client would run.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ServerEntry>,
     switched_off: Vec<String>,
 }
 
@@ -45,7 +45,7 @@ impl Settings {
         let inputs = ["/inputs", "/mcp/inputs", "/settings/mcp/inputs"]
             .iter()
             .find_map(|pointer| content.pointer(pointer)?.as_array());
-        let entry = |(name, fields): (&String, &Value)| Entry {
+        let entry = |(name, fields): (&String, &Value)| ServerEntry {
             name: name.clone(),
             fields: fields.clone(),
             file: file.to_path_buf(),
@@ -72,7 +72,7 @@ impl Settings {
         Ok(())
     }
 
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: ServerEntry) {
         let Some(narrower) = self.entries.iter_mut().find(|own| own.name == entry.name) else {
             self.entries.push(entry);
             return;
@@ -88,13 +88,13 @@ impl Settings {
         }
     }
 
-    pub fn is_switched_on(&self, entry: &Entry) -> bool {
+    pub fn is_switched_on(&self, entry: &ServerEntry) -> bool {
         let is_off = entry.fields["disabled"] == true || entry.fields["enabled"] == false;
         !is_off && !self.switched_off.contains(&entry.name)
     }
 }
 
-impl Entry {
+impl ServerEntry {
     /// Clients have several names for most fields.
     pub fn field(&self, names: &[&str]) -> &Value {
         let mut values = names.iter().filter_map(|name| self.fields.get(name));

@@ -10,7 +10,7 @@ use super::process::{Log, Streams};
 use super::{CellFolder, IndexSharing, Launch, Role};
 use crate::config::{Contestant, Round};
 
-pub struct Errand<'a> {
+pub struct OneOffCommand<'a> {
     pub round: &'a Round,
     pub program: &'a Contestant,
     /// It starts in this folder's `repo`.
@@ -20,18 +20,18 @@ pub struct Errand<'a> {
     pub timeout: Duration,
 }
 
-pub struct ErrandEnd {
+pub struct OneOffEnd {
     /// How it failed, if it did, to follow its name.
     pub failure: Option<String>,
     /// The end of what it printed, with secrets hidden.
     pub output: String,
 }
 
-impl Errand<'_> {
-    pub async fn run(self) -> ErrandEnd {
+impl OneOffCommand<'_> {
+    pub async fn run(self) -> OneOffEnd {
         let log = Log::default();
         let failure = self.run_logged(log.clone()).await.err();
-        ErrandEnd {
+        OneOffEnd {
             failure,
             output: log.text(),
         }

@@ -8,17 +8,17 @@ const MIN_ORDERED_PAIRS: usize = 6;
 
 /// Why one call can't judge a server.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Misfit {
+pub enum OneCallFlaw {
     NeedsModel,
     Unranked,
     FoundNothing,
     Alphabetical,
 }
 
-impl Misfit {
+impl OneCallFlaw {
     /// What its settings say, or else what its answers show.
-    pub fn of(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Option<Misfit> {
-        if let Some(declared) = terms.declared_misfits.get(&at) {
+    pub fn of(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Option<OneCallFlaw> {
+        if let Some(declared) = terms.declared_one_call_flaws.get(&at) {
             return Some(*declared);
         }
         if terms.imported.contains(&at) {
@@ -29,33 +29,33 @@ impl Misfit {
             .filter(|cell| cell.outcome == Outcome::Answered && !cell.has_model)
             .map(|cell| cell.placed.files.as_slice())
             .collect();
-        Misfit::shown_by(&answers)
+        OneCallFlaw::shown_by(&answers)
     }
 
-    fn shown_by(answers: &[&[String]]) -> Option<Misfit> {
+    fn shown_by(answers: &[&[String]]) -> Option<OneCallFlaw> {
         if !answers.is_empty() && answers.iter().all(|files| files.is_empty()) {
-            return Some(Misfit::FoundNothing);
+            return Some(OneCallFlaw::FoundNothing);
         }
         let pairs: usize = answers
             .iter()
             .map(|files| files.len().saturating_sub(1))
             .sum();
         if pairs >= MIN_ORDERED_PAIRS && answers.iter().all(|files| is_alphabetical(files)) {
-            return Some(Misfit::Alphabetical);
+            return Some(OneCallFlaw::Alphabetical);
         }
         None
     }
 
     pub fn is_declared(self) -> bool {
-        matches!(self, Misfit::NeedsModel | Misfit::Unranked)
+        matches!(self, OneCallFlaw::NeedsModel | OneCallFlaw::Unranked)
     }
 
     pub fn describe(self, name: &str) -> String {
         let sign = match self {
-            Misfit::NeedsModel => "needs a model to drive it",
-            Misfit::Unranked => "doesn't rank its matches",
-            Misfit::FoundNothing => "found no file on any row",
-            Misfit::Alphabetical => "lists its matches in alphabetical order",
+            OneCallFlaw::NeedsModel => "needs a model to drive it",
+            OneCallFlaw::Unranked => "doesn't rank its matches",
+            OneCallFlaw::FoundNothing => "found no file on any row",
+            OneCallFlaw::Alphabetical => "lists its matches in alphabetical order",
         };
         format!("{name} {sign}, so one call can't judge it")
     }
