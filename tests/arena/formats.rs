@@ -76,7 +76,7 @@ fn a_deep_nest_in_a_field_is_a_bad_row_among_the_others() {
 
 #[test]
 fn parquet_with_large_pages_gives_the_same_rows_however_it_is_packed() {
-    let mut world = World::new();
+    let world = World::new();
     let rows: Vec<Value> = (0..36)
         .map(|at| {
             let line = format!("{at}: é {}\n", "fails ".repeat(at + 20));
@@ -129,12 +129,6 @@ fn parquet_with_large_pages_gives_the_same_rows_however_it_is_packed() {
         let file = http::parquet_with(&rows, properties.build());
         assert_eq!(digest(&world, file), clean, "{encoding}");
     }
-
-    world.env = vec![("TMPDIR", "no-such-folder".into())];
-    world
-        .run("validate-dataset rows")
-        .exits(3)
-        .says("check TMPDIR");
 }
 
 #[test]

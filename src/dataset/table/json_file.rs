@@ -1,16 +1,15 @@
-//! Records from a JSON array or from JSONL. Each function takes a file's lines, with their ends.
+//! Records from a JSON array or from JSONL.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 
 use anyhow::Result;
-use iter_read::IterRead;
 use serde::de::{Deserializer as _, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
-use super::python_json::mended;
+use super::python_json::{mended, mended_stream};
 use super::record::column_name;
 use super::{Table, is_comment};
 use crate::support::error::bad_input;
@@ -42,18 +41,13 @@ impl<'de> Visitor<'de> for Items<'_, '_> {
     }
 }
 
-pub fn read_array(
-    file: &str,
-    lines: impl Iterator<Item = String>,
-    table: &mut Table<'_>,
-) -> Result<()> {
-    let lines = lines.map(|line| match is_comment(line.trim_start()) {
-        true => "\n".to_string(),
-        false => mended(line),
-    });
-    let mut json = Deserializer::from_reader(BufReader::new(IterRead::new(lines)));
+pub fn read_array(file: &str, source: impl BufRead, table: &mut Table<'_>) -> Result<()> {
+    let mut json = Deserializer::from_reader(BufReader::new(mended_stream(source)));
     let read = json.deserialize_seq(Items { file, table });
     read.and_then(|()| json.end()).map_err(|error| {
+        if error.is_io() {
+            return bad_input(format!("{file}: {}", without_position(&error)));
+        }
         let line = error.line();
         let cause = without_position(&error);
         bad_input(format!("{file}:{line}: this is not a JSON array: {cause}"))

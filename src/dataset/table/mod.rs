@@ -11,7 +11,7 @@ mod record;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -26,6 +26,9 @@ pub use record::Record;
 const MAX_TEXT_BYTES: u64 = 2048 * files::MIB;
 /// How far down a CSV's header may stand, below titles and notes.
 const MAX_LINES_ABOVE_HEADER: usize = 30;
+/// Enough to tell a file's format by.
+const TOP_BYTES: u64 = 256 << 10;
+const NOT_UTF_8: &str = "this is not UTF-8 text; save the file as UTF-8";
 pub const MAX_FAULTS_SHOWN: usize = 200;
 
 /// A file that can be read more than once.
@@ -137,44 +140,56 @@ impl<'a> Table<'a> {
 
     /// `source` is UTF-8, or UTF-16 with a byte order mark.
     fn read_text(&mut self, name: &str, source: &mut dyn Read) -> Result<()> {
-        let decoded = DecodeReaderBytesBuilder::new()
+        let mut decoded = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .strip_bom(true)
             .build(source);
+        let mut top = Vec::new();
+        let read = decoded.by_ref().take(TOP_BYTES).read_to_end(&mut top);
+        read.with_context(|| format!("can't read {name}"))?;
+        let top_lines = || top.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        let notes: Vec<u8> = top_lines()
+            .take_while(|line| is_note(line))
+            .flatten()
+            .copied()
+            .collect();
+        let start = top[notes.len()..].trim_ascii_start().first();
+        if start.is_none() && top.len() < TOP_BYTES as usize {
+            return Ok(());
+        }
+        if start == Some(&b'[') {
+            let blank_lines = "\n".repeat(notes.iter().filter(|byte| **byte == b'\n').count());
+            let rest = blank_lines
+                .as_bytes()
+                .chain(&top[notes.len()..])
+                .chain(decoded);
+            return json_file::read_array(name, BufReader::new(rest), self);
+        }
+        let mut near_top = top_lines().take(MAX_LINES_ABOVE_HEADER);
+        let is_below_a_title =
+            name.ends_with("jsonl") && near_top.any(|line| line.starts_with(b"{\""));
+        let is_json = start == Some(&b'{') || is_below_a_title;
+        self.read_lines(name, BufReader::new(top.chain(decoded)), is_json)
+    }
+
+    fn read_lines(&mut self, name: &str, source: impl BufRead, is_json: bool) -> Result<()> {
         let mut failure = None;
-        let numbered = io::BufReader::new(decoded).lines().zip(1..);
+        let numbered = source.lines().zip(1..);
         let lines = numbered
             .map_while(|(line, number)| line.map_err(|error| failure = Some((number, error))).ok());
-        let read = self.read_lines(name, lines.fuse().flat_map(split_at_returns));
+        let lines = lines.fuse().flat_map(split_at_returns);
+        let mut read = Ok(());
+        if is_json {
+            json_file::read_lines(name, lines, self);
+        } else {
+            read = csv_file::read(name, lines, self);
+        }
         match failure {
             Some((number, error)) if error.kind() == io::ErrorKind::InvalidData => {
-                refuse!("{name}:{number}: this is not UTF-8 text; save the file as UTF-8")
+                refuse!("{name}:{number}: {NOT_UTF_8}")
             }
             Some((_, error)) => Err(error).with_context(|| format!("can't read {name}")),
             None => read,
-        }
-    }
-
-    fn read_lines(&mut self, name: &str, mut lines: impl Iterator<Item = String>) -> Result<()> {
-        let mut top: Vec<String> = lines.by_ref().take(MAX_LINES_ABOVE_HEADER).collect();
-        let mut start = top.iter().find_map(|line| first_character(line));
-        while start.is_none() {
-            let Some(line) = lines.next() else {
-                return Ok(());
-            };
-            start = first_character(&line);
-            top.push(line);
-        }
-        let is_below_a_title =
-            name.ends_with("jsonl") && top.iter().any(|line| line.starts_with("{\""));
-        let lines = top.into_iter().chain(lines);
-        if start == Some('[') {
-            json_file::read_array(name, lines, self)
-        } else if start == Some('{') || is_below_a_title {
-            json_file::read_lines(name, lines, self);
-            Ok(())
-        } else {
-            csv_file::read(name, lines, self)
         }
     }
 
@@ -230,10 +245,10 @@ fn split_at_returns(line: String) -> Vec<String> {
     line.split('\r').map(|part| format!("{part}\n")).collect()
 }
 
-/// None of a blank line or a comment.
-fn first_character(line: &str) -> Option<char> {
-    let line = line.trim_start();
-    line.chars().next().filter(|_| !is_comment(line))
+/// A blank line, or a comment.
+fn is_note(line: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(line);
+    line.trim().is_empty() || is_comment(line.trim_start())
 }
 
 fn is_comment(line: &str) -> bool {

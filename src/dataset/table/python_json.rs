@@ -1,6 +1,11 @@
 //! JSON as Python writes it, with `NaN`, `Infinity`, and the half of an emoji that a cut leaves.
 
+use std::io::{self, BufRead, Read};
+
+use iter_read::IterRead;
 use regex::Captures;
+
+use super::NOT_UTF_8;
 
 use crate::support::text::{pattern, without_lone_surrogates};
 
@@ -18,15 +23,37 @@ pub fn mended(json: String) -> String {
     token.replace_all(&json, mend).into_owned()
 }
 
+/// The same for a stream, which is taken from one quote to the next, since it may all be one line.
+pub fn mended_stream(json: impl BufRead) -> impl Read {
+    let mut is_in_string = false;
+    let mut quote = "";
+    IterRead::new(json.split(b'"').map(move |piece| -> io::Result<String> {
+        let mut piece = String::from_utf8(piece?).map_err(|_| io::Error::other(NOT_UTF_8))?;
+        if is_in_string {
+            let backslashes = piece.len() - piece.trim_end_matches('\\').len();
+            is_in_string = backslashes % 2 == 1;
+            piece = without_lone_surrogates(&piece).unwrap_or(piece);
+        } else {
+            is_in_string = true;
+            piece = mended(piece);
+        }
+        piece.insert_str(0, std::mem::replace(&mut quote, "\""));
+        Ok(piece)
+    }))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn only_what_json_lacks_is_mended() {
+        let python = r#"[NaN, -Infinity, "NaN \" NaN \\", "\ud83d\ude00 \ud83d", NaN]"#;
+        let strict = r#"["", "", "NaN \" NaN \\", "\ud83d\ude00 \ufffd", ""]"#;
+        assert_eq!(mended(python.into()), strict);
         assert_eq!(
-            mended(r#"[NaN, -Infinity, "NaN \" NaN \\", "\ud83d\ude00 \ud83d"]"#.into()),
-            r#"["", "", "NaN \" NaN \\", "\ud83d\ude00 \ufffd"]"#
+            io::read_to_string(mended_stream(python.as_bytes())).unwrap(),
+            strict
         );
     }
 }

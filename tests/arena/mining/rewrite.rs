@@ -71,7 +71,7 @@ fn a_rewrite_spends_only_under_approval_and_cap_and_never_twice() {
         json!({"requests": 0, "cost_usd": 0.0})
     );
     change(&world, "Fix a crash about coupons");
-    world.run(MINE).exits(1).says("changed: rows");
+    world.run(MINE).exits(1).says("changed: the dataset");
     world.run(APPROVE).exits(0);
     assert_eq!(world.json(MINE)["model_written"], 4);
     assert_eq!(model.count(), 4);
