@@ -7,9 +7,9 @@ use super::Workload;
 use super::history::History;
 use crate::config::{Evaluator, Manifest};
 use crate::record::{Price, Row, Tokens, Work};
+use crate::runner::{judge, rewrite};
 use crate::support::table::{dollars, grouped};
 use crate::support::text;
-use crate::{judge, rewrite};
 
 /// Round figures for a cell where no earlier run is known. The first real run replaces them.
 const SCHEMA_TOKENS: f64 = 1500.0;
@@ -141,21 +141,23 @@ impl Forecast {
     fn add_judging(&mut self, workload: &Workload<'_>, model: &Evaluator) {
         let answers = workload.round.manifest.all_contestants().count();
         for row in workload.rows {
-            let input = judge::input_tokens(model, row, answers) as f64;
+            let input = judge::question::input_tokens(model, row, answers) as f64;
             let most = dearest_question(model, input);
             self.expected = self.expected.plus(typical_question(model, input), 2.0);
-            self.worst_case = self.worst_case.plus(most, 2.0 * judge::TRIES as f64);
+            self.worst_case = self
+                .worst_case
+                .plus(most, 2.0 * judge::question::TRIES as f64);
         }
     }
 
     fn add_rewriting(&mut self, workload: &Workload<'_>, model: &Evaluator) {
         for row in workload.rows {
-            let input = rewrite::input_tokens(model, row) as f64;
-            let most = dearest_question(model, input + rewrite::retry_tokens() as f64);
+            let input = rewrite::question::input_tokens(model, row) as f64;
+            let most = dearest_question(model, input + rewrite::question::retry_tokens() as f64);
             self.expected = self
                 .expected
                 .plus(typical_question(model, input), TYPICAL_DRAFTS);
-            self.worst_case = self.worst_case.plus(most, rewrite::TRIES as f64);
+            self.worst_case = self.worst_case.plus(most, rewrite::question::TRIES as f64);
         }
     }
 

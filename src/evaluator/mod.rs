@@ -5,7 +5,6 @@
 
 mod agent;
 mod echo;
-mod finder;
 mod fusion;
 mod identifiers;
 mod llm;
@@ -23,7 +22,7 @@ use anyhow::Result;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-pub use finder::PathFinder;
+use crate::score::PathFinder;
 pub use offered::Offered;
 pub use retrieval::{Retrieval, search_arguments};
 pub use transcript::Transcript;

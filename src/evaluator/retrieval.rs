@@ -6,7 +6,6 @@ use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
 use super::echo::without_echoes;
-use super::finder::{unescaped, without_colours};
 use super::fusion::{self, CallResult};
 use super::identifiers::Identifiers;
 use super::{Ending, Evaluator, Kind, Sighting, Task, Transcript, symbols};
@@ -14,6 +13,7 @@ use crate::config::placeholders::{OF_THE_REPORT, names_in};
 use crate::config::{Arguments, Retrieve, SearchCall};
 use crate::contestant::{Server, Toolbox};
 use crate::record::{Answer, Cause};
+use crate::score::{unescaped, without_colours};
 use crate::support::text;
 
 pub const KIND: Kind = Kind {

@@ -4,8 +4,8 @@ use crate::score::Measures;
 use serde::Serialize;
 
 use super::turns::turns;
-use crate::evaluator::PathFinder;
 use crate::record::{Cell, Miss, Outcome, Step, ToolStep};
+use crate::score::PathFinder;
 use crate::support::text::pattern;
 
 #[derive(Serialize)]

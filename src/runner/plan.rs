@@ -443,8 +443,8 @@ impl Plan {
     /// What the model is told, if there is one.
     pub fn prompt(&self) -> Option<String> {
         match self.work {
-            Work::Judge => Some(crate::judge::PROMPT.into()),
-            Work::Rewrite => Some(crate::rewrite::PROMPT.into()),
+            Work::Judge => Some(super::judge::question::PROMPT.into()),
+            Work::Rewrite => Some(super::rewrite::question::PROMPT.into()),
             _ => (evaluator::kind(self.round.manifest.evaluator.kind()).prompt)(&self.round),
         }
     }

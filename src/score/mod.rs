@@ -7,12 +7,14 @@ mod answer;
 mod constructors;
 mod gold;
 mod metrics;
+mod path_finder;
 
 use std::collections::BTreeMap;
 
 pub use answer::normalize;
 pub use gold::{Gold, changed_lines, changed_symbols};
 pub use metrics::Ranking;
+pub use path_finder::{PathFinder, unescaped, without_colours};
 
 use crate::record::{Cell, Metric, Miss};
 

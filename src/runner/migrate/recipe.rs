@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 use crate::config::{Api, Contestant, Evaluator};
 use crate::contestant::program_files;
 use crate::record::{Row, ScoringVersion, Spec, SpecPart, Work};
+use crate::runner::rewrite;
 use crate::runner::source_folder::SourceFolder;
 use crate::runner::spec::Programs;
 use crate::runner::{Plan, provenance};
 use crate::support::{digest, secrets};
-use crate::{dataset, evaluator, rewrite};
+use crate::{dataset, evaluator};
 
 const PROMPT_OF_SCORING_1: &str = "You are given a bug report about a code repository. Find the source files that must be changed to fix it.\n\
 Use the tools to search and read the code, in as few calls as you need. Then call `submit` with the files, likeliest first, \
@@ -201,7 +202,7 @@ fn models(plan: &Plan, scoring: ScoringVersion) -> Vec<Evaluator> {
                 .take_if(|api| *api == Api::Chat || scoring == ScoringVersion::V1);
         }
         if plan.work == Work::Rewrite {
-            model.prompt = Some(rewrite::PROMPT.into());
+            model.prompt = Some(rewrite::question::PROMPT.into());
         }
     }
     models

@@ -1,5 +1,7 @@
 //! Runs a panel of judges over a bundle, and seals their opinions in a new one.
 
+pub(crate) mod question;
+
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -13,7 +15,6 @@ use crate::bundle::judgments::{Judge, Judgment};
 use crate::bundle::{self, Bundle, Judged, Parent};
 use crate::config::Evaluator;
 use crate::evaluator::Transcript;
-use crate::judge;
 use crate::provider::Model;
 use crate::record::{Cell, Row, SpecPart, Usage, seeded_rank};
 use crate::support::error::{OrRefuse, require};
@@ -51,7 +52,7 @@ pub async fn judge(mut plan: Plan, folder: &Path, bundle: Bundle) -> Result<Fini
     let run = &questioner.session.run;
 
     let judges = &plan.round.manifest.judges;
-    let prompts: Vec<&str> = judges.iter().map(judge::prompt).collect();
+    let prompts: Vec<&str> = judges.iter().map(question::prompt).collect();
     let judged = Judged {
         judges: judges
             .iter()
@@ -137,7 +138,7 @@ async fn ask(
         row,
         answers,
     } = question;
-    let opinion = judge::ask(model, seed, row, &answers, transcript).await?;
+    let opinion = question::ask(model, seed, row, &answers, transcript).await?;
     let judgment = Judgment {
         row: row.id.clone(),
         judge: model.settings.label().into(),

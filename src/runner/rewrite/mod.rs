@@ -2,6 +2,8 @@
 //!
 //! Its run is never sealed. A reply is journalled under its question, so mining again pays only for new commits.
 
+pub(crate) mod question;
+
 use crate::dataset::mine::Mined;
 use crate::record::Origin;
 use crate::support::error::Exit;
@@ -21,11 +23,11 @@ use super::{Options, Plan, Request, screen};
 use git2::Repository;
 use serde_json::{Value, json};
 
+use self::question::{Question, Written};
 use crate::config::{Dataset, Round};
 use crate::dataset::mine::giveaways::Giveaways;
 use crate::dataset::{self, Rows};
 use crate::record::{Row, Usage, Work};
-use crate::rewrite::{Question, Written};
 use crate::support::error::{OrRefuse, require};
 use crate::support::files;
 use crate::support::row_fault::MayBeTheRow;
