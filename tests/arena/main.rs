@@ -21,7 +21,6 @@ mod identity;
 mod importing;
 mod inputs;
 mod languages;
-mod layers;
 mod leaderboard;
 mod links;
 mod memory;

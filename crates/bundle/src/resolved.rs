@@ -1,0 +1,276 @@
+//! `resolved-round.json`: every setting, with what is private replaced by its digest.
+
+use crate::score::Measures;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::score::Scoring;
+use crate::verdict::{CostBasis, OneCallFlaw, Terms};
+use locarena_base::record::{Cell, Metric, Mode, Price};
+use locarena_base::text::{map_strings, pattern};
+use locarena_base::{digest, secrets};
+use locarena_config::{DecisionRules, EvaluatorKind, Manifest, Retrieve};
+
+const HIDDEN_PREFIX: &str = "sha256:";
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub struct Resolved {
+    pub json: Value,
+    pub settings: Settings,
+}
+
+/// The settings that a bundle is read by. They are apart from [`Manifest`], which is free to change.
+#[derive(Clone, Deserialize)]
+pub struct Settings {
+    pub id: String,
+    pub attempts: u32,
+    pub seed: u64,
+    pub objective: BTreeMap<Metric, f64>,
+    pub decision: DecisionRules,
+    pub evaluator: EvaluatorSettings,
+    incumbent: Entrant,
+    challenger: Option<Entrant>,
+    contestants: Vec<Entrant>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct EvaluatorSettings {
+    pub kind: EvaluatorKind,
+    pub price: Option<Price>,
+    pub max_cell_tokens: u64,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Entrant {
+    pub name: String,
+    #[serde(rename = "use")]
+    pub preset: Option<String>,
+    description: Option<String>,
+    pub flavour_of: Option<String>,
+    #[serde(default)]
+    pub with: Vec<String>,
+    pub tuned_on: Option<Vec<String>>,
+    pub predictions: Option<IgnoredAny>,
+    tools: Option<Vec<IgnoredAny>>,
+    #[serde(default)]
+    needs_model: bool,
+    retrieve: Option<Retrieve>,
+}
+
+impl Entrant {
+    fn declared_one_call_flaw(&self) -> Option<OneCallFlaw> {
+        if self.predictions.is_some() {
+            return None;
+        }
+        if self.needs_model {
+            return Some(OneCallFlaw::NeedsModel);
+        }
+        if !self.retrieve.as_ref()?.is_ranked() {
+            return Some(OneCallFlaw::Unranked);
+        }
+        None
+    }
+
+    /// None if only its digest was kept.
+    pub fn public_description(&self) -> Option<&str> {
+        let description = self.description.as_deref();
+        description.filter(|text| !text.starts_with(HIDDEN_PREFIX))
+    }
+
+    pub fn offers_no_tools(&self) -> bool {
+        self.predictions.is_none() && self.tools.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
+impl TryFrom<Value> for Resolved {
+    type Error = serde_json::Error;
+
+    fn try_from(json: Value) -> Result<Self, Self::Error> {
+        Ok(Resolved {
+            settings: Settings::deserialize(&json)?,
+            json,
+        })
+    }
+}
+
+impl From<Resolved> for Value {
+    fn from(resolved: Resolved) -> Value {
+        resolved.json
+    }
+}
+
+fn hidden(text: &str) -> String {
+    format!("{HIDDEN_PREFIX}{}", digest::of(text))
+}
+
+/// Scripts, prompts and places on this machine are none of a reader's business, but a change to them must show.
+fn public(text: &str) -> String {
+    let has_place =
+        pattern!(r#"(^|[\s=:,;'"(\[@])(~|/[^/\s])|file://|(^|\s)-[A-Za-z]/|\.\./.*\.\./"#)
+            .is_match(text);
+    if has_place || text.contains('\n') || text.len() > 300 || secrets::scrub(text) != text {
+        hidden(text)
+    } else {
+        text.to_string()
+    }
+}
+
+impl Resolved {
+    pub fn of(manifest: &Manifest) -> Result<Resolved> {
+        let mut json = json!(manifest);
+        for key in [
+            "incumbent",
+            "challenger",
+            "contestants",
+            "evaluator",
+            "judges",
+        ] {
+            match &mut json[key] {
+                Value::Array(tables) => tables.iter_mut().for_each(make_table_public),
+                table => make_table_public(table),
+            }
+        }
+        for key in ["dataset", "repos", "budget", "historical_sources"] {
+            map_strings(&mut json[key], &public);
+        }
+        Ok(json.try_into()?)
+    }
+
+    pub fn digest(&self) -> String {
+        digest::of_value(&self.json)
+    }
+}
+
+/// Of a contestant, an evaluator or a judge.
+fn make_table_public(table: &mut Value) {
+    let Some(table) = table.as_object_mut() else {
+        return;
+    };
+    for (key, value) in table {
+        match key.as_str() {
+            // Cells are matched to contestants by name.
+            "name" | "flavour_of" => {}
+            // The JSON pointers of `capture` only look like paths.
+            "setup" => {
+                for call in value.as_array_mut().into_iter().flatten() {
+                    map_strings(&mut call["arguments"], &public);
+                }
+            }
+            "env" | "examples" | "prompt" => map_strings(value, &hidden),
+            _ => {
+                let suspects = secrets::in_command(&words_of(value));
+                map_strings(value, &|text| {
+                    let is_suspect = suspects.iter().any(|suspect| text.contains(suspect));
+                    if is_suspect {
+                        hidden(text)
+                    } else {
+                        public(text)
+                    }
+                });
+            }
+        }
+    }
+}
+
+/// The words of a command, or of a list of commands.
+fn words_of(value: &Value) -> Vec<String> {
+    let mut words = Vec::new();
+    for item in value.as_array().into_iter().flatten() {
+        match item {
+            Value::String(word) => words.push(word.clone()),
+            _ => words.extend(words_of(item)),
+        }
+    }
+    words
+}
+
+impl Settings {
+    /// The incumbent, then the challengers.
+    pub fn entrants(&self) -> impl Iterator<Item = &Entrant> {
+        std::iter::once(&self.incumbent)
+            .chain(&self.challenger)
+            .chain(&self.contestants)
+    }
+
+    pub fn contestant_names(&self) -> Vec<String> {
+        self.entrants()
+            .map(|entrant| entrant.name.clone())
+            .collect()
+    }
+
+    pub fn terms(&self, measures: &'static Measures, mode: Mode) -> Terms<'_> {
+        Terms {
+            measures,
+            imported: self.positions_of(|entrant| entrant.predictions.is_some()),
+            rules: &self.decision,
+            objective: &self.objective,
+            cost_basis: CostBasis::at(self.evaluator.price),
+            controls: self.controls(),
+            declared_one_call_flaws: self.declared_one_call_flaws(),
+            seed: self.seed,
+            may_decide: mode.may_decide(),
+            is_probe: mode == Mode::StabilityProbe,
+        }
+    }
+
+    /// The positions of the contestants that are the model with no tools.
+    pub fn controls(&self) -> Vec<usize> {
+        let abilities = self.evaluator.kind.abilities();
+        // An agent has a search of its own.
+        let is_bare_model = abilities.uses_model && !abilities.is_agent;
+        self.positions_of(|entrant| is_bare_model && entrant.offers_no_tools())
+    }
+
+    fn positions_of(&self, is_wanted: impl Fn(&Entrant) -> bool) -> Vec<usize> {
+        let wanted = self
+            .entrants()
+            .enumerate()
+            .filter(|(_, entrant)| is_wanted(entrant));
+        wanted.map(|(at, _)| at).collect()
+    }
+
+    /// Whether the contestant is a file of answers.
+    pub fn is_imported(&self, name: &str) -> bool {
+        self.entrants()
+            .any(|entrant| entrant.name == name && entrant.predictions.is_some())
+    }
+
+    fn declared_one_call_flaws(&self) -> BTreeMap<usize, OneCallFlaw> {
+        let mut one_call_flaws = BTreeMap::new();
+        if !self.evaluator.kind.abilities().needs_retrieve {
+            return one_call_flaws;
+        }
+        for (at, entrant) in self.entrants().enumerate() {
+            if let Some(one_call_flaw) = entrant.declared_one_call_flaw() {
+                one_call_flaws.insert(at, one_call_flaw);
+            }
+        }
+        one_call_flaws
+    }
+
+    /// Prices and scores the cells of one row.
+    pub fn score_row(&self, measures: &'static Measures, cells: &mut [Cell]) {
+        for cell in cells.iter_mut() {
+            cell.usage.cost_usd = self.cost_of(cell);
+        }
+        let scoring = Scoring {
+            measures,
+            objective: &self.objective,
+            max_cell_tokens: self.evaluator.max_cell_tokens,
+        };
+        scoring.score_row(cells);
+    }
+
+    fn cost_of(&self, cell: &Cell) -> Option<f64> {
+        if cell.has_model {
+            return cell.usage.at(self.evaluator.price).cost_usd;
+        }
+        // What an imported answer cost its maker is unknown, not zero.
+        (!self.is_imported(&cell.contestant)).then_some(0.0)
+    }
+}

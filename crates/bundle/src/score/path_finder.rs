@@ -1,0 +1,218 @@
+//! Finds a snapshot's paths in a tool's reply.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use anyhow::Result;
+use percent_encoding::percent_decode_str;
+use regex::Captures;
+use serde_json::Value;
+
+use locarena_base::paths;
+use locarena_base::text::pattern;
+
+pub struct PathFinder {
+    paths: Vec<String>,
+    searcher: AhoCorasick,
+}
+
+/// The text of a reply with its JSON undone, so that escapes hide no path and no echo.
+pub fn unescaped(reply: &str) -> String {
+    // JSON may be coloured as a whole, or hold coloured strings.
+    without_colours(&without_json(&without_colours(reply)))
+}
+
+pub fn without_colours(text: &str) -> String {
+    if !text.contains('\x1b') {
+        return text.to_string();
+    }
+    // A terminal's link may show only the file's name, and have its path in the address.
+    let link = pattern!(r"\x1b\]8;[^;]*;([^\x1b\x07]*)(?:\x1b\\|\x07)");
+    anstream::adapter::strip_str(&link.replace_all(text, " $1 ")).to_string()
+}
+
+/// Git quotes unusual paths, and in a diff it puts `a/` or `b/` before each.
+fn without_git_spelling(text: &str) -> String {
+    let quoted = pattern!(r#""([^"\n]*\\[23][0-7]{2}[^"\n]*)""#);
+    let text = quoted.replace_all(text, |found: &Captures<'_>| paths::unquote(&found[1]));
+    let prefix = pattern!(r"(?m)^(diff --git|---|\+\+\+) [ab]/");
+    prefix.replace_all(&text, "$1 ").into_owned()
+}
+
+fn without_json(reply: &str) -> String {
+    let mut lines = Vec::new();
+    if let Some(whole) = structured(reply) {
+        flatten(&whole, &mut lines);
+        return lines.join("\n");
+    }
+    for line in reply.lines() {
+        match structured(line) {
+            Some(value) => flatten(&value, &mut lines),
+            None => lines.push(line.to_string()),
+        }
+    }
+    lines.join("\n")
+}
+
+fn structured(text: &str) -> Option<Value> {
+    serde_json::from_str::<Value>(text)
+        .ok()
+        .filter(|value| value.is_object() || value.is_array())
+}
+
+fn flatten(value: &Value, lines: &mut Vec<String>) {
+    match value {
+        Value::String(text) => lines.push(text.clone()),
+        Value::Array(items) => items.iter().for_each(|item| flatten(item, lines)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                if key == "query" {
+                    continue;
+                }
+                // A path can be a key, and a key such as `docs` is rarely a path.
+                if key.contains(['.', '/']) {
+                    lines.push(key.clone());
+                }
+                flatten(field, lines);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Scripts without capitals, such as Chinese, often put no space around a path.
+fn is_in_name(c: char) -> bool {
+    c.is_lowercase() || c.is_uppercase() || c.is_ascii_digit() || matches!(c, '_' | '-' | '/')
+}
+
+/// Whether the text at `found` is a path by itself, and not a part of a longer one or a plain word.
+fn is_whole_path(text: &str, found: std::ops::Range<usize>) -> bool {
+    let mut before = text[..found.start].trim_end_matches("./");
+    let mut after = &text[found.end..];
+    let is_emphasized = before.ends_with('_') && after.starts_with('_');
+    if is_emphasized {
+        before = before.trim_end_matches('_');
+        after = after.trim_start_matches('_');
+    }
+    let follows_an_ellipsis = text[..found.start].ends_with("...");
+    if before.ends_with(|c| is_in_name(c) || c == '.') && !follows_an_ellipsis {
+        return false;
+    }
+    let is_greps_context = after.starts_with('-') && pattern!(r"^-[0-9]+-").is_match(after);
+    if after.trim_start_matches('.').starts_with(is_in_name) && !is_greps_context {
+        return false;
+    }
+    // A file called `build` is also a word, unless the line is about it.
+    let starts_line = before.is_empty() || before.ends_with('\n');
+    text[found].contains(['.', '/']) || starts_line && !after.starts_with(' ')
+}
+
+impl PathFinder {
+    pub fn new(paths: Vec<String>) -> Result<PathFinder> {
+        let mut builder = AhoCorasick::builder();
+        builder
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        Ok(PathFinder {
+            searcher: builder.build(&paths)?,
+            paths,
+        })
+    }
+
+    /// The paths in `text` by first appearance, each once. They may be relative, or start with `workspace`.
+    pub fn find(&self, text: &str, workspace: &str) -> Vec<&str> {
+        let text = self
+            .with_uris_decoded(&without_git_spelling(text))
+            .replace('\\', "/")
+            .replace(&format!("{workspace}/"), "\n");
+        let whole = self
+            .searcher
+            .find_iter(&text)
+            .filter(|found| is_whole_path(&text, found.range()));
+        let mut seen = HashSet::new();
+        whole
+            .filter(|found| seen.insert(found.pattern()))
+            .map(|found| &*self.paths[found.pattern()])
+            .collect()
+    }
+
+    /// A file may have `%41` in its very name, and then that word stays as it is.
+    fn with_uris_decoded<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if !text.contains('%') {
+            return text.into();
+        }
+        pattern!(r"\S*%[[:xdigit:]]{2}\S*").replace_all(text, |found: &Captures<'_>| {
+            let word = &found[0];
+            let mut named = self.searcher.find_iter(word);
+            if named.any(|path| word[path.range()].contains('%')) {
+                return word.to_string();
+            }
+            percent_decode_str(word).decode_utf8_lossy().into_owned()
+        })
+    }
+
+    pub fn in_reply(&self, reply: &str, workspace: &str) -> Vec<&str> {
+        self.find(&unescaped(reply), workspace)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_found_however_it_is_dressed() {
+        let paths = ["src/app.py", "é +#.py", "100%41.py"];
+        let finder = PathFinder::new(paths.map(String::from).into()).unwrap();
+        for (reply, path) in [
+            ("\x1b[35msrc/app.py\x1b[0m:3", "src/app.py"),
+            ("src/\x1b[1;31mapp\x1b[m\x1b[K.py", "src/app.py"),
+            (r#"{"hit": "\u001b[35msrc/app.py\u001b[0m"}"#, "src/app.py"),
+            (
+                "\x1b]8;;file:///x\x1b\\src/app.py\x1b]8;;\x1b\\",
+                "src/app.py",
+            ),
+            ("file:///w/%C3%A9%20%2B%23.py#L3", "é +#.py"),
+            ("file:///w/src%2Fapp.py", "src/app.py"),
+            (
+                "\x1b]8;;file:///w/src/app.py\x07app.py\x1b]8;;\x07",
+                "src/app.py",
+            ),
+            ("diff --git a/src/app.py b/src/app.py", "src/app.py"),
+            ("+++ b/src/app.py", "src/app.py"),
+            (r#"--- "a/\303\251 +#.py""#, "é +#.py"),
+            ("src/app.py-12-  x = 1", "src/app.py"),
+            ("ファイルsrc/app.pyを参照", "src/app.py"),
+            ("__src/app.py__", "src/app.py"),
+            ("see...src/app.py", "src/app.py"),
+            ("100%41.py", "100%41.py"),
+            ("file:///w/100%2541.py", "100%41.py"),
+            (
+                r#"{"query": "src/app.py", "hits": ["100%41.py"]}"#,
+                "100%41.py",
+            ),
+        ] {
+            assert_eq!(finder.in_reply(reply, "/w"), [path], "{reply}");
+        }
+    }
+
+    #[test]
+    fn only_whole_paths_count() {
+        let finder = PathFinder::new(
+            ["a.py", "src/a.py", "my dir/é.py", "b.c", "build", "z.rs"]
+                .map(String::from)
+                .into(),
+        )
+        .unwrap();
+        let text = "to build: other/a.py, data.py, b.cpp, b.c.orig, b.c-2, _a.py, ../a.py, éa.py, /w/src/a.py:3, then ./z.rs. And z.rs";
+        assert_eq!(finder.in_reply(text, "/w"), ["src/a.py", "z.rs"]);
+        assert_eq!(
+            finder.in_reply(
+                r#"{"hits": ["x\nmy dir\/\u00e9.py::f", {"a.py": 1}]}"#,
+                "/w"
+            ),
+            ["my dir/é.py", "a.py"]
+        );
+    }
+}

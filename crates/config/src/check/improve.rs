@@ -1,0 +1,37 @@
+//! What `[improve]` can get wrong.
+
+use serde_json::json;
+
+use super::Checker;
+use crate::{Improve, Proposer};
+
+const MAX_GENERATIONS: f64 = 1000.0;
+const PLACEHOLDERS: [&str; 6] = [
+    "candidate",
+    "feedback",
+    "scratch",
+    "locarena",
+    "manifest_dir",
+    "downloads",
+];
+
+impl Checker<'_> {
+    pub(super) fn improve(&mut self, improve: &Improve) {
+        let generations = f64::from(improve.generations);
+        self.within("improve.generations", generations, 1.0, MAX_GENERATIONS);
+        self.within("improve.held_out", improve.held_out, 0.01, 0.99);
+        self.timeout("improve.timeout_s", improve.timeout_s);
+        for variable in &improve.pass_env {
+            self.variable_name("improve.pass_env", variable);
+        }
+        self.placeholders_in("improve", "env", json!(improve.env), &PLACEHOLDERS);
+        if let Proposer::Command(command) = &improve.proposer {
+            self.require(
+                !command.is_empty(),
+                "improve.proposer",
+                "a command can't be empty",
+            );
+            self.placeholders_in("improve", "proposer", json!(command), &PLACEHOLDERS);
+        }
+    }
+}

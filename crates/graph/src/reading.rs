@@ -1,0 +1,97 @@
+//! Lists a folder's files, and reads its sources.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::MAX_SOURCE_BYTES;
+use super::cache::SnapshotListing;
+use locarena_base::stamp::Stamp;
+
+pub(super) struct Content {
+    pub bytes: Vec<u8>,
+    /// Taken after the bytes were read.
+    pub stamp: Stamp,
+}
+
+impl Content {
+    /// Bytes that aren't UTF-8 are replaced, which leaves the lines where they are.
+    pub fn into_text(self) -> String {
+        let (text, ..) = encoding_rs::UTF_8.decode(&self.bytes);
+        text.into_owned()
+    }
+}
+
+/// None if the file is too large.
+pub(super) fn content(path: &Path) -> Result<Option<Content>> {
+    let read = || -> io::Result<Option<Content>> {
+        let metadata = path.metadata()?;
+        if !metadata.is_file() || metadata.len() > MAX_SOURCE_BYTES {
+            return Ok(None);
+        }
+        let file = File::open(path)?;
+        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+        (&file).take(MAX_SOURCE_BYTES).read_to_end(&mut bytes)?;
+        let stamp = Stamp::of(&file.metadata()?);
+        Ok(Some(Content { bytes, stamp }))
+    };
+    read().with_context(|| format!("can't read {}", path.display()))
+}
+
+/// A source file's text, or none if it is too large.
+pub fn try_read_source(path: &Path) -> Result<Option<String>> {
+    Ok(content(path)?.map(Content::into_text))
+}
+
+/// [`try_read_source`] for a folder that someone works in, where a file may be gone or private.
+pub fn read_source(path: &Path) -> Option<String> {
+    try_read_source(path).ok().flatten()
+}
+
+/// The regular files below `root`, sorted. In a git work tree, what git ignores is left out.
+pub fn list_files(root: &Path) -> Vec<String> {
+    match SnapshotListing::at(root) {
+        Some(snapshot) if !may_ignore_files(&snapshot) => {
+            let paths = snapshot.files.into_iter().map(|(path, _)| path);
+            paths
+                .filter(|path| !path.split('/').any(is_skipped))
+                .collect()
+        }
+        _ => walk(root),
+    }
+}
+
+fn is_skipped(name: &str) -> bool {
+    matches!(name, ".git" | "node_modules")
+}
+
+/// Ignore files count only in a work tree of git or of Jujutsu.
+fn may_ignore_files(snapshot: &SnapshotListing) -> bool {
+    snapshot.names_at_top().any(|name| name == ".git")
+        || snapshot.files.iter().any(|(path, _)| path.contains(".jj"))
+}
+
+fn walk(root: &Path) -> Vec<String> {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.hidden(false)
+        .ignore(false)
+        .git_global(false)
+        .parents(false);
+    walk.filter_entry(|entry| {
+        entry.depth() == 0 || !entry.file_name().to_str().is_some_and(is_skipped)
+    });
+    let mut listed = Vec::new();
+    for entry in walk.build().flatten() {
+        let is_regular = entry.file_type().is_some_and(|kind| kind.is_file());
+        if is_regular
+            && let Ok(relative) = entry.path().strip_prefix(root)
+            && let Some(path) = relative.to_str()
+        {
+            listed.push(path.to_string());
+        }
+    }
+    listed.sort();
+    listed
+}

@@ -1,0 +1,176 @@
+//! Runs an agent's program in a cell: read-only, with a fresh home, and with no network but the way to us.
+
+mod bridge;
+mod home;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::launcher::{AGENT_TEMPORARY, Launcher};
+use super::process::{Log, Process, Streams};
+use super::{Launch, Role, last_lines};
+pub use bridge::{connect, hand_over_listener};
+use locarena_base::{blocking, files, secrets, text};
+use locarena_config::{Agent, Contestant};
+
+/// The MCP server that has the contestant's tools.
+pub const CODE: &str = "code";
+/// The MCP server that has `submit`.
+pub const ARENA: &str = "arena";
+
+/// In a network of its own, every port is free.
+const PRIVATE_PORT: u16 = 48_080;
+/// Our own deadlines come first, so that a slow server is never dropped unseen.
+const TIMEOUT_SECONDS: u64 = 86_400;
+
+/// What an agent is started with.
+pub struct Brief<'a> {
+    pub agent: &'a Agent,
+    pub prompt: &'a str,
+    /// What it shows to the proxy in place of a key.
+    pub token: &'a str,
+    pub servers: &'a [&'static str],
+}
+
+/// Dropping it ends the agent, and all that it started.
+pub struct RunningAgent {
+    process: Process,
+    log: Log,
+    _typing: AbortOnDropHandle<()>,
+}
+
+fn launch_of<'a>(program: &'a Contestant, cell: Launch<'a>) -> Launch<'a> {
+    Launch {
+        contestant: program,
+        role: Role::Agent,
+        ..cell
+    }
+}
+
+fn launcher_for<'a>(launch: Launch<'a>, log: &Log) -> Result<Launcher<'a>> {
+    let mut launcher = Launcher::new(launch, log.clone())?;
+    let settings = &launch.round.manifest.evaluator;
+    let home = launch.folder.scratch_of(Role::Agent);
+    files::create_dir(&home.join(AGENT_TEMPORARY))?;
+    let variables = &mut launcher.variables;
+    variables.set("home", home.to_string_lossy());
+    variables.set("mcp_config", home.join(home::MCP_CONFIG).to_string_lossy());
+    variables.set("model", settings.model.as_str());
+    variables.set("max_steps", settings.max_steps);
+    variables.set("max_output_tokens", settings.max_output_tokens);
+    variables.set("timeout_s", TIMEOUT_SECONDS);
+    variables.set("timeout_ms", TIMEOUT_SECONDS * 1000);
+    Ok(launcher)
+}
+
+impl RunningAgent {
+    /// Starts it in the folder of `cell`, and gives the listener that its connections arrive at.
+    pub async fn start(cell: Launch<'_>, brief: Brief<'_>) -> Result<(RunningAgent, TcpListener)> {
+        let program = brief.agent.program();
+        let log = Log::default();
+        let mut launcher = launcher_for(launch_of(&program, cell), &log)?;
+        let mut shared_listener = None;
+        let mut port = PRIVATE_PORT;
+        if !launcher.has_own_network() {
+            let listener = TcpListener::bind("127.0.0.1:0").await?;
+            port = listener.local_addr()?.port();
+            shared_listener = Some(listener);
+        }
+        let address = format!("127.0.0.1:{port}");
+        let proxy = format!("http://{address}");
+        launcher.variables.set("proxy", proxy.as_str());
+        launcher.variables.set("token", brief.token);
+        launcher.variables.set("prompt", brief.prompt);
+
+        let home = cell.folder.scratch_of(Role::Agent);
+        bridge::leave_directions(&home, &proxy, brief.token)?;
+        home::write_settings(&home, &brief, &launcher.variables)?;
+        let repo = cell.folder.repo.clone();
+        let names = brief.agent.remove.clone();
+        blocking(move || home::remove_named(&repo, &names)).await?;
+
+        let command = program.command_line();
+        let (mut process, listener) = match shared_listener {
+            Some(listener) => (launcher.spawn(&command, Streams::Typed)?, listener),
+            None => {
+                let (process, channel) = launcher.spawn_listening_at(&command, &address)?;
+                match bridge::receive_listener(channel).await {
+                    Ok(listener) => (process, listener),
+                    Err(error) => {
+                        process.stop().await;
+                        bail!(
+                            "its sandbox did not start ({error}){}",
+                            last_lines(&log.text())
+                        );
+                    }
+                }
+            }
+        };
+        let mut stdin = process.stdin().context("it has no stdin")?;
+        let prompt = brief.prompt.to_string();
+        let typing = tokio::spawn(async move {
+            // An agent that takes `{prompt}` as an argument may never read this.
+            let _ = stdin.write_all(prompt.as_bytes()).await;
+        });
+        let agent = RunningAgent {
+            process,
+            log,
+            _typing: AbortOnDropHandle::new(typing),
+        };
+        Ok((agent, listener))
+    }
+
+    /// Whether it ended well, and its status in words.
+    pub async fn wait(&mut self) -> (bool, String) {
+        let ended = self.process.wait().await;
+        let is_success = ended.is_ok_and(|status| status.success());
+        (is_success, self.process.status())
+    }
+
+    /// Ends it at once, and gives the end of what it printed.
+    pub async fn stop(self) -> String {
+        self.process.stop_now().await;
+        self.log.text()
+    }
+}
+
+/// Runs the agent's `version_command`. A launcher downloads the program now, since a cell has no network.
+pub async fn version_of(agent: &Agent, cell: Launch<'_>) -> Result<Option<String>> {
+    if agent.version_command.is_empty() {
+        return Ok(None);
+    }
+    let program = Contestant {
+        network: None,
+        ..agent.program()
+    };
+    let log = Log::default();
+    let launcher = launcher_for(launch_of(&program, cell), &log)?;
+    let timeout = Duration::from_secs_f64(cell.round.manifest.limits.setup_timeout_s);
+    let mut process = launcher.spawn(&agent.version_command, Streams::Logged)?;
+    let ended = tokio::time::timeout(timeout, process.wait()).await;
+    let status = process.status();
+    process.stop().await;
+
+    let command = agent.version_command.join(" ");
+    let printed = log.text();
+    match ended {
+        Ok(Ok(ending)) if ending.success() => Ok(Some(version_in(&printed))),
+        Ok(_) => bail!("`{command}` failed ({status}){}", last_lines(&printed)),
+        Err(_) => bail!("`{command}` timed out; raise `setup_timeout_s` under [limits]"),
+    }
+}
+
+/// A launcher's own notices come first.
+fn version_in(printed: &str) -> String {
+    let number = text::pattern!(r"\b[0-9]+(\.[0-9]+)+(-[\w.]+)?");
+    let mut lines = printed.lines().rev();
+    let version = match lines.find_map(|line| number.find(line)) {
+        Some(found) => found.as_str(),
+        None => printed.lines().last().unwrap_or_default(),
+    };
+    text::one_line(text::head(&secrets::scrub(version), 100))
+}

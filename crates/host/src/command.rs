@@ -1,0 +1,189 @@
+//! Finds the programs and files that a contestant's commands name.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::sandbox::{own_binary, refuse_clone_as_argument};
+use locarena_base::cache;
+use locarena_base::error::{bad_input, require};
+use locarena_base::text::pattern;
+use locarena_base::{files, paths, secrets};
+use locarena_config::placeholders::Variables;
+use locarena_config::{Agent, Contestant, Round};
+
+/// The placeholders that are the same in every cell.
+pub fn fixed_variables(round: &Round) -> Variables {
+    let locarena = own_binary();
+    let downloads = cache::downloads();
+    let mut variables = Variables::default();
+    variables.set("locarena", locarena.to_string_lossy());
+    variables.set("manifest_dir", round.folder.to_string_lossy());
+    variables.set("downloads", downloads.to_string_lossy());
+    variables
+}
+
+/// The server works in the snapshot, so what the manifest names beside itself is made absolute.
+pub fn command_line(
+    round: &Round,
+    contestant: &Contestant,
+    command: &[String],
+    variables: &Variables,
+    snapshot: Option<&Path>,
+) -> Vec<String> {
+    let program = &command[0];
+    let mut start = &command[..1];
+    if let Some(launcher) = contestant.launchers.get(program)
+        && !launcher.is_empty()
+        && find_program(round, contestant, program).is_none()
+    {
+        start = launcher;
+    }
+
+    let mut argv = Vec::new();
+    for (position, word) in start.iter().chain(&command[1..]).enumerate() {
+        let word = variables.fill(word);
+        let located = if position == 0 {
+            find_program(round, contestant, &word)
+        } else {
+            file_beside_manifest(round, &word, position, snapshot)
+        };
+        match located {
+            Some(path) => argv.push(path.to_string_lossy().into_owned()),
+            None => argv.push(word),
+        }
+    }
+    argv
+}
+
+fn find_program(round: &Round, contestant: &Contestant, name: &str) -> Option<PathBuf> {
+    let search_path = match contestant.env.get("PATH") {
+        Some(path) => Some(OsString::from(path)),
+        None => std::env::var_os("PATH"),
+    };
+    let program = if name.starts_with("~/") {
+        round.path(Path::new(name))
+    } else {
+        name.into()
+    };
+    which::which_in(program, search_path, &round.folder).ok()
+}
+
+fn file_beside_manifest(
+    round: &Round,
+    argument: &str,
+    position: usize,
+    snapshot: Option<&Path>,
+) -> Option<PathBuf> {
+    let path = round.path(Path::new(argument));
+    if !path.is_file() {
+        return None;
+    }
+    // Past the script, a name that the snapshot has too means the snapshot's file, and not a later version.
+    if position > 1 && snapshot.is_some_and(|snapshot| snapshot.join(argument).exists()) {
+        return None;
+    }
+    Some(path)
+}
+
+/// The `prepare` commands and then the server's own, as far as they are known outside a cell.
+pub fn command_lines(round: &Round, contestant: &Contestant) -> Vec<Vec<String>> {
+    if contestant.offers_no_tools() {
+        return Vec::new();
+    }
+    let variables = fixed_variables(round);
+    let server_command = contestant.command_line();
+    let commands = contestant.prepare.iter().chain([&server_command]);
+    commands
+        .filter(|command| !command.is_empty())
+        .map(|command| command_line(round, contestant, command, &variables, None))
+        .collect()
+}
+
+/// The programs, scripts and settings files that a contestant's commands name.
+pub fn program_files(round: &Round, contestant: &Contestant) -> Vec<PathBuf> {
+    let mut named = Vec::new();
+    for argv in command_lines(round, contestant) {
+        named.push(PathBuf::from(&argv[0]));
+        for (flag, argument) in argv.iter().zip(&argv[1..]) {
+            if is_program(Path::new(argument), flag) {
+                named.push(PathBuf::from(argument));
+            }
+        }
+    }
+    named.retain(|path| path.is_absolute() && path.is_file());
+    named
+}
+
+/// Whether a file is part of a server. A log or an index that it writes is not.
+fn is_program(path: &Path, flag: &str) -> bool {
+    let name = files::name_of(path);
+    let settings = pattern!(r"(?i)^[^/]*(conf|cfg|settings|policy|\.ini$)");
+    let is_settings = settings.is_match(&name) || settings.is_match(flag);
+    let has_known_extension = matches!(
+        paths::extension(&name),
+        "jar" | "wasm" | "toml" | "yaml" | "yml" | "pyz"
+    );
+    path.is_file() && (is_settings || paths::is_source(&name) || has_known_extension)
+}
+
+/// A missing program or secret is the user's slip, and must not count as the server's loss.
+pub fn check_launchable(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {
+    check_one(round, key, contestant)?;
+    for companion in round.companions_of(contestant) {
+        check_one(round, &format!("{key}.with"), companion)?;
+    }
+    Ok(())
+}
+
+pub fn check_agent_launchable(round: &Round) -> Result<()> {
+    match round.agent() {
+        Some(agent) => check_one(round, "evaluator.agent", &agent.program()),
+        None => Ok(()),
+    }
+}
+
+/// The programs that an agent's own search needs, and won't find.
+pub fn missing_needs<'a>(round: &Round, agent: &'a Agent) -> Vec<&'a String> {
+    let program = agent.program();
+    let is_missing = |name: &&String| find_program(round, &program, name).is_none();
+    agent.needs.iter().filter(is_missing).collect()
+}
+
+fn check_one(round: &Round, key: &str, contestant: &Contestant) -> Result<()> {
+    let name = &contestant.name;
+    for variable in contestant.header_variables() {
+        secrets::required(variable, &format!("{name}'s `headers_env`"))?;
+    }
+    for variable in contestant.variables_read() {
+        require!(
+            secrets::var(&variable).is_some(),
+            "{variable} is not set, and {name} needs it; export it or put it in .env"
+        );
+    }
+
+    refuse_clone_as_argument(round, key, contestant)?;
+
+    // Only the first program must exist now, since it may build the others.
+    let commands = command_lines(round, contestant);
+    let Some(first_command) = commands.first() else {
+        return Ok(());
+    };
+    let program = &first_command[0];
+    let has_placeholder = program.contains('{');
+    if has_placeholder || find_program(round, contestant, program).is_some() {
+        return Ok(());
+    }
+
+    let mut launchers = contestant.launchers.iter();
+    let needed = match launchers.find(|(_, launcher)| launcher.first() == Some(program)) {
+        Some((launched, _)) => format!("`{launched}` or `{program}`"),
+        None => format!("`{program}`"),
+    };
+    let remedy =
+        "install it, or give its path; `command` is a list, such as [\"node\", \"server.js\"]";
+    let message = format!("{name} needs {needed}, which is not on PATH; {remedy}");
+    let complaint = round.source.complaint(&format!("{key}.command"), &message);
+    Err(bad_input(complaint))
+}

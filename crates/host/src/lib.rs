@@ -1,0 +1,383 @@
+//! Runs a declared contestant as a real MCP server. Nothing here knows any server by name.
+//!
+//! A [`WorkArea`] is the temporary folder of one run, and a [`CellFolder`] is one cell's part of it. [`Server::start`]
+//! runs `prepare`, starts the program there, shakes hands and makes the `setup` calls. Every command runs
+//! in the [`Sandbox`], where there is one.
+
+pub mod agent;
+mod command;
+mod connect;
+mod http;
+mod http_client;
+mod launcher;
+mod one_off;
+mod process;
+mod reaper;
+mod repair;
+mod reply;
+mod repo_view;
+mod sandbox;
+mod socket;
+mod supervisor;
+mod tool;
+mod toolbox;
+mod transport;
+mod work_area;
+
+use std::time::{Duration, Instant};
+
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, Tool as ListedTool};
+use tokio::sync::Semaphore;
+
+pub use command::{check_agent_launchable, check_launchable, missing_needs, program_files};
+use connect::Client;
+use launcher::Launcher;
+use locarena_base::record::Cause;
+use locarena_base::{secrets, text};
+use locarena_config::placeholders::Variables;
+use locarena_config::{Arguments, Contestant, Round};
+pub use one_off::OneOffCommand;
+use process::{Log, Process};
+pub use reaper::reap;
+pub use reply::ToolReply;
+pub use repo_view::RepoView;
+pub use sandbox::{
+    CODE_VARIABLES, Sandbox, is_launcher, located, names_a_project, private_paths, resolved,
+};
+pub use socket::Answer as SocketAnswer;
+pub use supervisor::supervise;
+pub use tool::Tool;
+pub use toolbox::Toolbox;
+pub use work_area::{CellFolder, WorkArea};
+
+/// Why a server can't be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct StartFailure {
+    pub cause: Cause,
+    pub detail: String,
+    /// A `prepare` command was ended by a signal that we did not send.
+    was_signalled: bool,
+}
+
+impl StartFailure {
+    fn new(cause: Cause, detail: impl ToString) -> StartFailure {
+        StartFailure {
+            cause,
+            detail: text::cut(&secrets::scrub(&detail.to_string()), 2000),
+            was_signalled: false,
+        }
+    }
+}
+
+/// What starting a server needs.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub round: &'a Round,
+    pub contestant: &'a Contestant,
+    pub folder: &'a CellFolder,
+    /// Taken for each `prepare` command and `setup` call, which is where servers index.
+    pub turns: &'a Semaphore,
+    pub index: IndexSharing,
+    pub role: Role,
+}
+
+/// The programs of one cell share the snapshot, but not their private state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// The contestant's own.
+    Server,
+    /// Counted from 1.
+    Companion(usize),
+    Agent,
+}
+
+impl Launch<'_> {
+    fn setup_timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.round.manifest.limits.setup_timeout_s)
+    }
+}
+
+/// How attempts share what `prepare`, and `setup` where it may be reused, leave on disk.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IndexSharing {
+    Private,
+    /// Save the cell's folder once it is ready.
+    Keep,
+    /// The cell's folder was restored from such a copy.
+    Reuse,
+}
+
+#[derive(Default)]
+pub struct Server {
+    client: Option<Client>,
+    process: Option<Process>,
+    log: Log,
+    bind: Arguments,
+    timeout: Duration,
+    prepare_was_signalled: bool,
+    pub variables: Variables,
+    pub tools: Vec<Tool>,
+    pub instructions: Option<String>,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    /// The time that preparation took, without the waits for a turn.
+    pub preparation: Duration,
+    pub kept_index: bool,
+}
+
+impl Server {
+    /// The server comes back even if it failed, for its log and to be stopped. A contestant that offers no
+    /// tools starts nothing.
+    pub async fn start(launch: Launch<'_>) -> (Server, Result<(), StartFailure>) {
+        let limits = &launch.round.manifest.limits;
+        let mut server = Server {
+            timeout: Duration::from_secs_f64(limits.tool_timeout_s),
+            ..Server::default()
+        };
+        if launch.contestant.offers_no_tools() {
+            return (server, Ok(()));
+        }
+        let started = server.bring_up(launch).await;
+        if let Err(failure) = &started {
+            server.prepare_was_signalled = failure.was_signalled;
+        }
+        (server, started)
+    }
+
+    async fn bring_up(&mut self, launch: Launch<'_>) -> Result<(), StartFailure> {
+        let contestant = launch.contestant;
+        let launcher = Launcher::new(launch, self.log.clone())?;
+        if launch.index != IndexSharing::Reuse {
+            self.prepare(launch, &launcher).await?;
+        }
+        if !contestant.reuse_setup {
+            self.keep_index(launch).await;
+        }
+        let mut listed = self.greet_in_time(launch, &launcher).await?;
+        self.variables = launcher.variables;
+        self.set_up(launch).await?;
+        if !contestant.setup.is_empty()
+            && let Some(current) = self.list_tools_again().await
+        {
+            listed = current;
+        }
+        self.tools = allowed_tools(&listed, contestant)?;
+        if contestant.reuse_setup {
+            self.keep_index(launch).await;
+        }
+        self.bind = self.variables.fill_arguments(&contestant.bind);
+        Ok(())
+    }
+
+    /// Runs the `prepare` commands.
+    async fn prepare(
+        &mut self,
+        launch: Launch<'_>,
+        launcher: &Launcher<'_>,
+    ) -> Result<(), StartFailure> {
+        for command in &launch.contestant.prepare {
+            let _turn = launch.turns.acquire().await;
+            let start = Instant::now();
+            let outcome = launcher.run(command, launch.setup_timeout()).await;
+            self.preparation += start.elapsed();
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Makes the `setup` calls, and keeps what they `capture`.
+    async fn set_up(&mut self, launch: Launch<'_>) -> Result<(), StartFailure> {
+        let timeout = launch.setup_timeout();
+        for call in &launch.contestant.setup {
+            let _turn = launch.turns.acquire().await;
+            let start = Instant::now();
+            let arguments = self.variables.fill_arguments(&call.arguments);
+            let reply = self.send(&call.tool, arguments, timeout).await;
+            self.preparation += start.elapsed();
+
+            let failure = |what: &str| {
+                let detail = format!("the setup call `{}` {what}: {}", call.tool, reply.text);
+                StartFailure::new(Cause::SetupFailed, detail)
+            };
+            if reply.is_error {
+                return Err(failure("failed"));
+            }
+            for (name, pointer) in &call.capture {
+                let Some(value) = reply.pick(pointer) else {
+                    return Err(failure(&format!("has nothing at `{pointer}`")));
+                };
+                self.variables.set(name, value);
+            }
+        }
+        Ok(())
+    }
+
+    /// A server may offer a tool only once it has an index. Its `tools/list_changed` can come after the reply to
+    /// the last `setup` call, so it is asked whether or not that has come.
+    async fn list_tools_again(&self) -> Option<Vec<ListedTool>> {
+        let listing = self.client.as_ref()?.list_all_tools();
+        tokio::time::timeout(self.timeout, listing).await.ok()?.ok()
+    }
+
+    /// If the copy fails, the next attempt simply prepares again.
+    async fn keep_index(&mut self, launch: Launch<'_>) {
+        if launch.index == IndexSharing::Keep {
+            self.kept_index = launch.folder.save().await.is_ok();
+        }
+    }
+
+    async fn greet_in_time(
+        &mut self,
+        launch: Launch<'_>,
+        launcher: &Launcher<'_>,
+    ) -> Result<Vec<ListedTool>, StartFailure> {
+        let seconds = launch.round.manifest.limits.start_timeout_s;
+        let start = Instant::now();
+        let greeting = self.greet(launcher, launch.contestant);
+        let in_time = tokio::time::timeout(Duration::from_secs_f64(seconds), greeting).await;
+        self.preparation += start.elapsed();
+
+        let Ok(outcome) = in_time else {
+            let hint = "it must answer `initialize` and print nothing else on stdout; \
+                        raise `start_timeout_s` if it is only slow";
+            let detail = format!("no handshake within {seconds} s: {hint}");
+            return Err(StartFailure::new(Cause::StartTimeout, detail));
+        };
+        outcome
+    }
+
+    /// Shakes hands, and learns the server's name and tools.
+    async fn greet(
+        &mut self,
+        launcher: &Launcher<'_>,
+        contestant: &Contestant,
+    ) -> Result<Vec<ListedTool>, StartFailure> {
+        let client = connect::connect(launcher, contestant, &mut self.process).await?;
+        let client = self.client.insert(client);
+        if let Some(info) = client.peer_info() {
+            if let Some(server_info) = &info.server_info {
+                self.name = Some(short_label(&server_info.name));
+                self.version = Some(short_label(&server_info.version));
+            }
+            self.instructions = info
+                .instructions
+                .as_deref()
+                .map(secrets::without_credentials);
+        }
+        match client.list_all_tools().await {
+            Ok(listed) => Ok(listed),
+            Err(error) => {
+                // If it is dying, its status tells why.
+                process::survives(&mut self.process, process::LAST_WORDS).await;
+                let detail = format!("can't list its tools: {error}");
+                Err(StartFailure::new(Cause::ToolListFailed, detail))
+            }
+        }
+    }
+
+    /// Calls one of [`Server::tools`]. Any failure is a reply that the model gets to see.
+    pub async fn call(&mut self, name: &str, mut arguments: Arguments) -> ToolReply {
+        let Some(tool) = self.tools.iter().find(|tool| tool.name == name) else {
+            let names: Vec<&str> = self.tools.iter().map(|tool| &*tool.name).collect();
+            let suggestion = text::suggest(name, &names);
+            return ToolReply::error(format!("there is no tool `{name}`; {suggestion}"));
+        };
+        for argument in &tool.bound {
+            if let Some(value) = self.bind.get(argument) {
+                arguments.insert(argument.clone(), value.clone());
+            }
+        }
+        self.send(name, arguments, self.timeout).await
+    }
+
+    async fn send(&mut self, name: &str, arguments: Arguments, timeout: Duration) -> ToolReply {
+        let Some(client) = &self.client else {
+            return ToolReply::died();
+        };
+        let request = CallToolRequestParams::new(name.to_string()).with_arguments(arguments);
+        let call = tokio::time::timeout(timeout, client.call_tool(request));
+        let Some(in_time) = process::unless_it_dies(&mut self.process, call).await else {
+            return ToolReply::died();
+        };
+        let Ok(outcome) = in_time else {
+            let seconds = timeout.as_secs_f64();
+            return ToolReply::error(format!("the call timed out after {seconds} s"));
+        };
+        match outcome {
+            Ok(result) => ToolReply::of(result),
+            // SDKs disagree on whether a bad call is a result or a protocol error, so both count alike.
+            Err(ServiceError::McpError(error)) => ToolReply::error(error.message),
+            Err(ServiceError::TransportClosed) => {
+                // The pipe closes a moment before the status, which tells why, can be read.
+                process::survives(&mut self.process, process::DYING).await;
+                ToolReply::died()
+            }
+            Err(ServiceError::ResponseTooLarge { .. }) => ToolReply::error(repair::TOO_LARGE),
+            Err(error) => {
+                if process::survives(&mut self.process, process::LAST_WORDS).await {
+                    ToolReply::error(error)
+                } else {
+                    ToolReply::died()
+                }
+            }
+        }
+    }
+
+    fn was_signalled(&mut self) -> bool {
+        self.prepare_was_signalled || self.process.as_mut().is_some_and(Process::was_signalled)
+    }
+
+    /// Ends the server and all that it started, and gives the end of its stderr.
+    pub async fn stop(mut self) -> String {
+        if let Some(mut client) = self.client.take() {
+            let _ = client.close_with_timeout(process::GRACE).await;
+        }
+        if let Some(process) = self.process.take() {
+            process.stop().await;
+        }
+        self.log.text()
+    }
+}
+
+/// What a server says of itself, made fit to print and to store.
+fn short_label(label: &str) -> String {
+    let scrubbed = secrets::scrub(label);
+    text::one_line(text::head(&scrubbed, 100))
+}
+
+/// The listed tools that the contestant's `tools` allows, which is all of them if it is not set.
+fn allowed_tools(
+    listed: &[ListedTool],
+    contestant: &Contestant,
+) -> Result<Vec<Tool>, StartFailure> {
+    let is_allowed = |tool: &&ListedTool| match &contestant.tools {
+        Some(allowed) => allowed.iter().any(|name| *name == tool.name),
+        None => true,
+    };
+    let tools: Vec<Tool> = listed
+        .iter()
+        .filter(is_allowed)
+        .map(|tool| Tool::offered(tool, contestant))
+        .collect();
+    if tools.is_empty()
+        && let Some([first, ..]) = contestant.tools.as_deref()
+    {
+        let names: Vec<&str> = listed.iter().map(|tool| &*tool.name).collect();
+        let suggestion = text::suggest(first, &names);
+        let detail = format!("it has none of the allowed `tools`, such as `{first}`; {suggestion}");
+        return Err(StartFailure::new(Cause::ToolListFailed, detail));
+    }
+    Ok(tools)
+}
+
+/// The end of a server's stderr, set off to follow a message.
+pub fn last_lines(stderr: &str) -> String {
+    let newest_first: Vec<&str> = stderr.lines().rev().take(8).collect();
+    newest_first
+        .iter()
+        .rev()
+        .map(|line| format!("\n  | {}", text::head(line, 300)))
+        .collect()
+}

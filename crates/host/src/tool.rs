@@ -1,0 +1,58 @@
+//! A server's tool, as it is offered to the evaluator.
+
+use serde_json::Value;
+
+use locarena_base::{secrets, text};
+use locarena_config::{Arguments, Contestant};
+
+/// A tool as the evaluator may use it: allowed, and without its bound arguments.
+#[derive(Debug, Clone)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub schema: Arguments,
+    /// Its server keeps it from models, and the manifest doesn't ask for it. It can still be called.
+    pub is_hidden: bool,
+    /// The arguments that `bind` fills in.
+    pub(super) bound: Vec<String>,
+}
+
+impl Tool {
+    pub(super) fn offered(tool: &rmcp::model::Tool, contestant: &Contestant) -> Tool {
+        let bind = &contestant.bind;
+        let mut schema = Value::Object((*tool.input_schema).clone());
+        text::map_strings(&mut schema, &secrets::without_credentials);
+        let mut schema = schema.as_object().cloned().unwrap_or_default();
+
+        // A tool that declares no arguments at all may take any.
+        let declared = schema.get("properties").and_then(Value::as_object);
+        let bound = bind
+            .keys()
+            .filter(|name| declared.is_none_or(|declared| declared.contains_key(*name)))
+            .cloned()
+            .collect();
+
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.retain(|name, _| !bind.contains_key(name));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| name.as_str().is_some_and(|name| !bind.contains_key(name)));
+        }
+        let description =
+            secrets::without_credentials(tool.description.as_deref().unwrap_or_default());
+        Tool {
+            name: tool.name.to_string(),
+            description,
+            schema,
+            is_hidden: contestant.tools.is_none() && !is_for_models(tool),
+            bound,
+        }
+    }
+}
+
+/// By `_meta.ui.visibility`, of the protocol's extension MCP Apps.
+fn is_for_models(tool: &rmcp::model::Tool) -> bool {
+    let settings = tool.meta.as_ref().and_then(|meta| meta.0.get("ui"));
+    let readers = settings.and_then(|settings| settings["visibility"].as_array());
+    readers.is_none_or(|readers| readers.iter().any(|reader| reader == "model"))
+}

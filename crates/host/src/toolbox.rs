@@ -1,0 +1,135 @@
+//! All the tools of one cell: those of the contestant's own server, and of its companions, which `with` names.
+
+use std::time::Duration;
+
+use super::{IndexSharing, Launch, Role, Server, StartFailure, Tool, ToolReply};
+use locarena_base::text;
+use locarena_config::Arguments;
+
+pub struct Toolbox {
+    pub own: Server,
+    pub companions: Vec<Companion>,
+}
+
+pub struct Companion {
+    pub name: String,
+    pub failure: Option<StartFailure>,
+    pub server: Server,
+    /// For each of the server's tools, the name that it has in this cell.
+    tool_names: Vec<String>,
+}
+
+impl Toolbox {
+    /// The result is that of the contestant's own server. A companion that fails only takes its tools away.
+    pub async fn start(launch: Launch<'_>) -> (Toolbox, Result<(), StartFailure>) {
+        let (own, started) = Server::start(launch).await;
+        let mut toolbox = Toolbox::of(own);
+        if started.is_err() {
+            return (toolbox, started);
+        }
+        for (contestant, number) in launch.round.companions_of(launch.contestant).zip(1..) {
+            let launch = Launch {
+                contestant,
+                index: IndexSharing::Private,
+                role: Role::Companion(number),
+                ..launch
+            };
+            let (server, started) = Server::start(launch).await;
+            toolbox.add(&contestant.name, server, started.err());
+        }
+        (toolbox, started)
+    }
+
+    pub fn of(own: Server) -> Toolbox {
+        Toolbox {
+            own,
+            companions: Vec::new(),
+        }
+    }
+
+    /// A tool whose name is taken gets its server's name in front.
+    fn add(&mut self, name: &str, mut server: Server, failure: Option<StartFailure>) {
+        if failure.is_some() {
+            server.tools.clear();
+            server.instructions = None;
+        }
+        let mut taken: Vec<String> = self.tools().into_iter().map(|tool| tool.name).collect();
+        let earlier = taken.len();
+        for tool in &server.tools {
+            let mut free = tool.name.clone();
+            while taken.contains(&free) {
+                free = format!("{}_{free}", text::slug(name));
+            }
+            taken.push(free);
+        }
+        self.companions.push(Companion {
+            name: name.to_string(),
+            failure,
+            server,
+            tool_names: taken.split_off(earlier),
+        });
+    }
+
+    pub fn tools(&self) -> Vec<Tool> {
+        let mut tools = self.own.tools.clone();
+        for companion in &self.companions {
+            for (tool, name) in companion.server.tools.iter().zip(&companion.tool_names) {
+                tools.push(Tool {
+                    name: name.clone(),
+                    ..tool.clone()
+                });
+            }
+        }
+        tools
+    }
+
+    pub fn instructions(&self) -> Vec<&str> {
+        self.servers()
+            .filter_map(|server| server.instructions.as_deref())
+            .collect()
+    }
+
+    pub fn preparation(&self) -> Duration {
+        self.servers().map(|server| server.preparation).sum()
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        std::iter::once(&self.own).chain(self.companions.iter().map(|companion| &companion.server))
+    }
+
+    /// The name of the companion that serves `tool`, if one does.
+    pub fn companion_with(&self, tool: &str) -> Option<String> {
+        let serves = |companion: &&Companion| companion.tool_names.iter().any(|name| name == tool);
+        Some(self.companions.iter().find(serves)?.name.clone())
+    }
+
+    /// Calls one of [`Toolbox::tools`].
+    pub async fn call(&mut self, tool: &str, arguments: Arguments) -> ToolReply {
+        for companion in &mut self.companions {
+            if let Some(at) = companion.tool_names.iter().position(|name| name == tool) {
+                let own_name = companion.server.tools[at].name.clone();
+                return companion.server.call(&own_name, arguments).await;
+            }
+        }
+        self.own.call(tool, arguments).await
+    }
+
+    /// Whether a server or a `prepare` command was ended by a SIGTERM, SIGKILL, SIGHUP or SIGINT that we did not
+    /// send, as from a scheduler or for lack of memory.
+    pub fn was_signalled(&mut self) -> bool {
+        let mut companions = self.companions.iter_mut();
+        self.own.was_signalled() || companions.any(|companion| companion.server.was_signalled())
+    }
+
+    /// Ends every server, and gives the end of their stderr.
+    pub async fn stop(self) -> String {
+        let mut stderr = self.own.stop().await;
+        for companion in self.companions {
+            let own = companion.server.stop().await;
+            if !own.is_empty() {
+                stderr += &format!("\n[{}]\n{own}", companion.name);
+            }
+        }
+        stderr
+    }
+}

@@ -1,0 +1,41 @@
+//! What the reader of a rescored bundle must know.
+
+use locarena_base::record::Metric;
+use locarena_bundle::Bundle;
+use locarena_bundle::archive;
+
+pub const NEVER_PROMOTES: &str =
+    "A rescored run never promotes, since its rules were chosen after its answers were known";
+
+pub fn warnings(bundle: &Bundle) -> Vec<String> {
+    let metadata = bundle.metadata();
+    let (Some(_), Some(parent)) = (metadata.rescored, &metadata.parent) else {
+        return Vec::new();
+    };
+    let mut warnings = vec![format!(
+        "these are the answers of {}, scored again; nothing was run or paid for now. \
+         Only a round whose rules were fixed before it ran can promote.",
+        parent.bundle
+    )];
+    warnings.extend(archive::what_the_run_lacks(metadata));
+    if metadata.stopped_early() {
+        warnings.push(format!(
+            "the run stopped after {} of {} rows, so the test stays sequential, whatever the round says.",
+            metadata.rows.len(),
+            metadata.dataset.rows_selected
+        ));
+    }
+    for (metric, weight) in &bundle.settings().objective {
+        if *weight > 0.0 && !counts_anywhere(bundle, *metric) {
+            warnings.push(format!(
+                "no row has `{metric}` for every contestant, so the objective is made of its other metrics."
+            ));
+        }
+    }
+    warnings
+}
+
+fn counts_anywhere(bundle: &Bundle, metric: Metric) -> bool {
+    let mut rows = bundle.grid().whole_rows();
+    rows.any(|cells| cells.iter().all(|cell| cell.metric(metric).is_some()))
+}

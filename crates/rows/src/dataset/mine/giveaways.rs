@@ -1,0 +1,237 @@
+//! The names that tell where a fix is: hidden in a commit's message, and sought in a model's report.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+use git2::Repository;
+
+use super::code;
+use crate::dataset::patch::{self, Edit, indent_of};
+use locarena_base::paths;
+use locarena_base::record::Row;
+use locarena_base::text::pattern;
+
+/// A shorter line, such as `return None`, is in many files.
+const MIN_QUOTED_CHARS: usize = 24;
+
+/// What only someone who has seen a row's fix would write.
+#[derive(Debug, Default)]
+pub struct Giveaways {
+    files: Vec<String>,
+    /// Of the gold files, of the definitions around and in the changed lines, and those that the fix brings in.
+    names: BTreeSet<String>,
+    /// The changed lines, with single spaces.
+    lines: BTreeSet<String>,
+}
+
+impl Giveaways {
+    pub fn of(repository: &Repository, row: &Row) -> Result<Giveaways> {
+        let tree = repository.revparse_single(&row.base_sha)?.peel_to_tree()?;
+        let mut sources = Vec::new();
+        for path in &row.gold_files {
+            let blob = repository.find_blob(tree.get_path(Path::new(path))?.id())?;
+            let (source, ..) = encoding_rs::UTF_8.decode(blob.content());
+            sources.push(source.into_owned());
+        }
+        let diff = row.patch.as_deref().unwrap_or_default();
+        Ok(Giveaways::in_fix(&row.gold_files, &sources, diff))
+    }
+
+    /// `sources` are the texts of `files` before the fix.
+    fn in_fix(files: &[String], sources: &[String], diff: &str) -> Giveaways {
+        let mut giveaways = Giveaways {
+            files: files.to_vec(),
+            ..Giveaways::default()
+        };
+        let changes = patch::changes_to_old_files(diff);
+        for (path, source) in files.iter().zip(sources) {
+            giveaways.add_name(paths::stem(path));
+            let lines: Vec<&str> = source.lines().collect();
+            let change = changes
+                .iter()
+                .find(|change| change.old_path.as_ref() == Some(path));
+            let edits = change.and_then(|change| change.place(&lines));
+            for edit in edits.unwrap_or_default() {
+                let (above, indent) = match edit {
+                    Edit::Removed { line } => (line - 1, indent_of(lines[line - 1])),
+                    Edit::Inserted { after, indent } => (after, indent),
+                };
+                for name in code::names_around(&lines[..above], indent) {
+                    giveaways.add_name(name);
+                }
+            }
+        }
+        let old_words: BTreeSet<&str> = sources.iter().flat_map(|source| words(source)).collect();
+        for line in diff.lines() {
+            let is_header = line.starts_with("+++ ") || line.starts_with("--- ");
+            if let Some(changed) = line.strip_prefix(['+', '-'])
+                && !is_header
+            {
+                giveaways.add_changed_line(changed, &old_words);
+            }
+        }
+        giveaways
+    }
+
+    fn add_changed_line(&mut self, line: &str, old_words: &BTreeSet<&str>) {
+        if let Some(name) = code::defined_name(line) {
+            self.add_name(name);
+        }
+        for word in words(line) {
+            // The error that a fix starts to catch is the very one that users saw.
+            let is_error = pattern!("(Error|Exception|Warning)$").is_match(word);
+            if is_compound(word) && !is_error && !old_words.contains(word) {
+                self.add_name(word);
+            }
+        }
+        let quoted = single_spaced(line);
+        if quoted.len() >= MIN_QUOTED_CHARS {
+            self.lines.insert(quoted);
+        }
+    }
+
+    fn add_name(&mut self, name: &str) {
+        self.names.insert(name.to_string());
+    }
+
+    /// The files and names, for telling a writer what to avoid.
+    pub fn listed(&self) -> impl Iterator<Item = &str> {
+        let files = self.files.iter().map(|path| paths::file_name(path));
+        files.chain(self.names.iter().map(String::as_str))
+    }
+
+    /// Those that `report` holds, as it spells them.
+    pub fn found_in(&self, report: &str) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for path in &self.files {
+            for (spelling, _) in spellings_of(path) {
+                if let Ok(spelling) = regex::Regex::new(&spelling) {
+                    found.extend(spelling.find_iter(report).map(|hit| hit.as_str().into()));
+                }
+            }
+        }
+        for word in pattern!(r"\w+").find_iter(report) {
+            let before = &report[..word.start()];
+            let after = &report[word.end()..];
+            let word = word.as_str();
+            let is_given_away = if is_compound(word) {
+                self.names.iter().any(|name| is_respelling(name, word))
+            } else {
+                self.names.contains(word) && is_written_as_code(before, after)
+            };
+            if is_given_away {
+                found.insert(word.to_string());
+            }
+        }
+        let flowing = single_spaced(report);
+        found.extend(
+            self.lines
+                .iter()
+                .filter(|line| flowing.contains(*line))
+                .cloned(),
+        );
+        found
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let word = pattern!(r"\b[A-Za-z_]\w*");
+    word.find_iter(text).map(|found| found.as_str())
+}
+
+fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `snake_case`, `camelCase` or `HTTPServer`, which prose never has by chance.
+fn is_compound(word: &str) -> bool {
+    pattern!(r"_[A-Za-z0-9]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}").is_match(word)
+}
+
+/// A search finds `_load_config` by `loadConfig` too.
+fn is_respelling(name: &str, word: &str) -> bool {
+    let plain = |text: &str| text.replace(['_', '-'], "").to_lowercase();
+    plain(name) == plain(word)
+}
+
+/// A user may speak of the total, but `total()`, `cart.total` or `` `total` `` names code.
+fn is_written_as_code(before: &str, after: &str) -> bool {
+    let is_quoted = before.ends_with('`') && after.starts_with('`');
+    let is_member = pattern!(r"[\w)\]](\.|::|#|->)$").is_match(before);
+    let is_declared = pattern!(r"\b(def|fn|func|import) $").is_match(before);
+    let is_used =
+        pattern!(r"^(\(|(\.|::|#|->)\w| (function|method|class|module)\b)").is_match(after);
+    is_quoted || is_member || is_declared || is_used
+}
+
+/// The message less its trailers, and less the gold files' names as paths, modules or a subject's scope.
+pub fn hide_in_message(message: &str, gold_files: &[String]) -> String {
+    let trailer = pattern!(
+        r"(?im)^([a-z-]+-by|change-id|cc):.*$|^See merge request .*$|^\(cherry picked from .*$"
+    );
+    let mut report = trailer.replace_all(message, "").trim().to_string();
+    for path in gold_files {
+        for (spelling, replacement) in spellings_of(path) {
+            if let Ok(spelling) = regex::Regex::new(&spelling) {
+                report = spelling.replace_all(&report, replacement).into_owned();
+            }
+        }
+    }
+    report.trim().to_string()
+}
+
+/// A pattern for each way to name the file at `path`, with what replaces it.
+fn spellings_of(path: &str) -> Vec<(String, &'static str)> {
+    let name = regex::escape(paths::file_name(path));
+    let stem = regex::escape(paths::stem(path));
+    let parent = regex::escape(paths::file_name(paths::folder(path)));
+
+    let as_path = format!(r"(?i)[\w./\\-]*\b{name}\b");
+    let mut spellings = vec![(as_path, "[file]")];
+    if !parent.is_empty() {
+        let as_module = format!(r"(?i)[\w./:-]*\b{parent}(/|\.|::){stem}\b");
+        spellings.push((as_module, "[file]"));
+    }
+    // In Java and Kotlin a class's name is its file's.
+    if pattern!("^[A-Z][a-z0-9]+[A-Z]").is_match(&stem) {
+        spellings.push((format!(r"\b{stem}\b"), "[file]"));
+    }
+    let as_scope = format!(r"(?im)^(\w+)\({stem}\)");
+    spellings.push((as_scope, "$1"));
+    let as_prefix = format!(r"(?im)^(\[{stem}\]|{stem}:) +");
+    spellings.push((as_prefix, ""));
+    spellings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_may_use_plain_words_but_not_the_fixs_names() {
+        let source = "class Cart:\n    def total(self):\n        rate = self.tax_rate\n        return sum(self.items) * rate\n\n    def add_item(self):\n        pass\n";
+        let diff = "--- a/shop/price_list.py\n+++ b/shop/price_list.py\n@@ -4,1 +4,2 @@\n\
+                    -        return sum(self.items) * rate\n\
+                    +        with suppress(ZeroDivisionError):\n\
+                    +            return round_half_up(self.items) * rate\n";
+        let giveaways = Giveaways::in_fix(&["shop/price_list.py".into()], &[source.into()], diff);
+        for report in [
+            "It is in shop/price_list.py",
+            "See PRICE_LIST.PY",
+            "After `import shop.price_list`",
+            "The PriceList is off",
+            "total() is a cent short",
+            "I call cart.total and it fails",
+            "The `Cart` fails",
+            "The total method fails",
+            "It should use roundHalfUp",
+            "It runs return  sum(self.items) * rate",
+        ] {
+            assert!(!giveaways.found_in(report).is_empty(), "{report}");
+        }
+        let fair =
+            "Cart shows a wrong total. After add_item() the price list gives a ZeroDivisionError.";
+        assert_eq!(giveaways.found_in(fair), BTreeSet::new());
+    }
+}

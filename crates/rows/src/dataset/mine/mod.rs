@@ -1,0 +1,238 @@
+//! Makes rows from a repository's own bug-fix commits.
+//!
+//! A commit becomes a row if its `message` is of the right `kind`, and its `change` is a small one to the product's
+//! code. The report is the message less its `giveaways`, or the text of the `issues` that it closes.
+
+mod change;
+pub mod clone;
+mod code;
+pub mod giveaways;
+pub mod issues;
+mod kind;
+mod message;
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use git2::{Commit, Oid, Repository};
+use jiff::civil::Date;
+
+use change::Change;
+use issues::{Issue, Tracker};
+use kind::Kind;
+use locarena_base::error::OrRefuse;
+use locarena_base::record::{Origin, Row};
+use locarena_base::text::{first_line, pattern};
+use message::Message;
+
+/// "Fix bug" gives a search nothing to go on.
+const MIN_REPORT_WORDS: usize = 4;
+/// With this many commits there are fixes to spare, and the word "fix" alone is no longer trusted.
+const LONG_HISTORY: usize = 500;
+const NOT_A_FIX: SkipReason = "not a bug fix";
+
+/// Why a commit was passed over.
+pub type SkipReason = &'static str;
+
+pub struct Wanted<'a> {
+    /// The repository's `owner/name`.
+    pub name: &'a str,
+    pub max: usize,
+    pub since: Option<Date>,
+    /// Whether a fix without an issue is a row, with its message as the report.
+    pub takes_messages: bool,
+}
+
+#[derive(Default)]
+pub struct Mined {
+    pub rows: Vec<Row>,
+    /// How many commits were passed over, by reason.
+    pub skipped: BTreeMap<SkipReason, usize>,
+}
+
+impl Mined {
+    pub fn skipped_in_words(&self) -> String {
+        if self.skipped.is_empty() {
+            return "none".into();
+        }
+        let reasons: Vec<String> = self
+            .skipped
+            .iter()
+            .map(|(reason, commits)| format!("{reason}: {commits}"))
+            .collect();
+        reasons.join("; ")
+    }
+
+    pub fn skip(&mut self, reason: SkipReason) {
+        *self.skipped.entry(reason).or_default() += 1;
+    }
+}
+
+/// Newest first. A merged pull request is one row, and its own commits are not mined again.
+pub async fn mine(
+    repository: &Repository,
+    wanted: &Wanted<'_>,
+    mut tracker: Option<&mut Tracker>,
+) -> Result<Mined> {
+    let mut history = repository.revwalk()?;
+    history.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::TIME)?;
+    history
+        .push_head()
+        .or_refuse(|| "the repository has no commit at HEAD")?;
+    let mut mined = Mined::default();
+    let mut seen = Seen {
+        is_choosy: is_long(repository)?,
+        ..Seen::default()
+    };
+    for id in history {
+        if mined.rows.len() >= wanted.max {
+            break;
+        }
+        let commit = repository.find_commit(id?)?;
+        let day = day_of(&commit)?;
+        seen.note_reverts(&commit);
+        if wanted.since.is_some_and(|since| day < since) {
+            mined.skip("before --since");
+            continue;
+        }
+        let candidate = match seen.candidate(repository, &commit, tracker.is_some()) {
+            Ok(candidate) => candidate,
+            Err(reason) => {
+                mined.skip(reason);
+                continue;
+            }
+        };
+        let mut issues = Vec::new();
+        if let Some(tracker) = &mut tracker {
+            issues = tracker.closed_by(&candidate.message).await?;
+        }
+        match seen.row_of(candidate, &issues, wanted) {
+            Ok(row) => mined.rows.push(Row {
+                id: format!("{}@{}", wanted.name, &commit.id().to_string()[..12]),
+                repo: wanted.name.to_string(),
+                created_at: Some(day.to_string()),
+                ..row
+            }),
+            Err(reason) => mined.skip(reason),
+        }
+    }
+    Ok(mined)
+}
+
+fn is_long(repository: &Repository) -> Result<bool> {
+    let mut history = repository.revwalk()?;
+    history.push_head()?;
+    Ok(history.take(LONG_HISTORY).count() == LONG_HISTORY)
+}
+
+/// A commit that may be a row, as far as the repository alone can tell.
+struct Candidate {
+    message: Message,
+    kind: Kind,
+    change: Change,
+}
+
+/// What the newer commits tell about the older ones.
+#[derive(Default)]
+struct Seen {
+    /// A fix needs a second sign that it is one.
+    is_choosy: bool,
+    in_mined_requests: HashSet<Oid>,
+    in_features: HashSet<Oid>,
+    reverted: HashSet<String>,
+    reports: HashSet<String>,
+    /// Each row's subject and change.
+    fixes: HashSet<(String, String)>,
+}
+
+impl Seen {
+    fn note_reverts(&mut self, commit: &Commit<'_>) {
+        let text = message::text_of(commit);
+        for revert in pattern!("This reverts commit ([0-9a-f]{40})").captures_iter(&text) {
+            self.reverted.insert(revert[1].to_string());
+        }
+    }
+
+    fn candidate(
+        &mut self,
+        repository: &Repository,
+        commit: &Commit<'_>,
+        has_tracker: bool,
+    ) -> Result<Candidate, SkipReason> {
+        if self.in_mined_requests.contains(&commit.id()) {
+            return Err("part of a mined pull request");
+        }
+        if self.in_features.contains(&commit.id()) {
+            return Err("part of a feature's pull request");
+        }
+        if self.reverted.contains(&commit.id().to_string()) {
+            return Err("reverted later");
+        }
+        let message = Message::of(repository, commit)?;
+        let kind = kind::of_commit(&message.text, &message.branch_name);
+        // What these commits mend is the unfinished feature, which no user ever had.
+        if kind == Kind::Feature {
+            self.in_features.extend(&message.branch);
+        }
+        let may_close_a_bug = has_tracker && issues::may_be_linked(&message);
+        if kind != Kind::Fix && !may_close_a_bug {
+            return Err(NOT_A_FIX);
+        }
+        let change = Change::of(repository, commit)?;
+        Ok(Candidate {
+            message,
+            kind,
+            change,
+        })
+    }
+
+    /// The row, still without its id, repository and date.
+    fn row_of(
+        &mut self,
+        candidate: Candidate,
+        issues: &[Issue],
+        wanted: &Wanted<'_>,
+    ) -> Result<Row, SkipReason> {
+        let Candidate {
+            message,
+            kind,
+            change,
+        } = candidate;
+        let has_second_sign = change.touches_tests || kind::tells_of_a_fault(&message.text);
+        let (report, origin) = if !issues.is_empty() {
+            (issues::report_of(issues, kind)?, Origin::Issue)
+        } else if kind != Kind::Fix {
+            return Err(NOT_A_FIX);
+        } else if self.is_choosy && !has_second_sign {
+            return Err("a fix with no symptom, test or ticket");
+        } else if wanted.takes_messages {
+            let report = giveaways::hide_in_message(&message.text, &change.gold_files);
+            (report, Origin::Mined)
+        } else {
+            return Err("no linked issue");
+        };
+        if report.split_whitespace().count() < MIN_REPORT_WORDS {
+            return Err("too short a message");
+        }
+        let subject = first_line(&message.text).to_string();
+        let is_new_fix = self.fixes.insert((subject, change.fingerprint()));
+        let is_new_report = self.reports.insert(report.clone());
+        if !is_new_fix || !is_new_report {
+            return Err("a repeated message");
+        }
+        self.in_mined_requests.extend(message.branch);
+        Ok(Row {
+            base_sha: change.base.to_string(),
+            issue: report,
+            gold_files: change.gold_files,
+            patch: Some(change.patch),
+            origin: Some(origin),
+            ..Row::default()
+        })
+    }
+}
+
+fn day_of(commit: &Commit<'_>) -> Result<Date> {
+    let moment = jiff::Timestamp::from_second(commit.time().seconds())?;
+    Ok(moment.to_zoned_datetime(jiff::tz::TimeZone::UTC).date())
+}

@@ -1,0 +1,216 @@
+//! One attempt: starts a fresh server, lets the evaluator drive it, and ends it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use super::journal::{CellKey, WorkKey};
+use super::row::PreparedRow;
+use super::{Arena, Predictions, blame, health, replay};
+use crate::evaluator::{Offered, Sighting, Task, Transcript};
+use locarena_base::record::{Answer, Cause, Mode, Outcome, Replay, Step};
+use locarena_base::{digest, files, secrets, text};
+use locarena_bundle::ServerRecord;
+use locarena_bundle::transcripts::CellLog;
+use locarena_host::{Launch, Server, Toolbox};
+
+/// All that an attempt leaves behind.
+#[derive(Default)]
+pub struct Attempt {
+    pub answer: Answer,
+    /// Why there is no answer, if there is none.
+    pub cause: Option<Cause>,
+    pub failed_companions: BTreeMap<String, Cause>,
+    /// Why each server that didn't start failed to.
+    pub start_faults: Vec<String>,
+    /// A signal that we didn't send ended one of its processes.
+    pub was_signalled: bool,
+    /// How the agent's program failed, if it did.
+    pub agent_failure: Option<String>,
+    pub log: CellLog,
+    pub workspace: String,
+    /// The paths that tool replies showed; none for an imported answer.
+    pub shown: Option<Vec<Sighting>>,
+    /// It offers a server of its own, whether or not that started.
+    pub has_server: bool,
+    pub prepare_ms: u64,
+    pub server: Option<ServerRecord>,
+    pub replay: Option<Replay>,
+    /// Its folder was saved for later attempts.
+    pub kept_index: bool,
+}
+
+impl Attempt {
+    fn causes(&self) -> impl Iterator<Item = Cause> {
+        self.failed_companions.values().copied().chain(self.cause)
+    }
+
+    pub fn has_failed_server(&self) -> bool {
+        self.causes()
+            .any(|cause| cause.outcome() == Outcome::ServerFailed)
+    }
+
+    /// One of its servers failed in a way that a polite exit on a signal would look like.
+    pub fn has_dead_server(&self) -> bool {
+        let slow_or_unwell = [
+            Cause::AllCallsFailed,
+            Cause::PrepareTimeout,
+            Cause::StartTimeout,
+        ];
+        self.causes().any(|cause| {
+            cause.outcome() == Outcome::ServerFailed && !slow_or_unwell.contains(&cause)
+        })
+    }
+
+    pub fn imported(predictions: &Predictions, row: &str) -> Attempt {
+        let given = predictions.get(row);
+        let mut answer = given.cloned().unwrap_or_default();
+        // A system that names symbols anywhere has missed them where it names none.
+        if predictions.values().any(|answer| answer.symbols.is_some()) {
+            answer.symbols.get_or_insert_default();
+        }
+        if predictions.values().any(|answer| answer.spans.is_some()) {
+            answer.spans.get_or_insert_default();
+        }
+        Attempt {
+            answer,
+            cause: given.is_none().then_some(Cause::NoPrediction),
+            ..Attempt::default()
+        }
+    }
+}
+
+pub(super) async fn make(
+    arena: &Arena,
+    row: &PreparedRow,
+    key: &CellKey,
+    launch: Launch<'_>,
+) -> Result<Attempt> {
+    let round = &arena.plan.round;
+    let evaluator = arena
+        .evaluator
+        .as_deref()
+        .context("a server's cell has no evaluator")?;
+    let (mut toolbox, started) = arena
+        .stopper
+        .signal()
+        .unless_stopped(Toolbox::start(launch))
+        .await?;
+
+    let work_key = WorkKey::Cell(key.clone());
+    let save = |index, step: &Step| {
+        // Without a model there is nothing to pay for twice, and a reply can be megabytes long.
+        if !round.abilities().uses_model {
+            return Ok(());
+        }
+        arena.session.save_step(&work_key, index, step)
+    };
+    let earlier = saved_steps(arena, &work_key);
+    let cell_folder = files::parent(&launch.folder.repo).to_string_lossy();
+    let mut transcript = Transcript::new(earlier, &cell_folder, &save);
+    let workspace = launch.folder.repo.to_string_lossy();
+    let task = Task {
+        repo: &row.record.repo,
+        report: &row.report,
+        seed: arena.plan.seed_of(key.attempt),
+        retrieve: launch.contestant.retrieve.as_ref(),
+        snapshot: &row.folder.path,
+        finder: &row.finder,
+        workspace: &workspace,
+        cell: launch,
+    };
+    let mut ending = match &started {
+        Ok(()) => {
+            evaluator
+                .attempt(&task, &mut toolbox, &mut transcript)
+                .await
+        }
+        Err(failure) => Ok(Err(failure.cause)),
+    };
+    let agent_failure = blame::agent_failure_in(&ending);
+    if agent_failure.is_some() {
+        ending = Ok(Err(Cause::NotSubmitted));
+    }
+    // The other cells must hear of a dead provider now, not after this server has had its time to end.
+    let mut ending = ending.map_err(|error| match blame::of_error(&key.row, error) {
+        Ok(unavailable) => unavailable.into(),
+        Err(error) => {
+            arena.stopper.fail(&error);
+            error
+        }
+    });
+    let calls = transcript.calls();
+    if round.abilities().uses_model
+        && started.is_ok()
+        && let Ok(ending) = &mut ending
+        && let Some(cause) =
+            health::failure_in_calls(&mut toolbox, None, &calls, task.retrieve, &row.report).await
+    {
+        *ending = Err(cause);
+    }
+
+    let mut attempt = Attempt {
+        agent_failure,
+        workspace: workspace.to_string(),
+        prepare_ms: toolbox.preparation().as_millis() as u64,
+        kept_index: toolbox.own.kept_index,
+        has_server: !launch.contestant.offers_no_tools(),
+        ..Attempt::default()
+    };
+    if started.is_ok() && launch.contestant.has_server() {
+        attempt.server = Some(describe(&toolbox.own));
+    }
+    attempt.failed_companions =
+        health::failed_companions(&mut toolbox, launch, &calls, &row.report).await;
+    let start_failures = toolbox
+        .companions
+        .iter()
+        .filter_map(|companion| companion.failure.as_ref());
+    attempt
+        .start_faults
+        .extend(start_failures.map(|failure| failure.detail.clone()));
+    attempt.was_signalled = toolbox.was_signalled();
+    attempt.log.stderr = toolbox.stop().await;
+    match ending? {
+        Ok(answer) => attempt.answer = answer,
+        Err(cause) => attempt.cause = Some(cause),
+    }
+    attempt.answer.symbols.get_or_insert_default();
+    if round.abilities().names_lines {
+        attempt.answer.spans.get_or_insert_default();
+    }
+    attempt.shown = Some(evaluator.shown(&task, &transcript, &attempt.answer));
+
+    if let Err(failure) = started {
+        attempt.start_faults.push(failure.detail.clone());
+        attempt.log.fault = Some(failure.detail);
+    } else if attempt.cause.map(Cause::outcome) == Some(Outcome::ServerFailed) {
+        let last = calls.iter().rfind(|call| call.companion.is_none());
+        attempt.log.fault = last.map(|call| text::cut(&secrets::scrub(&call.reply), 2000));
+    }
+    if arena.plan.work.is(Mode::StabilityProbe) {
+        attempt.replay = Some(replay::send_again(arena, row, launch, &calls, evaluator).await?);
+    }
+    attempt.log.agent_output = std::mem::take(&mut transcript.agent_output);
+    attempt.log.steps = transcript.finish();
+    Ok(attempt)
+}
+
+/// The steps of an unfinished cell. Replay stops before a call that killed the server; that call is retried.
+fn saved_steps(arena: &Arena, key: &WorkKey) -> Vec<Step> {
+    let saved = arena.session.take_steps(key);
+    if arena.plan.round.abilities().is_agent {
+        return Vec::new();
+    }
+    let is_sound = |step: &Step| !step.as_call().is_some_and(|call| call.server_died);
+    saved.into_iter().take_while(is_sound).collect()
+}
+
+fn describe(server: &Server) -> ServerRecord {
+    ServerRecord {
+        name: server.name.clone(),
+        version: server.version.clone(),
+        tools: server.tools.len(),
+        tool_schema_sha256: digest::of_value(&Offered::of(&server.tools).specs),
+    }
+}

@@ -1,0 +1,147 @@
+//! Starts a contestant on the embedded row and makes its searches, for `init` and `doctor`.
+
+use locarena_host::RepoView;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::sync::Semaphore;
+
+use super::{guess, unset};
+use crate::evaluator::{Evaluator, Retrieval, Task, Transcript};
+use crate::row::PreparedRow;
+use locarena_base::text;
+use locarena_config::{Contestant, Retrieve, Round, SearchCall};
+use locarena_host::{
+    CellFolder, IndexSharing, Launch, Role, Sandbox, Server, Tool, Toolbox, WorkArea,
+};
+use locarena_rows::demo;
+use locarena_rows::snapshot::Repositories;
+
+/// A function of the embedded row. A model asks for such names, and a tool like grep finds nothing for a whole report.
+const SHORT_QUERY: &str = "round_cents";
+
+pub struct Trial {
+    pub tools: Vec<Tool>,
+    pub seconds: f64,
+    pub searches: Vec<Search>,
+}
+
+pub struct Search {
+    pub tool: String,
+    /// How many of the row's files the tool's reply named.
+    pub files_named: Result<usize>,
+}
+
+/// One cell on the embedded row.
+pub struct Stage {
+    pub row: PreparedRow,
+    folder: CellFolder,
+    workspace: String,
+    turns: Semaphore,
+}
+
+impl Stage {
+    pub async fn set(round: &Round) -> Result<Stage> {
+        let work_area = WorkArea::open(Sandbox::of(round, &[], Path::new("."))?)?;
+        let row = demo::rows()?
+            .into_iter()
+            .next()
+            .context("there is no embedded row")?;
+        let repositories = Repositories::embedded(round);
+        let row = PreparedRow::of(&row, &repositories, &work_area, false).await?;
+        let copy = RepoView::Copy(row.folder.path.clone());
+        let folder = row.cell_folder(&work_area, copy).await?;
+        Ok(Stage {
+            row,
+            workspace: folder.repo.to_string_lossy().into_owned(),
+            folder,
+            turns: Semaphore::new(1),
+        })
+    }
+
+    pub fn launch<'a>(&'a self, round: &'a Round, contestant: &'a Contestant) -> Launch<'a> {
+        Launch {
+            round,
+            contestant,
+            folder: &self.folder,
+            turns: &self.turns,
+            index: IndexSharing::Private,
+            role: Role::Server,
+        }
+    }
+
+    pub fn task<'a>(&'a self, cell: Launch<'a>, retrieve: Option<&'a Retrieve>) -> Task<'a> {
+        Task {
+            repo: &self.row.record.repo,
+            report: &self.row.report,
+            seed: 0,
+            retrieve,
+            snapshot: &self.row.folder.path,
+            finder: &self.row.finder,
+            workspace: &self.workspace,
+            cell,
+        }
+    }
+}
+
+/// An error says why the server didn't start, and what to do about it.
+pub async fn try_out(round: &Round, key: &str, contestant: &Contestant) -> Result<Trial> {
+    locarena_host::check_launchable(round, key, contestant)?;
+    let mut stage = Stage::set(round).await?;
+    if round.abilities().uses_model {
+        stage.row.report = SHORT_QUERY.into();
+    }
+    let cell = stage.launch(round, contestant);
+    let (server, started) = Server::start(cell).await;
+    let mut toolbox = Toolbox::of(server);
+    let mut searches = Vec::new();
+    if started.is_ok() {
+        let mut calls = contestant.search_calls().to_vec();
+        if calls.is_empty() {
+            calls.extend(guess::propose_search(&toolbox.own.tools));
+        }
+        for call in calls {
+            searches.push(search_once(&mut toolbox, call, &stage, cell).await?);
+        }
+    }
+    let trial = Trial {
+        tools: toolbox.own.tools.clone(),
+        seconds: toolbox.own.preparation.as_secs_f64(),
+        searches,
+    };
+    let stderr = toolbox.stop().await;
+    if let Err(fault) = started {
+        let complaint = fault.detail + &locarena_host::last_lines(&stderr);
+        let mut remedy = unset::in_complaint(contestant, &complaint).join("\n");
+        if remedy.is_empty() {
+            remedy = format!(
+                "Check the settings of `{}` in the manifest. A server starts in the repository \
+                 to search, and your own variables reach it only through `env` and `pass_env`.",
+                contestant.name
+            );
+        }
+        bail!("{complaint}\n{remedy}");
+    }
+    Ok(trial)
+}
+
+async fn search_once(
+    toolbox: &mut Toolbox,
+    call: SearchCall,
+    stage: &Stage,
+    cell: Launch<'_>,
+) -> Result<Search> {
+    let tool = call.tool.clone();
+    let retrieve = Retrieve::One(call);
+    let task = stage.task(cell, Some(&retrieve));
+    let mut transcript = Transcript::new(Vec::new(), "", &|_, _| Ok(()));
+    let ending = Retrieval.attempt(&task, toolbox, &mut transcript).await?;
+    let files_named = match ending {
+        Ok(answer) => Ok(answer.files.len()),
+        Err(_) => match transcript.calls().last() {
+            Some(call) => Err(anyhow!("{}", text::head(&call.reply, 400))),
+            None => Err(anyhow!("the server has no tools")),
+        },
+    };
+    Ok(Search { tool, files_named })
+}

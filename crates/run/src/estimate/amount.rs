@@ -1,0 +1,241 @@
+//! Requests, tokens, dollars and time: of one cell, and of a whole run.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Workload;
+use super::history::History;
+use crate::{judge, rewrite};
+use locarena_base::record::{Price, Row, Tokens, Work};
+use locarena_base::table::{dollars, grouped};
+use locarena_base::text;
+use locarena_config::{Evaluator, Manifest};
+
+/// Round figures for a cell where no earlier run is known. The first real run replaces them.
+const SCHEMA_TOKENS: f64 = 1500.0;
+const TYPICAL_STEPS: u32 = 6;
+const TYPICAL_TOOL_TOKENS: f64 = 1000.0;
+const TYPICAL_OUTPUT_TOKENS: f64 = 300.0;
+const TYPICAL_REQUEST_SECONDS: f64 = 3.0;
+/// Some reports give the fix away, and are written again.
+const TYPICAL_DRAFTS: f64 = 1.5;
+/// An agent's own prompt and tools. It also takes more steps than our loop, and its provider caches them.
+const AGENT_PROMPT_TOKENS: f64 = 12_000.0;
+const TYPICAL_AGENT_STEPS: u32 = 12;
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Amount {
+    pub requests: f64,
+    input_tokens: f64,
+    /// The part of `input_tokens` that is read from the provider's cache.
+    cached_input_tokens: f64,
+    output_tokens: f64,
+    /// None where a price is unknown.
+    pub usd: Option<f64>,
+    seconds: f64,
+}
+
+pub struct Forecast {
+    pub expected: Amount,
+    pub worst_case: Amount,
+}
+
+impl Amount {
+    const NOTHING: Amount = Amount {
+        requests: 0.0,
+        input_tokens: 0.0,
+        cached_input_tokens: 0.0,
+        output_tokens: 0.0,
+        usd: Some(0.0),
+        seconds: 0.0,
+    };
+
+    fn of(model: &Evaluator, requests: f64, tokens: Tokens, seconds: f64) -> Amount {
+        Amount {
+            requests,
+            input_tokens: tokens.input,
+            cached_input_tokens: tokens.cached_input,
+            output_tokens: tokens.output,
+            usd: model.price.map(|price| price.usd(tokens)),
+            seconds,
+        }
+    }
+
+    /// With all of the input at the dearest of its prices.
+    fn at_most(model: &Evaluator, requests: f64, tokens: Tokens, seconds: f64) -> Amount {
+        let most_usd = |price: Price| price.most_usd(tokens.input, tokens.output);
+        Amount {
+            usd: model.price.map(most_usd),
+            ..Amount::of(model, requests, tokens, seconds)
+        }
+    }
+
+    fn plus(self, other: Amount, times: f64) -> Amount {
+        Amount {
+            requests: self.requests + times * other.requests,
+            input_tokens: self.input_tokens + times * other.input_tokens,
+            cached_input_tokens: self.cached_input_tokens + times * other.cached_input_tokens,
+            output_tokens: self.output_tokens + times * other.output_tokens,
+            usd: self
+                .usd
+                .zip(other.usd)
+                .map(|(own, other)| own + times * other),
+            seconds: self.seconds + times * other.seconds,
+        }
+    }
+
+    /// Turns the cells' summed time into the run's, which the rates may stretch.
+    fn on_the_clock(self, manifest: &Manifest) -> Amount {
+        let model = &manifest.evaluator;
+        let mut seconds = self.seconds / manifest.concurrency as f64;
+        if let Some(rate) = model.requests_per_minute {
+            seconds = seconds.max(self.requests / f64::from(rate) * 60.0);
+        }
+        if let Some(rate) = model.tokens_per_minute {
+            let admitted = self.input_tokens + self.requests * model.max_output_tokens as f64;
+            seconds = seconds.max(admitted / rate as f64 * 60.0);
+        }
+        Amount {
+            requests: self.requests.round(),
+            input_tokens: self.input_tokens.round(),
+            cached_input_tokens: self.cached_input_tokens.round(),
+            output_tokens: self.output_tokens.round(),
+            usd: self.usd,
+            seconds: seconds.ceil(),
+        }
+    }
+
+    pub fn table_row(&self, name: &str) -> Vec<String> {
+        vec![
+            name.to_string(),
+            grouped(self.requests as u64),
+            grouped(self.input_tokens as u64),
+            grouped(self.output_tokens as u64),
+            dollars(self.usd),
+            format!("{:.0} min", (self.seconds / 60.0).ceil()),
+        ]
+    }
+}
+
+impl Forecast {
+    pub fn of(workload: &Workload<'_>, history: &History) -> Forecast {
+        let mut forecast = Forecast {
+            expected: Amount::NOTHING,
+            worst_case: Amount::NOTHING,
+        };
+        for model in &workload.models {
+            match workload.work {
+                Work::Judge => forecast.add_judging(workload, model),
+                Work::Rewrite => forecast.add_rewriting(workload, model),
+                _ => forecast.add_searching(workload, model, history),
+            }
+        }
+        let manifest = &workload.round.manifest;
+        Forecast {
+            expected: forecast.expected.on_the_clock(manifest),
+            worst_case: forecast.worst_case.on_the_clock(manifest),
+        }
+    }
+
+    /// A judge sees each row in two orders.
+    fn add_judging(&mut self, workload: &Workload<'_>, model: &Evaluator) {
+        let answers = workload.round.manifest.all_contestants().count();
+        for row in workload.rows {
+            let input = judge::question::input_tokens(model, row, answers) as f64;
+            let most = dearest_question(model, input);
+            self.expected = self.expected.plus(typical_question(model, input), 2.0);
+            self.worst_case = self
+                .worst_case
+                .plus(most, 2.0 * judge::question::TRIES as f64);
+        }
+    }
+
+    fn add_rewriting(&mut self, workload: &Workload<'_>, model: &Evaluator) {
+        for row in workload.rows {
+            let input = rewrite::question::input_tokens(model, row) as f64;
+            let most = dearest_question(model, input + rewrite::question::retry_tokens() as f64);
+            self.expected = self
+                .expected
+                .plus(typical_question(model, input), TYPICAL_DRAFTS);
+            self.worst_case = self.worst_case.plus(most, rewrite::question::TRIES as f64);
+        }
+    }
+
+    fn add_searching(&mut self, workload: &Workload<'_>, model: &Evaluator, history: &History) {
+        let manifest = &workload.round.manifest;
+        let at_the_limits = worst_cell(model, manifest);
+        for contestant in manifest
+            .all_contestants()
+            .filter(|contestant| contestant.predictions.is_none())
+        {
+            let has_tools = workload.round.can_search_with(contestant);
+            let billed = history
+                .for_contestant(&contestant.name, has_tools)
+                .map(|all| {
+                    let total = Amount::of(model, all.requests, all.tokens, all.seconds);
+                    Amount::NOTHING.plus(total, 1.0 / all.cells)
+                });
+            for row in workload.rows {
+                let typical =
+                    billed.unwrap_or_else(|| typical_cell(model, &workload.prompt, row, has_tools));
+                let most = if typical.usd > at_the_limits.usd {
+                    typical
+                } else {
+                    at_the_limits
+                };
+                let cells = (workload.cells_to_run)(row, contestant) as f64;
+                self.expected = self.expected.plus(typical, cells);
+                self.worst_case = self.worst_case.plus(most, cells);
+            }
+        }
+    }
+}
+
+/// One request of about `input` tokens, outside any loop.
+fn typical_question(model: &Evaluator, input: f64) -> Amount {
+    let output = (model.max_output_tokens as f64).min(2.0 * TYPICAL_OUTPUT_TOKENS);
+    let tokens = Tokens::uncached(input, output);
+    Amount::of(model, 1.0, tokens, TYPICAL_REQUEST_SECONDS)
+}
+
+fn dearest_question(model: &Evaluator, input: f64) -> Amount {
+    let tokens = Tokens::uncached(2.0 * input, model.max_output_tokens as f64);
+    Amount::at_most(model, 1.0, tokens, model.request_timeout_s)
+}
+
+fn typical_cell(model: &Evaluator, prompt: &str, row: &Row, has_tools: bool) -> Amount {
+    let prompt_bytes = text::json_bytes(&json!([prompt, model.examples]));
+    let report_bytes = row.issue.len().min(model.max_report_chars);
+    let mut opening = SCHEMA_TOKENS + text::tokens_in(prompt_bytes + report_bytes) as f64;
+    let mut steps = if has_tools { TYPICAL_STEPS } else { 1 };
+    if model.agent.is_some() {
+        opening += AGENT_PROMPT_TOKENS;
+        steps = TYPICAL_AGENT_STEPS;
+    }
+    let steps = f64::from(steps.min(model.max_steps));
+    let reply = TYPICAL_OUTPUT_TOKENS.min(model.max_output_tokens as f64);
+    let growth = reply + TYPICAL_TOOL_TOKENS.min(model.max_tool_output_chars as f64 / 4.0);
+    let input = steps * opening + growth * steps * (steps - 1.0) / 2.0;
+    let output = steps * reply;
+    let allowed = (model.max_cell_tokens as f64 / (input + output)).min(1.0);
+    let mut tokens = Tokens::uncached(input * allowed, output * allowed);
+    if model.agent.is_some() {
+        // Each token is written to the cache once, and read from it after that.
+        let last_request = opening + growth * (steps - 1.0);
+        tokens.cache_write = last_request * allowed;
+        tokens.cached_input = tokens.input - tokens.cache_write;
+    }
+    Amount::of(model, steps, tokens, steps * TYPICAL_REQUEST_SECONDS)
+}
+
+/// Every token of the cell's limit is used, and as many of them as can be are output.
+fn worst_cell(model: &Evaluator, manifest: &Manifest) -> Amount {
+    let limits = &manifest.limits;
+    let steps = f64::from(model.max_steps);
+    let tokens = model.max_cell_tokens as f64;
+    let output = (steps * model.max_output_tokens as f64).min(tokens);
+    let seconds =
+        limits.start_timeout_s + steps * (model.request_timeout_s + limits.tool_timeout_s);
+    let most_tokens = Tokens::uncached(tokens - output, output);
+    Amount::at_most(model, steps, most_tokens, seconds)
+}

@@ -1,0 +1,180 @@
+//! What earlier runs of a model really cost.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use super::Workload;
+use locarena_base::record::{Cell, Tokens};
+use locarena_base::{files, note};
+use locarena_bundle::{Bundle, Freshness};
+use locarena_config::{Agent, Evaluator};
+
+/// Sums over earlier cells.
+#[derive(Default, Clone, Copy)]
+pub struct Billed {
+    pub cells: f64,
+    pub tokens: Tokens,
+    pub requests: f64,
+    pub seconds: f64,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub runs: Vec<String>,
+    all: Billed,
+    by_contestant: BTreeMap<String, Billed>,
+    /// Each challenger's differences from its incumbent, row by row, in earlier runs of this evaluator.
+    pub pairs: Vec<Pair>,
+}
+
+pub struct Pair {
+    pub run: String,
+    pub names: [String; 2],
+    pub differences: Vec<f64>,
+}
+
+impl Billed {
+    /// `share` is how much of the cell today's limits would allow.
+    fn add(&mut self, cell: &Cell, share: f64) {
+        let millis = [
+            cell.timings.prepare_ms,
+            cell.timings.tool_ms,
+            cell.timings.model_ms,
+        ];
+        self.cells += 1.0;
+        let tokens = cell.usage.billable();
+        self.tokens.input += share * tokens.input;
+        self.tokens.cached_input += share * tokens.cached_input;
+        self.tokens.cache_write += share * tokens.cache_write;
+        self.tokens.output += share * tokens.output;
+        self.requests += share * cell.usage.requests as f64;
+        self.seconds += share
+            * millis
+                .iter()
+                .map(|millis| *millis as f64 / 1e3)
+                .sum::<f64>();
+    }
+}
+
+impl History {
+    /// The fresh runs of the round's model, or of none if it has none. Each counts once however the folders nest.
+    pub fn of(workload: &Workload<'_>) -> History {
+        let mut history = History::default();
+        if workload.work.asks_questions() {
+            return history;
+        }
+        let model = workload.round.model();
+        let mut seen = HashSet::new();
+        for folder in sources(workload)
+            .iter()
+            .flat_map(|root| locarena_bundle::find(root))
+        {
+            let Ok(bundle) = locarena_bundle::validate(&folder) else {
+                note(format!(
+                    "warning: {} is not a valid bundle, and is left out of the estimate",
+                    folder.display()
+                ));
+                continue;
+            };
+            if !is_fresh_run_of(model, &bundle) || !seen.insert(bundle.metadata().run_id.clone()) {
+                continue;
+            }
+            let run = files::name_of(&folder);
+            history.add_pairs(&bundle, &run);
+            if let Some(model) = model {
+                history.runs.push(run);
+                history.add(&bundle, model);
+            }
+        }
+        history
+    }
+
+    fn add_pairs(&mut self, bundle: &Bundle, run: &str) {
+        if !bundle.metadata().mode.may_decide() {
+            return;
+        }
+        let grid = bundle.grid();
+        for (at, challenger) in bundle.contestants.iter().enumerate().skip(1) {
+            self.pairs.push(Pair {
+                run: run.to_string(),
+                names: [bundle.contestants[0].clone(), challenger.clone()],
+                differences: (0..grid.rows.len())
+                    .filter_map(|row| grid.difference(row, at))
+                    .collect(),
+            });
+        }
+    }
+
+    fn add(&mut self, bundle: &Bundle, model: &Evaluator) {
+        let controls: Vec<&String> = bundle
+            .settings()
+            .controls()
+            .into_iter()
+            .map(|at| &bundle.contestants[at])
+            .collect();
+        let is_tighter = model.max_cell_tokens < bundle.settings().evaluator.max_cell_tokens;
+        for cell in &bundle.record.cells {
+            // A server that never started says nothing of what one that does will cost.
+            if cell.usage.requests == 0 {
+                continue;
+            }
+            // It counts in the run that paid for it.
+            if cell.reused.is_some() {
+                continue;
+            }
+            let mut share = (f64::from(model.max_steps) / cell.usage.requests as f64).min(1.0);
+            if is_tighter {
+                share = share.min(model.max_cell_tokens as f64 / cell.usage.tokens() as f64);
+            }
+            // With no tools a cell is one short request, which says nothing of a server's.
+            if !controls.contains(&&cell.contestant) {
+                self.all.add(cell, share);
+            }
+            self.by_contestant
+                .entry(cell.contestant.clone())
+                .or_default()
+                .add(cell, share);
+        }
+    }
+
+    /// This contestant's own cells, or else those of every other server.
+    pub fn for_contestant(&self, name: &str, has_tools: bool) -> Option<Billed> {
+        let own = self.by_contestant.get(name).copied();
+        own.or((has_tools && self.all.cells > 0.0).then_some(self.all))
+    }
+}
+
+fn sources(workload: &Workload<'_>) -> Vec<PathBuf> {
+    let manifest = &workload.round.manifest;
+    let mut sources = vec![workload.bundles.clone()];
+    for listed in manifest
+        .historical_sources
+        .iter()
+        .chain(&manifest.budget.historical_sources)
+    {
+        let folder = workload.round.path(listed);
+        if !folder.is_dir() {
+            note(format!(
+                "warning: {} is in `historical_sources`, but is not a folder; the estimate goes \
+                 without it",
+                folder.display()
+            ));
+        }
+        sources.push(folder);
+    }
+    sources
+}
+
+fn is_fresh_run_of(model: Option<&Evaluator>, bundle: &Bundle) -> bool {
+    let metadata = bundle.metadata();
+    let wanted = model.map(|model| (&model.model, model.stand_in));
+    let used = metadata
+        .model
+        .as_ref()
+        .map(|used| (&used.name, used.stand_in));
+    let wanted_agent = model
+        .and_then(|model| model.agent.as_ref())
+        .map(Agent::name);
+    let used_agent = metadata.agent.as_ref().map(|agent| agent.name.as_str());
+    metadata.run_freshness() != Freshness::Imported && used == wanted && used_agent == wanted_agent
+}

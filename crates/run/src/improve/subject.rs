@@ -1,0 +1,195 @@
+//! What a campaign edits: a challenger's source folder, or the policy file of the built-in `graph`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::Repository;
+
+use super::policy_file::PolicyFile;
+use super::relocate::Relocation;
+use crate::Plan;
+use crate::source_folder::SourceFolder;
+use locarena_base::error::{OrRefuse, refuse, require};
+use locarena_base::files::{self, MIB};
+use locarena_config::{Contestant, Proposer, Round};
+use locarena_host::private_paths;
+
+/// Each version is copied several times, with its dependencies and build output.
+const MAX_BYTES: u64 = 8192 * MIB;
+
+pub struct Subject {
+    pub challenger: Contestant,
+    /// The folder that a patch starts from.
+    pub root: PathBuf,
+    pub scope: Scope,
+    /// What neither a proposer nor its candidates may see, beyond what no server may.
+    pub secluded: Vec<PathBuf>,
+}
+
+pub enum Scope {
+    Folder(SourceFolder),
+    Policy(PolicyFile),
+}
+
+impl Subject {
+    pub fn of(plan: &Plan) -> Result<Subject> {
+        let round = &plan.round;
+        let challenger = round.manifest.challenger.clone();
+        let challenger =
+            challenger.or_refuse(|| "a campaign improves the [challenger]; add one")?;
+        if let Proposer::BuiltIn(_) = round.manifest.improve.proposer {
+            let policy = PolicyFile::of(round, &challenger)?;
+            return Ok(Subject {
+                root: policy.root.clone(),
+                scope: Scope::Policy(policy),
+                secluded: Vec::new(),
+                challenger,
+            });
+        }
+
+        let fault = |message: &str| round.source.complaint("challenger.source", message);
+        let Some(source) = &challenger.source else {
+            refuse!(fault(
+                "a proposer edits a copy of the challenger's code; set `source` under [challenger] to its folder"
+            ));
+        };
+        require!(
+            round.path(source).is_dir(),
+            fault("`source` is not a folder")
+        );
+        let folder = SourceFolder::new(&round.path(source), round, &plan.rows, &plan.out)?;
+        let subject = Subject {
+            root: folder.root.clone(),
+            secluded: secluded(round, &folder.root),
+            scope: Scope::Folder(folder),
+            challenger,
+        };
+        let moved = subject
+            .relocation(round, Path::new("/copy"))
+            .of(&subject.challenger);
+        require!(
+            moved.settings() != subject.challenger.settings(),
+            fault(
+                "nothing in the challenger's `command`, `args`, `prepare` or `env` lies in `source`, so no edit \
+                 would take effect; name its program by a path, such as \"server/main.py\""
+            )
+        );
+        if let Some(gold) = gold_file_in(&subject.root, plan) {
+            refuse!(fault(&format!(
+                "`source` holds `{gold}`, which a row's fix changed, so the proposer could read that fix; \
+                 use rows from another repository"
+            )));
+        }
+        Ok(subject)
+    }
+
+    pub fn relocation<'a>(&'a self, round: &'a Round, copy: &'a Path) -> Relocation<'a> {
+        Relocation {
+            round,
+            source: &self.root,
+            copy,
+        }
+    }
+
+    /// The challenger, as it runs from `copy`.
+    pub fn running_from(&self, round: &Round, copy: &Path) -> Contestant {
+        let mut contestant = match &self.scope {
+            Scope::Folder(_) => self.relocation(round, copy).of(&self.challenger),
+            Scope::Policy(policy) => policy.reading_from(&self.challenger, copy),
+        };
+        contestant.source = Some(copy.to_path_buf());
+        contestant.also_hidden = self.secluded.clone();
+        contestant
+    }
+
+    /// Those that a patch covers, in a version's `folder`.
+    pub fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
+        match &self.scope {
+            Scope::Folder(source) => source.files_in(folder),
+            Scope::Policy(policy) => Vec::from_iter(policy.file_in(folder)),
+        }
+    }
+
+    /// Copies all that the server needs, with the files that git ignores.
+    pub fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+        let mut bytes = 0;
+        files::create_dir(to)?;
+        for relative in self.entries_in(from) {
+            let original = from.join(&relative);
+            let size = copy_entry(&original, &to.join(&relative));
+            bytes += size.with_context(|| format!("can't copy {}", original.display()))?;
+            require!(
+                bytes <= MAX_BYTES,
+                "the challenger's `source` is over the limit of 8 GiB; keep build output and data elsewhere"
+            );
+        }
+        Ok(())
+    }
+
+    /// A folder comes before what it holds.
+    pub fn entries_in(&self, folder: &Path) -> Vec<PathBuf> {
+        match &self.scope {
+            Scope::Folder(source) => source.entries_in(folder),
+            Scope::Policy(_) => self.files_in(folder),
+        }
+    }
+
+    /// A link in `copy` that a proposer made, and that leads to something hidden. The sandbox shows a server's
+    /// own programs wherever they lie, so such a link could open it.
+    pub fn link_to_something_hidden(&self, plan: &Plan, copy: &Path) -> Option<PathBuf> {
+        let mut hidden = private_paths(&plan.round, &plan.rows, &plan.out);
+        hidden.extend(self.secluded.iter().cloned());
+        let hidden: Vec<PathBuf> = hidden.iter().flat_map(|path| path.canonicalize()).collect();
+        self.entries_in(copy).into_iter().find(|relative| {
+            let link = copy.join(relative);
+            let Ok(target) = link.read_link() else {
+                return false;
+            };
+            let is_new = self.root.join(relative).read_link().ok() != Some(target);
+            let leads_to = link.canonicalize().unwrap_or_default();
+            is_new && hidden.iter().any(|path| leads_to.starts_with(path))
+        })
+    }
+}
+
+/// Returns its size.
+fn copy_entry(from: &Path, to: &Path) -> std::io::Result<u64> {
+    let metadata = from.symlink_metadata()?;
+    std::fs::create_dir_all(files::parent(to))?;
+    if metadata.is_dir() {
+        std::fs::create_dir(to)?;
+    } else if metadata.is_symlink() {
+        std::os::unix::fs::symlink(from.read_link()?, to)?;
+    } else if metadata.is_file() && metadata.len() <= MAX_BYTES {
+        std::fs::copy(from, to)?;
+    }
+    Ok(metadata.len())
+}
+
+/// The user's own source, which must stay as it is, and whatever else may hold rows or answers: the other
+/// contestants' predictions, and the history of the repositories that the round's files lie in.
+fn secluded(round: &Round, source: &Path) -> Vec<PathBuf> {
+    let manifest = &round.manifest;
+    let mut hidden = vec![source.to_path_buf()];
+    for contestant in manifest.all_contestants() {
+        hidden.extend(contestant.predictions.iter().map(|path| round.path(path)));
+    }
+    let mut folders = vec![source.to_path_buf(), round.folder.clone()];
+    for rows in manifest.dataset.path.iter().flat_map(|paths| paths.all()) {
+        folders.push(files::parent(&round.path(rows)).to_path_buf());
+    }
+    for repository in folders.iter().flat_map(Repository::discover) {
+        hidden.push(repository.commondir().to_path_buf());
+    }
+    hidden
+}
+
+/// Where the source lies in a mirror, its files are today's, with every fix in them.
+fn gold_file_in<'a>(source: &Path, plan: &'a Plan) -> Option<&'a String> {
+    let mirrors = private_paths(&plan.round, &plan.rows, &plan.out);
+    let prefix = mirrors
+        .iter()
+        .find_map(|mirror| source.strip_prefix(mirror).ok())?;
+    let mut gold_files = plan.rows.iter().flat_map(|row| &row.gold_files);
+    gold_files.find(|gold| Path::new(gold).starts_with(prefix))
+}

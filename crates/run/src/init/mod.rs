@@ -1,0 +1,383 @@
+//! `init`: a short manifest, with the servers in it tried once.
+
+use crate::checks::{guess, trial};
+use locarena_config::Round;
+mod driver;
+mod import;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use driver::Driver;
+use import::{Import, Imported, Project};
+use locarena_base::error::{refuse, require};
+use locarena_base::text::{count, first_line, one_line, pattern};
+use locarena_base::{files, secrets};
+use locarena_config::placeholders::Variables;
+use locarena_config::{Contestant, Retrieve};
+use locarena_rows::dataset::mine::clone;
+
+const NO_REPOSITORY: &str =
+    "# Synthetic rows, to try the set-up. For real ones, replace this table with the lines that
+# `locarena mine REPO --output rows.jsonl` prints.
+[dataset]
+embedded = true
+";
+
+const NO_SERVER: &str = r#"
+[challenger]
+use = "graph" # or your own server: command = ["my-server", "{repo}"]
+"#;
+
+/// With a model, a contestant needs no `retrieve`; no request is ever sent to this one.
+const TRIAL_HEAD: &str = r#"id = "init"
+dataset.embedded = true
+incumbent = { name = "-", tools = [] }
+evaluator.use = "llamacpp"
+[challenger]
+"#;
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// Take the servers from this settings file, or from the settings of claude-code, claude-desktop, cursor, vscode,
+    /// codex, opencode, zed or gemini-cli [default: the project's own settings, if any]
+    #[arg(long, value_name = "FILE_OR_CLIENT", conflicts_with = "command")]
+    pub from: Option<PathBuf>,
+    /// Take only these servers from the settings
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "command"
+    )]
+    pub server: Vec<String>,
+    /// What to call the server in reports [default: its name in the settings, its preset's, or `mine`]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<String>,
+    /// Your clone of the repository whose bugs to test on [default: the current folder, if it is one]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// Use a model from this provider, such as `cerebras`, and compare grep alone with grep plus your server
+    #[arg(long, value_name = "PRESET")]
+    pub evaluator: Option<String>,
+    /// Use this agent, and compare it alone with it plus your server: claude-code, codex, opencode or gemini-cli
+    #[arg(long, value_name = "PRESET", conflicts_with = "evaluator")]
+    pub agent: Option<String>,
+    /// The model for --evaluator or --agent [default: the preset's]
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// The manifest to write
+    #[arg(long, short, default_value = "round.toml", value_name = "FILE")]
+    pub output: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// The server's command. `{repo}` stands for the code that it is to search
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+/// What there is to tell of a manifest that was written.
+pub struct Written {
+    pub json: Value,
+    pub text: String,
+    /// Of a server that did not start.
+    pub failure: Option<String>,
+}
+
+fn remove_unset_keys(value: &mut Value) {
+    let unset = [Value::Null, json!([]), json!({}), json!(false), json!("")];
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !unset.contains(field));
+    }
+}
+
+/// The keys that are set, one to a line.
+fn table(contestant: &Contestant) -> Result<String> {
+    let mut settings = json!(contestant);
+    remove_unset_keys(&mut settings["retrieve"]);
+    if let Some(calls) = settings["setup"].as_array_mut() {
+        for call in calls {
+            remove_unset_keys(call);
+        }
+    }
+    remove_unset_keys(&mut settings);
+
+    let mut lines = String::new();
+    if let Some(fields) = settings.as_object() {
+        for (key, value) in fields {
+            lines += &format!("{key} = {}\n", toml::Value::try_from(value)?);
+        }
+    }
+    Ok(lines)
+}
+
+/// Starts the server, and fills in the calls that it seems to need. Returns its tools' names.
+async fn explore(server: &mut Imported) -> Result<Vec<String>> {
+    for (name, value) in &server.withheld {
+        secrets::provide(name, &Variables::default().fill(value));
+    }
+    let round = Round::inline(&format!("{TRIAL_HEAD}{}", table(&server.contestant)?))?;
+    let with_preset = round.manifest.challenger.clone().unwrap_or_default();
+    let mut tools = trial::try_out(&round, "challenger", &with_preset)
+        .await?
+        .tools;
+
+    let contestant = &mut server.contestant;
+    tools.retain(|tool| !server.excluded_tools.contains(&tool.name));
+    if contestant.preset.is_none() {
+        contestant.retrieve = guess::propose_search(&tools).map(Retrieve::One);
+        let mut setup = Vec::new();
+        if let Some((tool, arguments)) = guess::propose_setup(&tools) {
+            setup.push(json!({"tool": tool, "arguments": arguments}));
+        }
+        contestant.setup = serde_json::from_value(Value::Array(setup))?;
+    }
+    let names: Vec<String> = tools.into_iter().map(|tool| tool.name).collect();
+    if !server.excluded_tools.is_empty() {
+        contestant.tools = Some(names.clone());
+    }
+    Ok(names)
+}
+
+/// A user's own flags may give a known server other tools than its preset expects.
+async fn explore_with_or_without_preset(server: &mut Imported) -> Result<Vec<String>> {
+    let with_preset = explore(server).await;
+    if with_preset.is_ok() || server.contestant.preset.is_none() {
+        return with_preset;
+    }
+    let mut plain = server.clone();
+    plain.drop_preset();
+    let Ok(tools) = explore(&mut plain).await else {
+        return with_preset;
+    };
+    *server = plain;
+    Ok(tools)
+}
+
+fn import(arguments: &Init, project: &Project) -> Result<Import> {
+    let mut import = if !arguments.command.is_empty() {
+        Import {
+            servers: vec![Imported::from_command(&arguments.command, project)],
+            skipped: Vec::new(),
+        }
+    } else if let Some(from) = &arguments.from {
+        Import::from(from, &arguments.server, project)?
+    } else {
+        Import::from_project(&arguments.server, project)?
+    };
+    if let Some(name) = &arguments.name {
+        require!(
+            pattern!(r"^[^\s,][^\p{Cc},]{0,89}$").is_match(name),
+            "--name: a name is one line of up to 90 characters, with no comma"
+        );
+        let found = import.servers.len();
+        let [server] = import.servers.as_mut_slice() else {
+            refuse!(
+                "--name names one server, and there are {found}; give `--server NAME` or `-- COMMAND`"
+            );
+        };
+        server.contestant.name = name.clone();
+    }
+    for server in &mut import.servers {
+        server.remark_on_unset_variables();
+    }
+    import.remark_on_shared_variables();
+    Ok(import)
+}
+
+fn remark_on_retrieve(contestant: &Contestant) -> String {
+    if let Some(preset) = &contestant.preset {
+        return format!("the preset `{preset}` supplies its other settings");
+    }
+    if let Some(call) = contestant.search_calls().first() {
+        let tool = &call.tool;
+        return format!(
+            "`{tool}` looks like its search tool, so `retrieve` calls that; check the arguments"
+        );
+    }
+    let example = r#"retrieve = { tool = "...", arguments = { query = "{issue}" } }"#;
+    format!("no search tool was found; add `{example}`")
+}
+
+/// A server that has been started once.
+struct Tried {
+    server: Imported,
+    tools: Result<Vec<String>>,
+}
+
+impl Tried {
+    async fn of(mut server: Imported, driver: Driver) -> Tried {
+        let incumbent = driver.incumbent();
+        if server.contestant.name == incumbent {
+            server.contestant.name += "-imported";
+        }
+        let tools = explore_with_or_without_preset(&mut server).await;
+        match driver {
+            Driver::OneCall if tools.is_ok() => {
+                server.remark(remark_on_retrieve(&server.contestant))
+            }
+            Driver::Model => server.contestant.with = vec![incumbent.into()],
+            Driver::OneCall | Driver::Agent => {}
+        }
+        Tried { server, tools }
+    }
+
+    fn can_run(&self, driver: Driver) -> bool {
+        let contestant = &self.server.contestant;
+        let has_a_search = contestant.preset.is_some() || contestant.retrieve.is_some();
+        self.tools.is_ok() && (has_a_search || driver != Driver::OneCall)
+    }
+
+    fn text(&self) -> String {
+        let name = &self.server.contestant.name;
+        let mut text = match &self.tools {
+            Ok(tools) => {
+                let how_many = count(tools.len(), "tool");
+                format!("{name} started, and has {how_many}: {}\n", tools.join(", "))
+            }
+            Err(error) => format!("{name} did not start: {error:#}\n"),
+        };
+        for remark in &self.server.remarks {
+            text += &format!("  note: {}\n", one_line(remark));
+        }
+        text
+    }
+
+    fn json(&self, is_entered: bool) -> Value {
+        let contestant = &self.server.contestant;
+        json!({
+            "name": contestant.name,
+            "tools": self.tools.as_ref().ok(),
+            "retrieve": contestant.retrieve,
+            "notes": self.server.remarks,
+            "entered": is_entered,
+        })
+    }
+
+    fn manifest_lines(&self, heading: &str) -> Result<String> {
+        let mut lines = format!("{heading}\n");
+        for remark in &self.server.remarks {
+            lines += &format!("# Note: {}.\n", one_line(remark));
+        }
+        Ok(lines + &table(&self.server.contestant)?)
+    }
+
+    fn failure(&self, output: &Path) -> Option<String> {
+        let error = self.tools.as_ref().err()?;
+        Some(format!(
+            "{} did not start ({}); fix it in {}, then run `locarena doctor`",
+            self.server.contestant.name,
+            first_line(&error.to_string()),
+            output.display()
+        ))
+    }
+}
+
+/// The manifest so far, and what there is to tell of the servers in it.
+struct Draft {
+    manifest: String,
+    text: String,
+    servers: Vec<Value>,
+}
+
+impl Draft {
+    /// A server that can't run would stop the whole round, so it is commented out if any other can.
+    fn add_servers(&mut self, servers: &[Tried], driver: Driver) -> Result<()> {
+        let can_any_run = servers.iter().any(|tried| tried.can_run(driver));
+        let mut heading = "[challenger]";
+        for tried in servers {
+            let is_entered = tried.can_run(driver) || !can_any_run;
+            self.text += &tried.text();
+            self.servers.push(tried.json(is_entered));
+            self.manifest += "\n";
+            if is_entered {
+                self.manifest += &tried.manifest_lines(heading)?;
+                heading = "[[contestants]]";
+                continue;
+            }
+            self.text += "  note: it is commented out, so that the others can run\n";
+            for line in tried.manifest_lines("[[contestants]]")?.lines() {
+                self.manifest += &format!("# {line}\n");
+            }
+        }
+        if servers.is_empty() {
+            self.manifest += NO_SERVER;
+            if driver == Driver::Model {
+                self.manifest += "with = [\"grep\"]\n";
+            }
+        }
+        Ok(())
+    }
+}
+
+fn shell_quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy())
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+fn next_steps(arguments: &Init, driver: Driver, has_repository: bool) -> String {
+    let manifest = shell_quoted(&arguments.output);
+    let mut text = format!("Wrote {manifest}. Next:\n");
+    if has_repository {
+        let repository = shell_quoted(arguments.repo.as_deref().unwrap_or(Path::new(".")));
+        let rows = shell_quoted(&arguments.output.with_file_name("rows.jsonl"));
+        text += &format!("  locarena mine {repository} --output {rows}\n");
+    }
+    text += &format!("  locarena doctor {manifest}\n");
+    if driver != Driver::OneCall {
+        text += &format!("  locarena approve-cost {manifest}\n");
+    }
+    text += &format!("  locarena run {manifest}\n");
+    text
+}
+
+pub async fn init(arguments: Init) -> Result<Written> {
+    let output = &arguments.output;
+    require!(
+        arguments.force || !output.exists(),
+        "{} exists; give another --output, or --force to replace it",
+        output.display()
+    );
+    secrets::load_dotenv(Path::new("."))?;
+    let repository = match &arguments.repo {
+        Some(path) => Some(clone::open(path)?),
+        None => git2::Repository::open(".").ok(),
+    };
+
+    let (driver, manifest) = driver::opening_of_manifest(&arguments)?;
+    let import = import(&arguments, &Project::of(repository.as_ref()))?;
+    let mut draft = Draft {
+        manifest,
+        text: String::new(),
+        servers: Vec::new(),
+    };
+    for reason in &import.skipped {
+        draft.text += &format!("Skipped {reason}\n");
+    }
+    let mut servers = Vec::new();
+    for server in import.servers {
+        servers.push(Tried::of(server, driver).await);
+    }
+    draft.add_servers(&servers, driver)?;
+
+    let folder = files::parent(output);
+    files::create_dir(folder)?;
+    let dataset = match &repository {
+        Some(repository) => clone::manifest_lines(repository, Path::new("rows.jsonl"), folder),
+        None => NO_REPOSITORY.into(),
+    };
+    files::write(output, format!("{}\n{dataset}", draft.manifest))?;
+
+    let text = draft.text + &next_steps(&arguments, driver, repository.is_some());
+    let json = json!({"manifest": output.display().to_string(), "servers": draft.servers, "skipped": import.skipped});
+    let failure = servers.iter().find_map(|tried| tried.failure(output));
+    Ok(Written {
+        json,
+        text: secrets::scrub(&text),
+        failure,
+    })
+}

@@ -1,0 +1,142 @@
+//! Gives each attempt its own view of the snapshot, sharing what a server prepared where it may.
+
+use locarena_host::RepoView;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use super::attempt::{self, Attempt};
+use super::blame::{self, Ruling};
+use super::journal::CellKey;
+use super::row::PreparedRow;
+use super::{Arena, cell};
+use locarena_base::{blocking, text};
+use locarena_config::Contestant;
+use locarena_host::{CellFolder, IndexSharing, Launch, Role};
+
+/// Copying a snapshot of fewer files is not worth waiting behind a server that is indexing.
+const MIN_FILES_FOR_A_TURN: usize = 100;
+
+/// Cells that run one after another in one folder: a single one, or a contestant's attempts on one index.
+pub struct Job {
+    pub row: Arc<PreparedRow>,
+    pub contestant: usize,
+    pub attempts: Vec<u32>,
+}
+
+impl Job {
+    pub(super) async fn run(self, arena: &Arena) -> Result<()> {
+        let row = &*self.row;
+        let contestant = &arena.plan.contestants[self.contestant];
+        let key_of = |attempt: u32| CellKey::new(&row.record.id, &contestant.name, attempt);
+        if let Some(predictions) = arena.predictions.get(&contestant.name) {
+            for attempt in &self.attempts {
+                let imported = Attempt::imported(predictions, &row.record.id);
+                cell::record(arena, row, key_of(*attempt), imported)?;
+            }
+            return Ok(());
+        }
+
+        let stop = arena.stopper.signal();
+        let mut folder = stop
+            .unless_stopped(new_folder(arena, row, contestant))
+            .await??;
+        let mut is_saved = false;
+        let mut done = 0;
+        let mut tries = 0;
+        while let Some(attempt) = self.attempts.get(done) {
+            if is_saved {
+                stop.unless_stopped(folder.restore()).await??;
+            } else if done > 0 || tries > 0 {
+                folder.remove().await;
+                folder = new_folder(arena, row, contestant).await?;
+            }
+            let is_last = done + 1 == self.attempts.len();
+            let index = if is_saved {
+                IndexSharing::Reuse
+            } else if is_last {
+                IndexSharing::Private
+            } else {
+                IndexSharing::Keep
+            };
+            let launch = Launch {
+                round: &arena.plan.round,
+                contestant,
+                folder: &folder,
+                turns: &arena.turns,
+                index,
+                role: Role::Server,
+            };
+            let key = key_of(*attempt);
+            let finished = attempt::make(arena, row, &key, launch).await?;
+            let kept_index = finished.kept_index;
+            tries += 1;
+            if settle(arena, row, key, finished, tries)? {
+                is_saved |= kept_index;
+                done += 1;
+                tries = 0;
+            }
+        }
+        // The last job of a row takes the row's snapshot with it, and removing either is slow.
+        blocking(move || {
+            drop(folder);
+            drop(self);
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Records the attempt or takes it back, and says whether its cell is done.
+fn settle(
+    arena: &Arena,
+    row: &PreparedRow,
+    key: CellKey,
+    attempt: Attempt,
+    tries: usize,
+) -> Result<bool> {
+    // What stopped the run may also have hit this server, and be over by now.
+    if arena.stopper.is_stopping() && attempt.has_failed_server() {
+        arena.take_back(&key, attempt)?;
+        return Err(anyhow!("the run is stopping"));
+    }
+    match blame::of_attempt(&attempt, tries, &arena.work_area.root) {
+        Ruling::Score => {
+            arena.deaths.note(&key, &attempt);
+            cell::record(arena, row, key, attempt)?;
+            Ok(true)
+        }
+        Ruling::TryAgain => {
+            if let Some(agent_failure) = &attempt.agent_failure {
+                let message = format!(
+                    "warning: row `{}` is tried again, since {agent_failure}",
+                    key.row
+                );
+                let kind = text::first_line(agent_failure).to_string();
+                arena.session.progress.warn_once(kind, message);
+            }
+            arena.take_back(&key, attempt)?;
+            Ok(false)
+        }
+        Ruling::Stop(error) => {
+            let error = blame::with_row(&key.row, error);
+            arena.stopper.fail(&error);
+            arena.take_back(&key, attempt)?;
+            Err(error)
+        }
+    }
+}
+
+pub(super) async fn new_folder(
+    arena: &Arena,
+    row: &PreparedRow,
+    contestant: &Contestant,
+) -> Result<CellFolder> {
+    let mut _turn = None;
+    if row.files.len() >= MIN_FILES_FOR_A_TURN {
+        _turn = Some(arena.turns.acquire().await);
+    }
+    let sandbox = arena.work_area.sandbox.kind();
+    let view = RepoView::of(&row.folder.path, &arena.plan.round, contestant, sandbox);
+    row.cell_folder(&arena.work_area, view).await
+}

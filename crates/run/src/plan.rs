@@ -1,0 +1,460 @@
+//! What a command is to run: its kind of work, its settings and its rows.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::campaign_run::CampaignRun;
+use super::journal::CellKey;
+use super::reuse::Earlier;
+use super::screen::{self, Screen};
+use super::shard::Shard;
+use super::{objective, rewrite, spec};
+use crate::estimate::Workload;
+use crate::evaluator;
+use locarena_base::error::{refuse, require};
+use locarena_base::record::{DatasetRecord, Mode, Origin, Row, Spec, SpecPart, Work, seeded_rank};
+use locarena_base::{digest, text};
+use locarena_bundle::Resolved;
+use locarena_config::{Contestant, Dataset, Evaluator, MAX_ATTEMPTS, Round};
+use locarena_rows::dataset::{self, Rows};
+
+const PROBE_ATTEMPTS: u32 = 5;
+/// Every cell's record is in memory when the bundle is sealed.
+const MAX_CELLS: usize = 1_000_000;
+
+/// The flags that shape a run. An estimate takes the same ones.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Options {
+    /// How many times each contestant tries each row [default: the manifest's `attempts`; at least 5 for stability-probe]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_ATTEMPTS)))]
+    pub attempts: Option<u32>,
+    /// Only the first K rows
+    #[arg(long, value_name = "K")]
+    pub rows: Option<std::num::NonZeroUsize>,
+    /// Only the rows with these ids
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub ids: Vec<String>,
+    /// Only these contestants, such as `grep,mine`. The first is the incumbent, which the others must beat
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Reuse the answers of earlier runs wherever nothing has changed, and run only the rest
+    #[arg(long)]
+    pub reuse: bool,
+    /// Run only part I of N, such as 2/8, to split a run among machines. `auto` asks Slurm or Kubernetes
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<String>,
+    /// Where to put `bundles/` (the results) and `evidence/` (working files) [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[arg(skip)]
+    pub screen: Screen,
+}
+
+/// A round as a command asks for it. It says which rows to load, and with those it becomes a [`Plan`].
+pub struct Request {
+    /// With the options applied.
+    pub round: Round,
+    work: Work,
+    shard: Option<Shard>,
+    options: Options,
+}
+
+pub struct Plan {
+    /// With the options applied.
+    pub round: Round,
+    pub work: Work,
+    pub spec: Spec,
+    /// The incumbent, then the challengers.
+    pub contestants: Vec<Contestant>,
+    /// The whole round's, in the seeded order.
+    pub rows: Vec<Row>,
+    pub dataset: DatasetRecord,
+    pub shard: Option<Shard>,
+    pub out: PathBuf,
+    pub(super) options: Options,
+    /// Empty without `--reuse`.
+    pub(super) earlier: Earlier,
+    /// None unless it is one of a campaign's runs.
+    pub(super) campaign: Option<CampaignRun>,
+}
+
+impl Request {
+    pub fn new(mut round: Round, work: Work, mut options: Options) -> Result<Request> {
+        if work == Work::Improve {
+            require!(
+                options.only.is_empty(),
+                "`improve` runs only the manifest's [challenger]; remove --only"
+            );
+            // Its trials reuse what they can in any case, and its test nothing.
+            options.reuse = false;
+        }
+        if !options.only.is_empty() {
+            round.keep_only(&options.only)?;
+        }
+        if work.is(Mode::Screen) {
+            options.screen.narrow(&mut round)?;
+        }
+        if work == Work::Rewrite {
+            rewrite::narrow(&mut round, &options)?;
+        }
+        let manifest = &mut round.manifest;
+        let shard = options.shard.as_deref().map(Shard::parse).transpose()?;
+        if shard.is_some() {
+            require!(
+                work.may_decide(),
+                "only `run` (evaluate-n) and evaluate-matrix take --shard"
+            );
+            require!(
+                !manifest.decision.sequential,
+                "--shard can't be used with `sequential = true`, which takes the rows one by \
+                 one; remove one of the two"
+            );
+        }
+        if options.reuse {
+            require!(
+                work.may_decide() || work.is(Mode::Screen),
+                "only `run` and `screen` take --reuse, since a smoke test or a stability probe \
+                 needs fresh answers; remove it"
+            );
+        }
+        if work == Work::Judge && manifest.judges.is_empty() {
+            refuse!(
+                "{} has no [[judges]]; add at least one",
+                round.source.path.display()
+            );
+        }
+        manifest.attempts = attempts(work, manifest.attempts, &options)?;
+        manifest.decision.sequential &= work.may_decide() || work == Work::Improve;
+        if work.is(Mode::LiveSmoke) {
+            manifest.dataset = Dataset {
+                embedded: true,
+                ..Dataset::default()
+            };
+        }
+        Ok(Request {
+            round,
+            work,
+            shard,
+            options,
+        })
+    }
+
+    pub(super) fn evidence(&self) -> PathBuf {
+        let out = self.options.out.clone().unwrap_or_default();
+        evidence_of(&self.round, &out)
+    }
+}
+
+fn evidence_of(round: &Round, out: &Path) -> PathBuf {
+    out.join("evidence").join(&round.manifest.id)
+}
+
+fn attempts(work: Work, in_manifest: u32, options: &Options) -> Result<u32> {
+    if work.is_smoke() {
+        let is_enlarged = options.attempts.is_some_and(|n| n > 1)
+            || options.rows.is_some_and(|rows| rows.get() > 1);
+        require!(
+            !is_enlarged,
+            "a smoke test is always one attempt at one row, since it needs no cost approval; \
+             for more, use `locarena run`"
+        );
+        return Ok(1);
+    }
+    if work.is(Mode::StabilityProbe) {
+        let attempts = options.attempts.unwrap_or(in_manifest.max(PROBE_ATTEMPTS));
+        require!(
+            attempts > 1,
+            "stability-probe compares attempts, so it needs -n 2 or more"
+        );
+        return Ok(attempts);
+    }
+    if work.is(Mode::Screen) {
+        return Ok(options.attempts.unwrap_or(1));
+    }
+    Ok(options.attempts.unwrap_or(in_manifest))
+}
+
+fn keep_ids(rows: &mut Vec<Row>, ids: &[String]) -> Result<()> {
+    let wanted: BTreeSet<&str> = ids.iter().map(|id| id.trim()).collect();
+    let known: BTreeSet<&str> = rows.iter().map(|row| row.id.as_str()).collect();
+    if let Some(unknown) = wanted.difference(&known).next() {
+        let nearest = text::nearest(unknown, known.iter().copied()).unwrap_or_default();
+        refuse!(
+            "--ids: none of the rows that [dataset] selects has the id `{unknown}`; did you mean `{nearest}`?"
+        );
+    }
+    rows.retain(|row| wanted.contains(row.id.as_str()));
+    Ok(())
+}
+
+pub fn check_cells(cells: usize) -> Result<()> {
+    require!(
+        cells <= MAX_CELLS,
+        "{cells} cells are over the limit of a million; use fewer rows or attempts"
+    );
+    Ok(())
+}
+
+impl Plan {
+    pub fn new(request: Request, loaded: Rows) -> Result<Plan> {
+        let Request {
+            mut round,
+            work,
+            shard,
+            options,
+        } = request;
+        let Rows {
+            mut rows,
+            record,
+            unreadable,
+        } = loaded;
+        for id in &round.manifest.dataset.leave_out {
+            require!(
+                rows.iter().any(|row| row.id == *id) || unreadable.contains(id),
+                "`leave_out` names `{id}`, which is none of the selected rows; check its spelling"
+            );
+        }
+        if !options.ids.is_empty() {
+            keep_ids(&mut rows, &options.ids)?;
+            round.manifest.dataset.ids = rows.iter().map(|row| row.id.clone()).collect();
+        }
+        if let Some(most) = options.rows {
+            rows.truncate(most.get());
+        } else if work.is_smoke() || work.is(Mode::StabilityProbe) {
+            rows.truncate(1);
+        }
+        if work.is(Mode::RealLcaSmoke) {
+            let has_synthetic = rows.iter().any(|row| row.origin == Some(Origin::Synthetic));
+            require!(
+                round.manifest.dataset.hub.is_some() && !has_synthetic,
+                "real-lca-smoke refuses synthetic and local rows; set `hub` under [dataset], or use live-smoke"
+            );
+        }
+        if work.may_decide() || work == Work::Improve {
+            objective::check(&round, &rows)?;
+        }
+
+        rows.sort_by_cached_key(|row| seeded_rank(round.manifest.seed, &row.id));
+        let plan = Plan {
+            contestants: Vec::new(),
+            out: options.out.clone().unwrap_or_default(),
+            round,
+            work,
+            spec: Spec::default(),
+            rows,
+            dataset: record,
+            shard,
+            options,
+            earlier: Earlier::default(),
+            campaign: None,
+        };
+        plan.completed()
+    }
+
+    /// The plan of `round` on some of this plan's rows: a campaign's trial or test, or else a fit.
+    pub(super) fn on_rows(
+        &self,
+        round: Round,
+        rows: Vec<Row>,
+        campaign: Option<CampaignRun>,
+    ) -> Result<Plan> {
+        let is_test = campaign.as_ref().is_some_and(|run| run.test.is_some());
+        let plan = Plan {
+            contestants: Vec::new(),
+            out: self.out.clone(),
+            round,
+            work: if campaign.is_some() {
+                Work::RUN
+            } else {
+                self.work
+            },
+            spec: Spec::default(),
+            rows,
+            dataset: self.dataset.clone(),
+            shard: None,
+            options: Options {
+                reuse: !is_test,
+                ..self.options.clone()
+            },
+            earlier: Earlier::default(),
+            campaign,
+        };
+        plan.completed()
+    }
+
+    /// Fills in what follows from the round and the rows.
+    fn completed(mut self) -> Result<Plan> {
+        self.contestants = self.round.manifest.all_contestants().cloned().collect();
+        self.dataset.digest = dataset::digest_of(&self.rows);
+        self.dataset.rows_selected = self.rows.len();
+        check_cells(self.cells())?;
+        self.spec = spec::of(&self)?;
+        if self.options.reuse {
+            self.earlier = Earlier::find(&self)?;
+        }
+        Ok(self)
+    }
+
+    /// What keeps an unfinished run with this `spec` from being the plan's own, in words.
+    pub(super) fn changes_from(&self, spec: &Spec) -> Vec<String> {
+        self.spec.changes_from(spec, self.parts_to_resume())
+    }
+
+    pub(super) fn parts_to_resume(&self) -> &'static [SpecPart] {
+        match self.work.asks_questions() {
+            true => SpecPart::RESUME_QUESTIONS,
+            false => SpecPart::RESUME,
+        }
+    }
+
+    /// The mode that its cells are recorded under.
+    pub(super) fn mode(&self) -> Mode {
+        match self.work {
+            Work::Round(mode) => mode,
+            _ => Mode::EvaluateN,
+        }
+    }
+
+    /// It is one step of a command, which says for itself how far it has come.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.campaign.is_some() || matches!(self.work, Work::Fit | Work::Rewrite)
+    }
+
+    pub(super) fn campaign_id(&self) -> Option<&String> {
+        Some(&self.campaign.as_ref()?.id)
+    }
+
+    pub(super) fn identity_of(&self, contestant: &str) -> Option<&String> {
+        self.campaign.as_ref()?.identities.get(contestant)
+    }
+
+    pub fn evidence(&self) -> PathBuf {
+        evidence_of(&self.round, &self.out)
+    }
+
+    /// Its cells, or its questions.
+    pub fn cells_per_row(&self) -> usize {
+        let manifest = &self.round.manifest;
+        match self.work {
+            Work::Judge => 2 * manifest.judges.len(),
+            Work::Rewrite => 1,
+            _ => self.contestants.len() * manifest.attempts as usize,
+        }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.rows.len() * self.cells_per_row()
+    }
+
+    /// The positions in `rows` that this process runs.
+    pub fn own_rows(&self) -> Vec<usize> {
+        self.shard.map_or_else(
+            || (0..self.rows.len()).collect(),
+            |shard| shard.rows(&self.rows),
+        )
+    }
+
+    /// This process's part of the cap. The shards' parts sum to the round's.
+    pub fn own_cap(&self) -> Option<f64> {
+        self.round
+            .manifest
+            .budget
+            .max_usd
+            .map(|cap| cap * (self.own_rows().len() as f64 / self.rows.len() as f64))
+    }
+
+    pub fn has_cells_to_drive(&self) -> bool {
+        self.contestants
+            .iter()
+            .any(|contestant| contestant.predictions.is_none())
+    }
+
+    /// The models that will be asked.
+    pub fn models(&self) -> Vec<&Evaluator> {
+        if self.work == Work::Judge {
+            return self.round.manifest.judges.iter().collect();
+        }
+        if self.work != Work::Rewrite && !self.has_cells_to_drive() {
+            return Vec::new();
+        }
+        Vec::from_iter(self.round.model())
+    }
+
+    /// How many of a contestant's cells on a row must be paid for.
+    fn cells_to_run(&self, row: &Row, contestant: &Contestant) -> usize {
+        let attempts = 1..=self.round.manifest.attempts;
+        let keys = attempts.map(|attempt| CellKey::new(&row.id, &contestant.name, attempt));
+        keys.filter(|key| !self.earlier.has(key)).count()
+    }
+
+    pub fn workload(&self) -> Workload<'_> {
+        Workload {
+            round: &self.round,
+            rows: &self.rows,
+            cells: self.cells(),
+            reused_cells: self.earlier.cell_count(),
+            cells_to_run: Box::new(|row, contestant| self.cells_to_run(row, contestant)),
+            work: self.work,
+            may_decide: self.work.may_decide(),
+            models: self.models(),
+            prompt: self.prompt().unwrap_or_default(),
+            bundles: self.out.join("bundles"),
+        }
+    }
+
+    pub fn max_preparing(&self) -> usize {
+        self.round
+            .manifest
+            .limits
+            .max_preparing
+            .unwrap_or_else(locarena_base::cores)
+    }
+
+    /// A row's contestants and attempts. Who goes first rotates, so that drift and prompt caches favour nobody.
+    pub fn turn_order(&self, row: usize) -> Vec<(usize, u32)> {
+        let manifest = &self.round.manifest;
+        let count = self.contestants.len();
+        let start = (manifest.seed % count as u64) as usize + row;
+        let mut order = Vec::new();
+        for attempt in 1..=manifest.attempts {
+            for turn in 0..count {
+                order.push(((start + attempt as usize + turn) % count, attempt));
+            }
+        }
+        order
+    }
+
+    /// The seed that the model is given.
+    pub fn seed_of(&self, attempt: u32) -> u64 {
+        let seed = self
+            .round
+            .manifest
+            .seed
+            .wrapping_add(u64::from(attempt) - 1);
+        if self.work.is(Mode::Screen) {
+            seed ^ screen::SEED_BIT
+        } else {
+            seed
+        }
+    }
+
+    /// What the model is told, if there is one.
+    pub fn prompt(&self) -> Option<String> {
+        match self.work {
+            Work::Judge => Some(super::judge::question::PROMPT.into()),
+            Work::Rewrite => Some(super::rewrite::question::PROMPT.into()),
+            _ => (evaluator::kind(self.round.manifest.evaluator.kind()).prompt)(&self.round),
+        }
+    }
+
+    pub fn prompt_digest(&self) -> Option<String> {
+        let examples = &self.round.manifest.evaluator.examples;
+        Some(digest::of_value(&(self.prompt()?, examples)))
+    }
+
+    pub fn resolved(&self) -> Result<Resolved> {
+        Resolved::of(&self.round.manifest)
+    }
+}
