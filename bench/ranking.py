@@ -2,16 +2,17 @@
 
 Each row is asked as its whole report, as its title, and as its line of short_queries.json, which a model wrote from
 the report's opening without seeing the fix. A row is always judged by weights fitted without its repository.
-The weights of files belong in configs/policy.toml, and those of symbols in src/servers/graph/symbols.rs. Needs numpy.
+The weights of files belong in configs/policy.toml, and those of symbols in crates/search/src/graph/symbols.rs.
+It needs numpy. Build first: cargo build --release --bins --examples
 
     ranking.py LOCARENA MANIFEST
 """
 
 import json
 import re
+import subprocess
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +27,6 @@ SHORT_QUERIES = json.loads(Path(__file__).with_name("short_queries.json").read_t
 # How much each kind of query counts in a fit.
 KINDS = {"report": 1.0, "title": 0.3, "short query": 0.5}
 CANDIDATES = 200
-RIDGE = 0.3
 
 
 @dataclass
@@ -122,36 +122,28 @@ def repo_of(row: Json) -> str:
     return str(row["repo"]).lower()
 
 
-def fit(choices: list[Choice]) -> Floats:
-    """A softmax regression, by Newton's method. A repository with many rows counts for less than their number."""
-    choices = [choice for choice in choices if choice.is_gold.any()]
-    sizes = Counter(repo_of(choice.row) for choice in choices)
-    by_repo = np.array([sizes[repo_of(choice.row)] ** -0.5 for choice in choices])
-    shares = by_repo / by_repo.mean() * [choice.share * KINDS[choice.kind] for choice in choices]
-    weights = np.zeros(len(choices[0].names))
-    for _ in range(8):
-        slope, curvature = 2 * RIDGE * weights, 2 * RIDGE * np.eye(len(weights))
-        for choice, share in zip(choices, shares, strict=True):
-            chances = np.exp(choice.signals @ weights)
-            chances /= chances.sum()
-            centred = choice.signals - chances @ choice.signals
-            slope -= share * choice.is_gold @ centred / choice.is_gold.sum()
-            curvature += share * (centred.T * chances) @ centred
-        step = np.linalg.solve(curvature, slope)
-        weights -= step / max(1.0, float(np.abs(step).max()))
-    return weights
+def as_example(choice: Choice) -> Json:
+    candidates = zip(choice.signals.tolist(), choice.is_gold, strict=True)
+    return {
+        "repo": repo_of(choice.row),
+        "weight": choice.share * KINDS[choice.kind],
+        "files": [{"path": "", "signals": signals, "is_gold": bool(is_gold)} for signals, is_gold in candidates],
+    }
 
 
-def fit_without_each(choices: list[Choice]) -> dict[str, Floats]:
-    repos = {repo_of(choice.row) for choice in choices}
-    return {repo: fit([choice for choice in choices if repo_of(choice.row) != repo]) for repo in repos}
+def fit(locarena: str, choices: list[Choice]) -> tuple[Floats, dict[str, Floats]]:
+    """The weights from all the choices, and those without each repository's."""
+    fitter = Path(locarena).with_name("examples") / "fit_weights"
+    examples = json.dumps([as_example(choice) for choice in choices])
+    fitted = json.loads(subprocess.check_output([fitter], input=examples, text=True))
+    return np.array(fitted["all"]), {repo: np.array(weights) for repo, weights in fitted["without"].items()}
 
 
 def as_policy(names: list[str], weights: Floats) -> str:
     return "[weights]\n" + "".join(f"{name} = {weight:.2f}\n" for name, weight in zip(names, weights, strict=True))
 
 
-def print_accuracy(title: str, choices: list[Choice], without: dict[str, Floats]) -> None:
+def print_accuracy(title: str, choices: list[Choice], weights: Floats, without: dict[str, Floats]) -> None:
     print(f"| {title} | Rows | Top 1 | Top 3 | Top 5 |")
     for kind in KINDS:
         asked = [choice for choice in choices if choice.kind == kind]
@@ -160,7 +152,7 @@ def print_accuracy(title: str, choices: list[Choice], without: dict[str, Floats]
             shares = [choice.share for choice in asked]
             tops = [f"{np.average([found[:top].any() for found in hits], weights=shares):.0%}" for top in (1, 3, 5)]
             print(f"| {kind} | {sum(shares):.0f} | {' | '.join(tops)} |")
-    print(f"\n{as_policy(choices[0].names, fit(choices))}")
+    print(f"\n{as_policy(choices[0].names, weights)}")
 
 
 def print_labels(locarena: str, rows: list[Json], policies: dict[str, str]) -> None:
@@ -183,9 +175,9 @@ def print_labels(locarena: str, rows: list[Json], policies: dict[str, str]) -> N
 def main(locarena: str, manifest: str) -> None:
     rows = rows_of(locarena, Path(manifest))
     files, symbols = collect(locarena, rows)
-    without = fit_without_each(files)
-    print_accuracy("Files", files, without)
-    print_accuracy("Symbols of a gold file", symbols, fit_without_each(symbols))
+    weights, without = fit(locarena, files)
+    print_accuracy("Files", files, weights, without)
+    print_accuracy("Symbols of a gold file", symbols, *fit(locarena, symbols))
     policies = {repo: as_policy(files[0].names, weights) for repo, weights in without.items()}
     print_labels(locarena, [row for row in rows if row["gold_files"]], policies)
 

@@ -17,7 +17,7 @@ use locarena_base::error::{OrRefuse, require};
 use locarena_base::record::{Cell, Metric, Placed};
 use locarena_base::text::count;
 use locarena_bundle::score::{Scoring, mean};
-use locarena_search::fit::{Example, Fit, USUAL_RIDGE};
+use locarena_search::fit::{Example, without_repository};
 use locarena_search::{policy_text, signal_groups, signal_names};
 
 /// As many as an answer may have.
@@ -51,7 +51,8 @@ pub async fn fit(plan: Plan, ablate: bool) -> Result<Fitted> {
     );
 
     let all_signals = policy.free_signals();
-    let weights = fit_without(&rows, &all_signals, None);
+    let examples = || rows.iter().map(|(example, _)| example);
+    let weights = without_repository(examples(), &all_signals, None);
     let mut lines = vec![line("All, fitted on these very rows", &rows, |_| &weights)];
     let repositories: BTreeSet<&String> = rows.iter().map(|(example, _)| &example.repo).collect();
     let mut trials = vec![("All".to_string(), all_signals.clone())];
@@ -61,8 +62,12 @@ pub async fn fit(plan: Plan, ablate: bool) -> Result<Fitted> {
     // With one repository, nothing is left to fit on.
     if repositories.len() > 1 {
         for (title, is_free) in trials {
-            let fit_for =
-                |repo: &&String| ((*repo).clone(), fit_without(&rows, &is_free, Some(repo)));
+            let fit_for = |repo: &&String| {
+                (
+                    (*repo).clone(),
+                    without_repository(examples(), &is_free, Some(repo)),
+                )
+            };
             let by_repository: HashMap<String, Vec<f64>> =
                 repositories.par_iter().map(fit_for).collect();
             lines.push(line(&title, &rows, |example| &by_repository[&example.repo]));
@@ -85,17 +90,6 @@ fn without_each_group(all_signals: &[bool]) -> Vec<(String, Vec<bool>)> {
         trials.push((format!("Without: {}", group.title), is_free));
     }
     trials
-}
-
-fn fit_without(rows: &[(Example, Cell)], is_free: &[bool], left_out: Option<&String>) -> Vec<f64> {
-    let mut examples: Vec<&Example> = rows.iter().map(|(example, _)| example).collect();
-    examples.retain(|example| Some(&example.repo) != left_out);
-    let fit = Fit {
-        prior: &vec![0.0; is_free.len()],
-        is_free,
-        ridge: USUAL_RIDGE,
-    };
-    fit.weights(&examples)
 }
 
 fn line<'a>(

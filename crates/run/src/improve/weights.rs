@@ -90,6 +90,7 @@ fn example_of(row: &Row, cell: &Cell, transcripts: &Transcripts) -> Option<Examp
     };
     Some(Example {
         repo: row.repo.to_lowercase(),
+        weight: 1.0,
         files: explained.files.into_iter().map(candidate).collect(),
     })
 }

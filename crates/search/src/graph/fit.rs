@@ -14,12 +14,16 @@ const SMALL_STEP: f64 = 1e-3;
 /// A file this unlikely has no bearing on the curvature, and most are.
 const NEGLIGIBLE_CHANCE: f64 = 1e-5;
 
-/// One row: the files that the server ranked highest for its report.
+/// One query: the files, or the symbols, that the server ranked highest for it.
+#[derive(serde::Deserialize)]
 pub struct Example {
     pub repo: String,
+    /// How much it counts, where a row's whole report is 1.
+    pub weight: f64,
     pub files: Vec<Candidate>,
 }
 
+#[derive(serde::Deserialize)]
 pub struct Candidate {
     pub path: String,
     pub signals: Vec<f64>,
@@ -121,8 +125,24 @@ fn with_shares<'a>(examples: &[&'a Example]) -> Vec<(&'a Example, f64)> {
         examples.iter().map(|example| share(example)).sum::<f64>() / examples.len() as f64;
     let useful = examples.iter().filter(|example| example.gold_count() > 0);
     useful
-        .map(|example| (*example, share(example) / mean_share))
+        .map(|example| (*example, example.weight * share(example) / mean_share))
         .collect()
+}
+
+/// From nothing, on all but one repository's examples. A signal that is not free weighs zero.
+pub fn without_repository<'a>(
+    examples: impl IntoIterator<Item = &'a Example>,
+    is_free: &[bool],
+    left_out: Option<&String>,
+) -> Vec<f64> {
+    let mut examples = Vec::from_iter(examples);
+    examples.retain(|example| Some(&example.repo) != left_out);
+    let fit = Fit {
+        prior: &vec![0.0; is_free.len()],
+        is_free,
+        ridge: USUAL_RIDGE,
+    };
+    fit.weights(&examples)
 }
 
 impl Fit<'_> {
@@ -236,6 +256,7 @@ mod tests {
             is_gold: false,
         };
         let mut example = Example {
+            weight: 1.0,
             repo: "acme/app".into(),
             files: (0..8).map(candidate).collect(),
         };
