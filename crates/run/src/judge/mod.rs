@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use futures::StreamExt;
 
 use super::journal::WorkKey;
 use super::questions::Questioner;

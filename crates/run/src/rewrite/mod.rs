@@ -15,7 +15,6 @@ use std::path::Path;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use futures::StreamExt;
 
 use super::journal::WorkKey;
 use super::questions::Questioner;
