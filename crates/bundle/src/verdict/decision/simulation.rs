@@ -282,7 +282,7 @@ fn print_line(name: &str, share: impl Fn(usize, bool, u64) -> f64) {
 }
 
 #[test]
-#[ignore = "a benchmark: cargo test --release --bins decision::simulation -- --ignored --nocapture"]
+#[ignore = "a benchmark: cargo test --release -p locarena-bundle decision::simulation -- --ignored --nocapture"]
 fn print_rates() {
     let of = Scenario::of;
     let others = [
