@@ -79,7 +79,7 @@ fn a_rewrite_spends_only_under_approval_and_cap_and_never_twice() {
     world
         .run("run round.toml")
         .exits(1)
-        .says("the approval is for other settings");
+        .says("its cost is not approved");
     world
         .run("mine repo --output rows.jsonl")
         .exits(2)
