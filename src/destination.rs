@@ -65,7 +65,7 @@ pub fn refuse_inputs_of(round: &Round, output: &Path) -> Result<()> {
         .iter()
         .flat_map(|paths| paths.all());
     require!(
-        !rows.any(|path| is_output(&path)),
+        !rows.any(|path| is_output(path)),
         "--output is the round's own file of rows; give another"
     );
     let mut predictions = round

@@ -4,8 +4,6 @@ use crate::support::World;
 use crate::support::model::Model;
 use crate::support::native::Native;
 
-/// Its cap is below the first request's worst case, so a run begins and stops with nothing sent.
-
 /// A preset names a real provider. Should anything be sent, this stand-in gets it.
 fn world_behind_a_proxy() -> (World, Model) {
     let proxy = Model::diligent(0);

@@ -54,7 +54,7 @@ impl Questioner {
             self.stopper.stop_on_error(answer)
         };
         let answers = until_interrupted(async {
-            let asked = stream::iter(questions).map(|question| answer(question));
+            let asked = stream::iter(questions).map(answer);
             let answers: Vec<_> = asked.buffered(self.concurrency).collect().await;
             self.stopper.result()?;
             Ok(answers.into_iter().flatten().collect())
