@@ -58,10 +58,7 @@ pub struct Rules {
 const TODAYS_RULES: Rules = Rules {
     measures: Measures::TODAY,
     findings: Findings::of,
-    stop: |grid, terms| {
-        let mut stopping = Stopping::new(terms, grid.contestants.len());
-        grid.whole_rows().position(|row| stopping.stops_after(row))
-    },
+    stop: Stopping::row_of,
 };
 
 /// A bundle in sentences. A later release may word them otherwise, so validation passes over them.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::score::Scoring;
+use crate::verdict::decision::Test;
 use crate::verdict::{CostBasis, OneCallFlaw, Terms};
 use locarena_base::record::{Cell, Metric, Mode, Price};
 use locarena_base::text::{map_strings, pattern};
@@ -206,6 +207,7 @@ impl Settings {
     pub fn terms(&self, measures: &'static Measures, mode: Mode) -> Terms<'_> {
         Terms {
             measures,
+            test: Test::TODAY,
             imported: self.positions_of(|entrant| entrant.predictions.is_some()),
             rules: &self.decision,
             objective: &self.objective,

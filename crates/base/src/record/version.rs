@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 pub enum ScoringVersion {
     V1 = 1,
     V2 = 2,
+    V3 = 3,
 }
 
 impl ScoringVersion {
-    pub const LATEST: ScoringVersion = ScoringVersion::V2;
+    pub const LATEST: ScoringVersion = ScoringVersion::V3;
 }
 
 impl TryFrom<u32> for ScoringVersion {
@@ -21,8 +22,9 @@ impl TryFrom<u32> for ScoringVersion {
         match number {
             1 => Ok(ScoringVersion::V1),
             2 => Ok(ScoringVersion::V2),
+            3 => Ok(ScoringVersion::V3),
             _ => Err(format!(
-                "this locarena has no scoring version {number}; it has 1 and 2"
+                "this locarena has no scoring version {number}; it has 1 to 3"
             )),
         }
     }

@@ -3,6 +3,7 @@
 //! `tests/fixtures` holds bundles of each version, so a change that would move one of their numbers fails a test.
 
 mod scoring_1;
+mod scoring_2;
 
 use serde_json::Value;
 
@@ -25,20 +26,30 @@ const SINCE_FORMAT_2: [(&str, &[&str]); 2] = [
 ];
 const USAGES: [&str; 4] = ["usage", "spend/*", "contestants/*/usage", "judges/*/usage"];
 const FINDINGS_SINCE_SCORING_2: [&str; 3] = ["tolerance", "accuracy", "cost"];
+/// Where a file has a challenger's findings. `decision.json` has the first one's at its top.
+const FINDINGS: [&str; 3] = ["", "comparisons/*/", "memory/rest/*/"];
+const FINDINGS_SINCE_SCORING_3: &[&str] = &["cost/total_ratio", "cost/runaway_one_in"];
 
 pub(super) fn rules_of(version: ScoringVersion) -> &'static Rules {
     match version {
         ScoringVersion::V1 => &scoring_1::RULES,
-        ScoringVersion::V2 => &TODAYS_RULES,
+        ScoringVersion::V2 => &scoring_2::RULES,
+        ScoringVersion::V3 => &TODAYS_RULES,
     }
 }
 
 /// Takes from one of today's files all that the bundle's own release did not write.
 pub(super) fn as_released(name: &str, file: &mut Value, metadata: &Metadata) {
-    if metadata.scoring_version == ScoringVersion::V1 {
-        for field in FINDINGS_SINCE_SCORING_2 {
-            remove(file, field);
-            remove(file, &format!("comparisons/*/{field}"));
+    let mut lacked = Vec::new();
+    if metadata.scoring_version < ScoringVersion::V2 {
+        lacked.extend(FINDINGS_SINCE_SCORING_2);
+    }
+    if metadata.scoring_version < ScoringVersion::V3 {
+        lacked.extend(FINDINGS_SINCE_SCORING_3);
+    }
+    for field in lacked {
+        for place in FINDINGS {
+            remove(file, &format!("{place}{field}"));
         }
     }
     if metadata.format_version > 1 {

@@ -33,7 +33,7 @@ pub struct Comparison {
     pub interval: [f64; 2],
     pub p_value: f64,
     pub rows_to_settle: Option<usize>,
-    /// The challenger's cost over the incumbent's; of tokens, where the price is 0 or unknown.
+    /// The challenger's total cost over the incumbent's; of tokens, where the price is 0 or unknown.
     pub cost_ratio: Option<f64>,
     pub failed_gates: Vec<Gate>,
     pub sequential: Option<SequentialPath>,
@@ -62,12 +62,17 @@ pub enum AccuracyFinding {
 #[derive(Serialize)]
 pub struct Cost {
     pub finding: CostFinding,
-    /// The challenger's total over the incumbent's. None if either spent nothing.
+    /// The median of the rows' ratios, the challenger's cost over the incumbent's. None if either spent nothing.
     pub ratio: Option<f64>,
+    /// None if the rows are too few to have one.
     pub interval: Option<[f64; 2]>,
     pub basis: CostBasis,
     /// A stricter upper end, which must be 0.9 or less for a promotion on cost.
     pub ratio_at_most: Option<f64>,
+    /// Of all that was paid. Older bundles have none, since their `ratio` is this.
+    pub total_ratio: Option<f64>,
+    /// The rows could have missed a runaway cost that strikes one task in this many.
+    pub runaway_one_in: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

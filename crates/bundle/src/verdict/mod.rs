@@ -1,7 +1,7 @@
 //! From scored cells to aggregates and a decision. Pure: the same cells give the same [`Findings`] for ever.
 
 mod comparison;
-mod decision;
+pub(crate) mod decision;
 mod groups;
 mod memory;
 mod one_call;
@@ -93,6 +93,7 @@ fn difference(incumbent: &[Cell], challenger: &[Cell]) -> Option<f64> {
 #[derive(Clone)]
 pub struct Terms<'a> {
     pub measures: &'a Measures,
+    pub(crate) test: &'static decision::Test,
     pub rules: &'a DecisionRules,
     pub objective: &'a BTreeMap<Metric, f64>,
     pub cost_basis: CostBasis,

@@ -48,8 +48,7 @@ impl Sensitivity {
         let has_costs = !workload.models.is_empty();
         let power = Power {
             rules: &manifest.decision,
-            alpha: manifest.decision.alpha / (names.len() - 1) as f64,
-            has_costs,
+            level: manifest.decision.alpha / (names.len() - 1) as f64 / 2.0,
             deviation,
         };
         let rows = workload

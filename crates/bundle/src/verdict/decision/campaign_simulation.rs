@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::campaign::{Contest, RowScore, alpha_of_test, slices};
-use super::paired::PairedRows;
+use super::paired::{PairedRows, Test};
 use crate::verdict::Decision;
 use locarena_config::DecisionRules;
 
@@ -97,7 +97,7 @@ impl Setting {
         if self.tests_on_training_rows {
             rows = 0..self.rows;
         }
-        let mut paired = PairedRows::new(rules, 1);
+        let mut paired = PairedRows::new(Test::TODAY, rules, 1);
         for row in rows {
             paired.add_figures(Some(best[row] - start[row]), None);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cost::total_ratio;
 use super::paired::PairedRows;
 use crate::verdict::comparison::{Decision, Gate, GateKind};
 use crate::verdict::{Grid, OneCallFlaw, TIE, Terms};
@@ -26,7 +27,7 @@ pub fn failed(
         })
     };
 
-    if let Some(ratio) = paired.cost().and_then(|cost| cost.ratio())
+    if let Some(ratio) = total_ratio(&paired.costs)
         && let Some(most) = terms.rules.max_cost_ratio
         && ratio > most + TIE
     {

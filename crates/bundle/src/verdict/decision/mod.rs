@@ -18,7 +18,9 @@ mod simulation;
 
 use std::cmp::Ordering;
 
-use paired::PairedRows;
+pub use cost::{RowCost, TENTH};
+pub use method::{Method, last_where};
+pub use paired::{PairedRows, Test};
 pub use power::Power;
 
 use super::comparison::{
@@ -31,7 +33,7 @@ use locarena_base::record::Cell;
 
 pub fn compare(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Comparison {
     let rules = terms.rules;
-    let mut paired = PairedRows::new(rules, grid.contestants.len() - 1);
+    let mut paired = PairedRows::new(terms.test, rules, grid.contestants.len() - 1);
     let mut stopped_at = None;
     for row in 0..grid.rows.len() {
         paired.add(
@@ -64,7 +66,7 @@ pub fn shown_order(grid: Grid<'_>, terms: &Terms<'_>) -> Option<Ordering> {
 }
 
 fn pair_all_rows(grid: Grid<'_>, terms: &Terms<'_>) -> PairedRows {
-    let mut paired = PairedRows::new(terms.rules, 1);
+    let mut paired = PairedRows::new(terms.test, terms.rules, 1);
     for (incumbent, challenger) in grid.by_row(0).zip(grid.by_row(1)) {
         paired.add(incumbent, challenger, terms.cost_basis);
     }
@@ -84,7 +86,7 @@ fn conclude(
     let grid = grid.first_rows(paired.rows);
 
     let accuracy = accuracy_of(paired, terms);
-    let cost = cost_of(paired, terms.cost_basis);
+    let cost = paired.cost(terms.cost_basis);
     let failed_gates = gates::failed(grid, all_rows, at, paired, terms);
     let rows_to_settle = if terms.may_decide && accuracy.finding == AccuracyFinding::Unsettled {
         rows_to_settle(paired, terms)
@@ -115,7 +117,7 @@ fn conclude(
         decision,
         reason,
         method: paired.method().name(),
-        method_version: 2,
+        method_version: terms.test.version,
         alpha: paired.alpha,
         margin: rules.margin,
         rows: answers.len(),
@@ -126,7 +128,7 @@ fn conclude(
         interval: accuracy.interval,
         p_value: test.p_value(),
         rows_to_settle,
-        cost_ratio: cost.as_ref().and_then(|cost| cost.ratio),
+        cost_ratio: cost::total_ratio(&paired.costs),
         failed_gates,
         sequential: rules.sequential.then(path),
         accuracy: Some(accuracy),
@@ -141,7 +143,7 @@ pub fn findings_on(
     at: usize,
     terms: &Terms<'_>,
 ) -> (Accuracy, Option<Cost>) {
-    let mut paired = PairedRows::new(terms.rules, grid.contestants.len() - 1);
+    let mut paired = PairedRows::new(terms.test, terms.rules, grid.contestants.len() - 1);
     for row in rows {
         paired.add(
             grid.attempts_of(*row, 0),
@@ -149,10 +151,7 @@ pub fn findings_on(
             terms.cost_basis,
         );
     }
-    (
-        accuracy_of(&paired, terms),
-        cost_of(&paired, terms.cost_basis),
-    )
+    (accuracy_of(&paired, terms), paired.cost(terms.cost_basis))
 }
 
 fn accuracy_of(paired: &PairedRows, terms: &Terms<'_>) -> Accuracy {
@@ -162,20 +161,6 @@ fn accuracy_of(paired: &PairedRows, terms: &Terms<'_>) -> Accuracy {
         difference: mean(paired.differences.iter().copied()),
         interval: test.interval(),
     }
-}
-
-fn cost_of(paired: &PairedRows, basis: CostBasis) -> Option<Cost> {
-    let test = paired.cost()?;
-    Some(Cost {
-        finding: test.finding(),
-        ratio: test.ratio(),
-        interval: test
-            .lowest_ratio()
-            .zip(test.highest_ratio())
-            .map(<[f64; 2]>::from),
-        basis,
-        ratio_at_most: paired.saving()?.highest_ratio(),
-    })
 }
 
 fn decide(
@@ -194,7 +179,10 @@ fn decide(
     let decision = paired.decision();
     let reason = match (decision, accuracy) {
         (_, AccuracyFinding::Worse) => "it is less accurate",
-        (_, AccuracyFinding::Better) => "it is more accurate",
+        (Decision::PromoteChallenger, AccuracyFinding::Better) => "it is more accurate",
+        (_, AccuracyFinding::Better) => {
+            "it is more accurate, but a promotion takes stronger evidence"
+        }
         (Decision::PromoteChallenger, _) => {
             "it is no worse within the tolerance, and saves a tenth or more"
         }
@@ -207,8 +195,7 @@ fn decide(
 fn rows_to_settle(paired: &PairedRows, terms: &Terms<'_>) -> Option<usize> {
     let power = Power {
         rules: terms.rules,
-        alpha: paired.alpha,
-        has_costs: paired.cost().is_some(),
+        level: paired.accuracy().level,
         deviation: variance(&paired.differences).unwrap_or(0.0).sqrt(),
     };
     let rows = power.rows_to_settle(mean(paired.differences.iter().copied())?)?;
@@ -227,8 +214,14 @@ impl Stopping {
         let challengers = contestants.saturating_sub(1);
         Stopping {
             cost_basis: terms.cost_basis,
-            tests: vec![Some(PairedRows::new(terms.rules, challengers)); challengers],
+            tests: vec![Some(PairedRows::new(terms.test, terms.rules, challengers)); challengers],
         }
+    }
+
+    /// The row of a finished grid after which the run ends, if one does.
+    pub fn row_of(grid: Grid<'_>, terms: &Terms<'_>) -> Option<usize> {
+        let mut stopping = Stopping::new(terms, grid.contestants.len());
+        grid.whole_rows().position(|row| stopping.stops_after(row))
     }
 
     /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.

@@ -1,32 +1,55 @@
 //! One challenger's rows beside the incumbent's, and what they show.
 
 use super::accuracy::AccuracyTest;
-use super::cost::{CostTest, RowCost, TENTH};
+use super::cost::{CostTest, RowCost};
 use super::method::Method;
-use crate::verdict::comparison::{AccuracyFinding, CostBasis, CostFinding, Decision};
+use crate::verdict::comparison::{AccuracyFinding, Cost, CostBasis, CostFinding, Decision};
 use crate::verdict::difference;
 use locarena_base::record::Cell;
 use locarena_config::DecisionRules;
 
-/// There are two ways to be promoted, and their errors add up. This share of the error rate goes to showing
-/// a saving. It can be small, since showing that accuracy is no worse takes many rows anyway.
-const SAVING_SHARE: f64 = 0.01;
+/// How a set of rules reads paired rows.
+pub struct Test {
+    pub version: u32,
+    /// The chance of error on each side of the accuracy finding.
+    pub accuracy_level: fn(&PairedRows) -> f64,
+    pub cost: fn(&PairedRows, CostBasis) -> Cost,
+    /// The decision, where the mode decides and no gate failed.
+    pub decision: fn(&PairedRows) -> Decision,
+    /// Whether the cost has a finding, and it is no saving of a tenth.
+    pub rules_out_a_saving: fn(&PairedRows) -> bool,
+}
+
+impl Test {
+    pub const TODAY: &Test = &Test {
+        version: 3,
+        accuracy_level: PairedRows::finding_level,
+        cost,
+        decision,
+        rules_out_a_saving: |paired| {
+            let cost = paired.cost_at(paired.finding_level());
+            cost.rules_out_a_saving() && cost.finding() != CostFinding::Unsettled
+        },
+    };
+}
 
 #[derive(Clone)]
 pub struct PairedRows {
-    rules: DecisionRules,
+    pub test: &'static Test,
+    pub rules: DecisionRules,
     /// This challenger's share of the round's `alpha`.
     pub alpha: f64,
     pub rows: usize,
     /// Of the rows that have an objective.
     pub differences: Vec<f64>,
     /// Empty unless a model drove both.
-    costs: Vec<RowCost>,
+    pub costs: Vec<RowCost>,
 }
 
 impl PairedRows {
-    pub fn new(rules: &DecisionRules, challengers: usize) -> PairedRows {
+    pub fn new(test: &'static Test, rules: &DecisionRules, challengers: usize) -> PairedRows {
         PairedRows {
+            test,
             rules: rules.clone(),
             alpha: rules.alpha / challengers as f64,
             rows: 0,
@@ -58,48 +81,41 @@ impl PairedRows {
         Method::of(self.rules.sequential)
     }
 
+    /// The chance of error on each side of a finding.
+    pub fn finding_level(&self) -> f64 {
+        self.alpha / 2.0
+    }
+
+    /// With a cost there are two ways to be promoted, and their errors add up.
+    pub fn promotion_level(&self) -> f64 {
+        if self.costs.is_empty() {
+            return self.finding_level();
+        }
+        self.finding_level() / 2.0
+    }
+
     pub fn accuracy(&self) -> AccuracyTest<'_> {
+        self.accuracy_at((self.test.accuracy_level)(self))
+    }
+
+    fn accuracy_at(&self, level: f64) -> AccuracyTest<'_> {
         AccuracyTest {
             differences: &self.differences,
             method: self.method(),
-            level: accuracy_level(self.alpha, !self.costs.is_empty()),
+            level,
         }
     }
 
-    pub fn cost(&self) -> Option<CostTest<'_>> {
-        let test = CostTest {
-            rows: &self.costs,
-            method: self.method(),
-            level: self.alpha / 2.0,
-        };
-        (!self.costs.is_empty()).then_some(test)
+    pub fn cost(&self, basis: CostBasis) -> Option<Cost> {
+        (!self.costs.is_empty()).then(|| (self.test.cost)(self, basis))
     }
 
-    /// The stricter test of cost that a promotion rests on.
-    pub fn saving(&self) -> Option<CostTest<'_>> {
-        let test = self.cost()?;
-        Some(CostTest {
-            level: test.level * SAVING_SHARE,
-            ..test
-        })
+    pub fn cost_at(&self, level: f64) -> CostTest {
+        CostTest::new(&self.costs, self.method(), level)
     }
 
-    /// The decision, where the mode decides and no gate failed.
     pub fn decision(&self) -> Decision {
-        let accuracy = self.accuracy();
-        if accuracy.shows_below(0.0) {
-            return Decision::Reject;
-        }
-        if accuracy.shows_above(self.rules.margin) {
-            return Decision::PromoteChallenger;
-        }
-        let saves_a_tenth = self
-            .saving()
-            .is_some_and(|saving| saving.shows_below(1.0 - TENTH));
-        if saves_a_tenth && accuracy.shows_above(-self.rules.tolerance) {
-            return Decision::PromoteChallenger;
-        }
-        Decision::Review
+        (self.test.decision)(self)
     }
 
     /// Whether a sequential test ends here: with a decision, or with the same accuracy and no saving.
@@ -114,16 +130,36 @@ impl PairedRows {
         if self.accuracy().finding(&self.rules) != AccuracyFinding::Same {
             return false;
         }
-        self.cost().is_none_or(|cost| {
-            cost.shows_above(1.0 - TENTH) && cost.finding() != CostFinding::Unsettled
-        })
+        self.costs.is_empty() || (self.test.rules_out_a_saving)(self)
     }
 }
 
-/// The chance of error on each side of the accuracy test.
-pub fn accuracy_level(alpha: f64, has_costs: bool) -> f64 {
-    if has_costs {
-        return alpha / 2.0 * (1.0 - SAVING_SHARE);
+fn cost(paired: &PairedRows, basis: CostBasis) -> Cost {
+    let test = paired.cost_at(paired.finding_level());
+    let strict_interval = paired.cost_at(paired.promotion_level()).interval();
+    Cost {
+        finding: test.finding(),
+        ratio: test.median(),
+        interval: test.interval(),
+        basis,
+        ratio_at_most: strict_interval.map(|[_, high]| high),
+        total_ratio: test.total_ratio,
+        runaway_one_in: test.could_miss_one_in(paired.rules.alpha),
     }
-    alpha / 2.0
+}
+
+fn decision(paired: &PairedRows) -> Decision {
+    let accuracy = paired.accuracy();
+    if accuracy.shows_below(0.0) {
+        return Decision::Reject;
+    }
+    let level = paired.promotion_level();
+    if paired.accuracy_at(level).shows_above(paired.rules.margin) {
+        return Decision::PromoteChallenger;
+    }
+    // Both ways to a promotion imply "no worse", so that needs no share of its own.
+    if paired.cost_at(level).shows_a_saving() && accuracy.shows_above(-paired.rules.tolerance) {
+        return Decision::PromoteChallenger;
+    }
+    Decision::Review
 }

@@ -4,7 +4,6 @@
 
 use super::accuracy::AccuracyTest;
 use super::method::{Method, last_where};
-use super::paired::accuracy_level;
 use locarena_config::DecisionRules;
 
 /// A standard normal value is above minus this with chance 80%.
@@ -14,9 +13,8 @@ const MAX_ROWS: usize = 20_000;
 
 pub struct Power<'a> {
     pub rules: &'a DecisionRules,
-    /// One challenger's share.
-    pub alpha: f64,
-    pub has_costs: bool,
+    /// The chance of error on each side.
+    pub level: f64,
     /// The standard deviation of the rows' differences.
     pub deviation: f64,
 }
@@ -32,7 +30,7 @@ impl Power<'_> {
         let test = AccuracyTest {
             differences: &differences,
             method: Method::of(self.rules.sequential),
-            level: accuracy_level(self.alpha, self.has_costs),
+            level: self.level,
         };
         test.shows_above(null)
     }

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::cost::RowCost;
-use super::paired::PairedRows;
+use super::paired::{PairedRows, Test};
 use super::power::Power;
 use crate::verdict::Decision;
 use locarena_config::DecisionRules;
@@ -106,7 +106,7 @@ impl Scenario {
             sequential,
             ..DecisionRules::default()
         };
-        let mut paired = PairedRows::new(&rules, self.challengers);
+        let mut paired = PairedRows::new(Test::TODAY, &rules, self.challengers);
         for _ in 0..rows {
             // Some rows are dear for everyone.
             let size = lognormal(rng, 0.5);
@@ -146,8 +146,8 @@ impl Scenario {
     fn cost_covered(self, rows: usize, sequential: bool, rounds: u64) -> f64 {
         let (ratio, _) = self.cost.unwrap();
         self.share(rows, sequential, rounds, |paired| {
-            let cost = paired.cost().unwrap();
-            !cost.shows_above(ratio) && !cost.shows_below(ratio)
+            let [low, high] = paired.cost_at(paired.finding_level()).interval().unwrap();
+            (low..=high).contains(&ratio)
         })
     }
 }
@@ -260,8 +260,7 @@ fn the_smallest_difference_is_found_about_four_times_in_five() {
     let rules = DecisionRules::default();
     let power = Power {
         rules: &rules,
-        alpha: rules.alpha,
-        has_costs: false,
+        level: rules.alpha / 2.0,
         deviation: 0.3,
     };
     assert_eq!(power.smallest_difference(5), None);
