@@ -18,6 +18,7 @@ struct Report<'a> {
     mode: Mode,
     freshness: Freshness,
     scoring_version: ScoringVersion,
+    best_bet: &'a str,
     recommendation: &'a str,
     decision: Decision,
     verdict: &'a str,
@@ -97,6 +98,7 @@ pub fn report(bundle: &Bundle, wording: &Wording) -> Value {
         mode: metadata.mode,
         freshness: metadata.freshness,
         scoring_version: metadata.scoring_version,
+        best_bet: findings.best_bet(),
         recommendation: findings.recommendation(),
         decision: findings.decision(),
         verdict: &wording.verdict,
@@ -209,6 +211,7 @@ fn decision(bundle: &Bundle) -> Value {
         Some(first) => comparison(bundle, first),
         None => json!({"decision": findings.decision(), "reason": "there is one contestant"}),
     };
+    decision["best_bet"] = json!(findings.best_bet());
     decision["recommendation"] = json!(findings.recommendation());
     decision["freshness"] = json!(bundle.metadata().freshness);
     decision["seed"] = json!(bundle.settings().seed);

@@ -28,7 +28,13 @@ const USAGES: [&str; 4] = ["usage", "spend/*", "contestants/*/usage", "judges/*/
 const FINDINGS_SINCE_SCORING_2: [&str; 3] = ["tolerance", "accuracy", "cost"];
 /// Where a file has a challenger's findings. `decision.json` has the first one's at its top.
 const FINDINGS: [&str; 3] = ["", "comparisons/*/", "memory/rest/*/"];
-const FINDINGS_SINCE_SCORING_3: &[&str] = &["cost/total_ratio", "cost/runaway_one_in"];
+const FINDINGS_SINCE_SCORING_3: &[&str] = &[
+    "best_bet",
+    "odds",
+    "rows_to_promote",
+    "cost/total_ratio",
+    "cost/runaway_one_in",
+];
 
 pub(super) fn rules_of(version: ScoringVersion) -> &'static Rules {
     match version {

@@ -40,6 +40,21 @@ pub struct Comparison {
     /// The two findings, from scoring version 2 on. There is no cost unless a model drove both.
     pub accuracy: Option<Accuracy>,
     pub cost: Option<Cost>,
+    /// None where nothing is decided, and in older bundles.
+    pub odds: Option<Odds>,
+    /// About how many rows would promote it, if it is as good as it seems.
+    pub rows_to_promote: Option<usize>,
+}
+
+/// Each is a chance, from 0 to 1.
+#[derive(Clone, Copy, Serialize)]
+pub struct Odds {
+    pub better: f64,
+    pub no_worse: f64,
+    /// In total. None without a model.
+    pub cheaper: Option<f64>,
+    /// Better by over the tolerance, or no worse and a tenth cheaper in total.
+    pub worth_it: f64,
 }
 
 #[derive(Serialize)]

@@ -16,9 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use comparison::{
     Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision, Gate, GateKind,
-    SequentialPath, fewest_rows,
+    Odds, SequentialPath, fewest_rows,
 };
-pub use decision::{Power, Stopping, campaign, compare_on_all_rows, shown_order};
+pub use decision::{CostPower, Power, Stopping, campaign, compare_on_all_rows, shown_order};
 pub use groups::{Group, Groups};
 pub use memory::{Memory, is_found};
 pub use one_call::OneCallFlaw;
@@ -206,10 +206,28 @@ impl Findings {
         })
     }
 
-    /// The contestant to use.
+    /// The best challenger that is proven, or else the incumbent.
     pub fn recommendation(&self) -> &str {
         self.best_promoted()
             .map_or(&self.standings[0].name, |best| &best.challenger)
+    }
+
+    /// The challenger that is likeliest to be worth having. A failed gate leaves one out, whatever its odds.
+    pub fn likeliest(&self) -> Option<(&Comparison, Odds)> {
+        // Of equals, the last is taken.
+        let backwards = self.comparisons.iter().rev();
+        backwards
+            .filter(|comparison| comparison.failed_gates.is_empty())
+            .filter_map(|comparison| Some((comparison, comparison.odds?)))
+            .max_by(|(_, one), (_, other)| one.worth_it.total_cmp(&other.worth_it))
+    }
+
+    /// What to use where nothing is proven.
+    pub fn best_bet(&self) -> &str {
+        match self.likeliest() {
+            Some((comparison, odds)) if odds.worth_it > 0.5 => &comparison.challenger,
+            _ => &self.standings[0].name,
+        }
     }
 
     /// That of `[challenger]`.

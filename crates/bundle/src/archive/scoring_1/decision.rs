@@ -83,6 +83,8 @@ pub fn compare(grid: Grid<'_>, at: usize, standings: &[Standing], terms: &Terms<
         sequential: tested.path,
         accuracy: None,
         cost: None,
+        odds: None,
+        rows_to_promote: None,
     }
 }
 

@@ -23,6 +23,8 @@ const TEST: Test = Test {
     cost,
     decision,
     rules_out_a_saving,
+    odds: |_| None,
+    rows_to_promote: |_| None,
 };
 
 fn own_terms<'a>(terms: &Terms<'a>) -> Terms<'a> {

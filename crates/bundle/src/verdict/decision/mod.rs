@@ -11,6 +11,7 @@ mod cost;
 mod gaffke;
 mod gates;
 mod method;
+mod odds;
 mod paired;
 mod power;
 #[cfg(test)]
@@ -21,7 +22,7 @@ use std::cmp::Ordering;
 pub use cost::{RowCost, TENTH};
 pub use method::{Method, last_where};
 pub use paired::{PairedRows, Test};
-pub use power::Power;
+pub use power::{CostPower, Power};
 
 use super::comparison::{
     Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, Decision, Gate, SequentialPath,
@@ -46,7 +47,14 @@ pub fn compare(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Comparison {
             break;
         }
     }
-    conclude(grid, at, &paired, stopped_at, terms)
+    let mut comparison = conclude(grid, at, &paired, stopped_at, terms);
+    if terms.may_decide {
+        comparison.odds = (terms.test.odds)(&paired);
+    }
+    if comparison.decision == Decision::Review && comparison.failed_gates.is_empty() {
+        comparison.rows_to_promote = (terms.test.rows_to_promote)(&paired);
+    }
+    comparison
 }
 
 /// The grid's second contestant against its first, for rows that are all there already: no test stops early.
@@ -133,6 +141,8 @@ fn conclude(
         sequential: rules.sequential.then(path),
         accuracy: Some(accuracy),
         cost,
+        odds: None,
+        rows_to_promote: None,
     }
 }
 

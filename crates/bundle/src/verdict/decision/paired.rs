@@ -3,7 +3,8 @@
 use super::accuracy::AccuracyTest;
 use super::cost::{CostTest, RowCost};
 use super::method::Method;
-use crate::verdict::comparison::{AccuracyFinding, Cost, CostBasis, CostFinding, Decision};
+use super::{odds, power};
+use crate::verdict::comparison::{AccuracyFinding, Cost, CostBasis, CostFinding, Decision, Odds};
 use crate::verdict::difference;
 use locarena_base::record::Cell;
 use locarena_config::DecisionRules;
@@ -18,6 +19,8 @@ pub struct Test {
     pub decision: fn(&PairedRows) -> Decision,
     /// Whether the cost has a finding, and it is no saving of a tenth.
     pub rules_out_a_saving: fn(&PairedRows) -> bool,
+    pub odds: fn(&PairedRows) -> Option<Odds>,
+    pub rows_to_promote: fn(&PairedRows) -> Option<usize>,
 }
 
 impl Test {
@@ -30,7 +33,16 @@ impl Test {
             let cost = paired.cost_at(paired.finding_level());
             cost.rules_out_a_saving() && cost.finding() != CostFinding::Unsettled
         },
+        odds: odds::of,
+        rows_to_promote: power::rows_to_promote,
     };
+}
+
+#[derive(Clone, Copy)]
+pub struct PairedRow {
+    /// None if it has no objective.
+    pub difference: Option<f64>,
+    pub cost: Option<RowCost>,
 }
 
 #[derive(Clone)]
@@ -40,6 +52,7 @@ pub struct PairedRows {
     /// This challenger's share of the round's `alpha`.
     pub alpha: f64,
     pub rows: usize,
+    pub counted: Vec<PairedRow>,
     /// Of the rows that have an objective.
     pub differences: Vec<f64>,
     /// Empty unless a model drove both.
@@ -53,6 +66,7 @@ impl PairedRows {
             rules: rules.clone(),
             alpha: rules.alpha / challengers as f64,
             rows: 0,
+            counted: Vec::new(),
             differences: Vec::new(),
             costs: Vec::new(),
         }
@@ -73,6 +87,7 @@ impl PairedRows {
 
     pub fn add_figures(&mut self, difference: Option<f64>, cost: Option<RowCost>) {
         self.rows += 1;
+        self.counted.push(PairedRow { difference, cost });
         self.differences.extend(difference);
         self.costs.extend(cost);
     }

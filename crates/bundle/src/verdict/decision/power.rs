@@ -1,15 +1,21 @@
 //! What a number of rows can show, and how many rows a difference needs.
 //!
-//! Both run the real test on an ideal sample that is a little unlucky: four in five real ones would do better.
+//! All run the real test on an ideal sample that is a little unlucky: four in five real ones would do better.
 
 use super::accuracy::AccuracyTest;
+use super::cost::{TENTH, is_a_saving};
 use super::method::{Method, last_where};
+use super::paired::PairedRows;
+use crate::score::mean;
+use crate::verdict::variance;
 use locarena_config::DecisionRules;
 
 /// A standard normal value is above minus this with chance 80%.
 const POWER_QUANTILE: f64 = 0.8416;
 /// No public set has more rows, and past it the tests are as good as their normal limit.
 const MAX_ROWS: usize = 20_000;
+/// No two tools differ in cost by more.
+const MAX_FACTOR: f64 = 100.0;
 
 pub struct Power<'a> {
     pub rules: &'a DecisionRules,
@@ -55,6 +61,63 @@ impl Power<'_> {
             is_better || is_worse || is_same
         })
     }
+}
+
+pub struct CostPower {
+    pub is_sequential: bool,
+    /// The chance of error on each side.
+    pub level: f64,
+    /// The standard deviation of the logarithms of the rows' ratios.
+    pub deviation: f64,
+}
+
+impl CostPower {
+    /// Whether `rows` rows would probably show that the typical ratio is beyond a bar, which it passes by this factor.
+    fn shows(&self, rows: usize, factor: f64) -> bool {
+        let deviations = libm::log(factor) / self.deviation.max(f64::EPSILON);
+        let share = libm::erfc(-deviations / std::f64::consts::SQRT_2) / 2.0;
+        let expected = rows as f64 * share;
+        let beyond = expected - POWER_QUANTILE * (expected * (1.0 - share)).sqrt();
+        let mut signs = vec![1.0; beyond.round() as usize];
+        signs.resize(rows, -1.0);
+        Method::of(self.is_sequential).p_value(&signs) <= self.level
+    }
+
+    /// The factor nearest to 1 by which one side would probably be found dearer. None if the rows are too few for any.
+    pub fn smallest_factor(&self, rows: usize) -> Option<f64> {
+        let shows = |factor: f64| self.shows(rows.min(MAX_ROWS), factor);
+        shows(MAX_FACTOR).then(|| last_where(MAX_FACTOR, 1.0, shows))
+    }
+}
+
+/// The rows that would probably promote the challenger, by either way, if it is just as these rows have it.
+pub fn rows_to_promote(paired: &PairedRows) -> Option<usize> {
+    let rules = &paired.rules;
+    let difference = mean(paired.differences.iter().copied())?;
+    let accuracy_at = |level| Power {
+        rules,
+        level,
+        deviation: variance(&paired.differences).unwrap_or(0.0).sqrt(),
+    };
+    let better = accuracy_at(paired.promotion_level());
+    let no_worse = accuracy_at(paired.finding_level());
+
+    let cost = paired.cost_at(paired.promotion_level());
+    let logarithms = Vec::from_iter(cost.ratios.iter().copied().map(libm::log));
+    let saving = CostPower {
+        is_sequential: rules.sequential,
+        level: paired.promotion_level(),
+        deviation: variance(&logarithms).unwrap_or(0.0).sqrt(),
+    };
+    let saves_in_total = cost.total_ratio.is_some_and(is_a_saving);
+    let typical = cost.median().filter(|_| saves_in_total);
+
+    let enough = fewest_rows(|rows| {
+        let saves = typical.is_some_and(|ratio| saving.shows(rows, (1.0 - TENTH) / ratio));
+        better.shows(rows, difference, rules.margin)
+            || saves && no_worse.shows(rows, difference, -rules.tolerance)
+    })?;
+    Some(enough.max(paired.counted.len() + 1))
 }
 
 /// To within a twentieth, which is closer than the deviation is ever known.
