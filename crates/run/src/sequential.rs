@@ -57,11 +57,12 @@ impl Frontier {
             && let Some(row) = plan.rows.get(position.rows_taken)
         {
             if !state.unevaluable.contains_key(&row.id) {
-                let Some(mut cells) = state.cells_of(plan, &row.id) else {
+                let finished = state.rows.get(&row.id).zip(state.cells_of(plan, &row.id));
+                let Some((record, mut cells)) = finished else {
                     break;
                 };
                 self.settings.score_row(Measures::TODAY, &mut cells);
-                position.is_decided = locked(test).stops_after(&cells);
+                position.is_decided = locked(test).stops_after(record, &cells);
             }
             position.rows_taken += 1;
         }

@@ -122,6 +122,11 @@ pub struct RowRecord {
     /// Tells whether two runs asked the same question. Older bundles lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report_sha256: Option<String>,
+    /// Of the report without its white space, and of the patch without its line numbers. They tell repeats of a bug.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub words_sha256: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch_sha256: Option<String>,
     pub origin: Option<Origin>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written_by: Option<String>,

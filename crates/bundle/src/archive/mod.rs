@@ -31,6 +31,7 @@ const FINDINGS: [&str; 3] = ["", "comparisons/*/", "memory/rest/*/"];
 const FINDINGS_SINCE_SCORING_3: &[&str] = &[
     "best_bet",
     "odds",
+    "repeated_rows",
     "rows_to_promote",
     "cost/total_ratio",
     "cost/runaway_one_in",

@@ -26,6 +26,8 @@ pub struct Comparison {
     pub alpha: f64,
     pub margin: f64,
     pub rows: usize,
+    /// The rows that have an earlier one's report or patch, and so are not among `rows`.
+    pub repeated_rows: usize,
     pub wins: usize,
     pub losses: usize,
     pub ties: usize,

@@ -6,6 +6,7 @@ mod groups;
 mod memory;
 mod one_call;
 mod ranking;
+mod repeats;
 mod rows;
 mod stability;
 mod standing;

@@ -3,8 +3,8 @@
 //! Published diffs have lost their last blank lines, or were made against another commit. A strict parser
 //! refuses them whole, so this one takes what is there and [`FileChange::place`] goes by context.
 
-use locarena_base::paths;
 use locarena_base::text::pattern;
+use locarena_base::{digest, paths};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct FileChange {
@@ -125,6 +125,20 @@ pub fn changes_to_old_files(diff: &str) -> Vec<FileChange> {
     let mut changes = parse(&diff);
     changes.retain(|change| change.effect != Effect::Copied);
     changes
+}
+
+/// The same for one fix wherever in its files it was applied, as with `git patch-id`. None if no line changes.
+pub fn identity(changes: &[FileChange]) -> Option<String> {
+    let mut lines = Vec::new();
+    for change in changes {
+        for (mark, text) in change.hunks.iter().flat_map(|hunk| &hunk.lines) {
+            let words = String::from_iter(text.split_whitespace());
+            if !words.is_empty() {
+                lines.push((&change.old_path, mark, words));
+            }
+        }
+    }
+    (!lines.is_empty()).then(|| digest::of_value(&lines))
 }
 
 fn hunk_header(line: &str) -> Option<HunkHeader> {

@@ -71,6 +71,7 @@ pub fn compare(grid: Grid<'_>, at: usize, standings: &[Standing], terms: &Terms<
         alpha,
         margin,
         rows: differences.len(),
+        repeated_rows: 0,
         wins,
         losses,
         ties: differences.len() - wins - losses,

@@ -19,6 +19,7 @@ pub const RULES: Rules = Rules {
 
 const TEST: Test = Test {
     version: 2,
+    counts_a_bug_once: false,
     accuracy_level,
     cost,
     decision,

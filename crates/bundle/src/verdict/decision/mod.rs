@@ -30,18 +30,14 @@ use super::comparison::{
 use super::statistics::variance;
 use super::{Grid, Terms, rows};
 use crate::score::mean;
-use locarena_base::record::Cell;
+use locarena_base::record::{Cell, RowRecord};
 
 pub fn compare(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Comparison {
     let rules = terms.rules;
     let mut paired = PairedRows::new(terms.test, rules, grid.contestants.len() - 1);
     let mut stopped_at = None;
     for row in 0..grid.rows.len() {
-        paired.add(
-            grid.attempts_of(row, 0),
-            grid.attempts_of(row, at),
-            terms.cost_basis,
-        );
+        paired.add_row(grid, row, at, terms.cost_basis);
         if rules.sequential && paired.is_settled() {
             stopped_at = Some(paired.rows);
             break;
@@ -75,8 +71,8 @@ pub fn shown_order(grid: Grid<'_>, terms: &Terms<'_>) -> Option<Ordering> {
 
 fn pair_all_rows(grid: Grid<'_>, terms: &Terms<'_>) -> PairedRows {
     let mut paired = PairedRows::new(terms.test, terms.rules, 1);
-    for (incumbent, challenger) in grid.by_row(0).zip(grid.by_row(1)) {
-        paired.add(incumbent, challenger, terms.cost_basis);
+    for row in 0..grid.rows.len() {
+        paired.add_row(grid, row, 1, terms.cost_basis);
     }
     paired
 }
@@ -103,6 +99,7 @@ fn conclude(
     };
     let (decision, reason) = decide(paired, accuracy.finding, &failed_gates, terms);
     let answers: Vec<f64> = (0..paired.rows)
+        .filter(|row| paired.repeats.binary_search(row).is_err())
         .filter_map(|row| rows::difference(grid, row, at, terms))
         .collect();
     let wins = answers
@@ -129,6 +126,7 @@ fn conclude(
         alpha: paired.alpha,
         margin: rules.margin,
         rows: answers.len(),
+        repeated_rows: paired.repeats.len(),
         wins,
         losses,
         ties: answers.len() - wins - losses,
@@ -155,11 +153,7 @@ pub fn findings_on(
 ) -> (Accuracy, Option<Cost>) {
     let mut paired = PairedRows::new(terms.test, terms.rules, grid.contestants.len() - 1);
     for row in rows {
-        paired.add(
-            grid.attempts_of(*row, 0),
-            grid.attempts_of(*row, at),
-            terms.cost_basis,
-        );
+        paired.add_row(grid, *row, at, terms.cost_basis);
     }
     (accuracy_of(&paired, terms), paired.cost(terms.cost_basis))
 }
@@ -209,7 +203,7 @@ fn rows_to_settle(paired: &PairedRows, terms: &Terms<'_>) -> Option<usize> {
         deviation: variance(&paired.differences).unwrap_or(0.0).sqrt(),
     };
     let rows = power.rows_to_settle(mean(paired.differences.iter().copied())?)?;
-    Some(rows.max(paired.rows + 1))
+    Some(rows.max(paired.counted.len() + 1))
 }
 
 /// Tells a run when every challenger's test has ended.
@@ -231,16 +225,17 @@ impl Stopping {
     /// The row of a finished grid after which the run ends, if one does.
     pub fn row_of(grid: Grid<'_>, terms: &Terms<'_>) -> Option<usize> {
         let mut stopping = Stopping::new(terms, grid.contestants.len());
-        grid.whole_rows().position(|row| stopping.stops_after(row))
+        let mut rows = grid.rows.iter().zip(grid.whole_rows());
+        rows.position(|(row, cells)| stopping.stops_after(row, cells))
     }
 
     /// Takes the next row's scored cells, in the grid's order, and says whether to stop after it.
-    pub fn stops_after(&mut self, cells: &[Cell]) -> bool {
+    pub fn stops_after(&mut self, row: &RowRecord, cells: &[Cell]) -> bool {
         let mut contestants = cells.chunks(cells.len() / (self.tests.len() + 1));
         let incumbent = contestants.next().unwrap_or_default();
         for (test, challenger) in self.tests.iter_mut().zip(contestants) {
             let Some(paired) = test else { continue };
-            paired.add(incumbent, challenger, self.cost_basis);
+            paired.add(row, incumbent, challenger, self.cost_basis);
             if paired.is_settled() {
                 *test = None;
             }

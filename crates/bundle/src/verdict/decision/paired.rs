@@ -5,13 +5,15 @@ use super::cost::{CostTest, RowCost};
 use super::method::Method;
 use super::{odds, power};
 use crate::verdict::comparison::{AccuracyFinding, Cost, CostBasis, CostFinding, Decision, Odds};
-use crate::verdict::difference;
-use locarena_base::record::Cell;
+use crate::verdict::repeats::SeenBugs;
+use crate::verdict::{Grid, difference};
+use locarena_base::record::{Cell, RowRecord};
 use locarena_config::DecisionRules;
 
 /// How a set of rules reads paired rows.
 pub struct Test {
     pub version: u32,
+    pub counts_a_bug_once: bool,
     /// The chance of error on each side of the accuracy finding.
     pub accuracy_level: fn(&PairedRows) -> f64,
     pub cost: fn(&PairedRows, CostBasis) -> Cost,
@@ -26,6 +28,7 @@ pub struct Test {
 impl Test {
     pub const TODAY: &Test = &Test {
         version: 3,
+        counts_a_bug_once: true,
         accuracy_level: PairedRows::finding_level,
         cost,
         decision,
@@ -51,7 +54,11 @@ pub struct PairedRows {
     pub rules: DecisionRules,
     /// This challenger's share of the round's `alpha`.
     pub alpha: f64,
+    /// How many it has taken, with the repeats that it doesn't count.
     pub rows: usize,
+    seen: SeenBugs,
+    /// The positions of those repeats.
+    pub repeats: Vec<usize>,
     pub counted: Vec<PairedRow>,
     /// Of the rows that have an objective.
     pub differences: Vec<f64>,
@@ -66,6 +73,8 @@ impl PairedRows {
             rules: rules.clone(),
             alpha: rules.alpha / challengers as f64,
             rows: 0,
+            seen: SeenBugs::default(),
+            repeats: Vec::new(),
             counted: Vec::new(),
             differences: Vec::new(),
             costs: Vec::new(),
@@ -73,7 +82,18 @@ impl PairedRows {
     }
 
     /// Takes the next row's attempts.
-    pub fn add(&mut self, incumbent: &[Cell], challenger: &[Cell], basis: CostBasis) {
+    pub fn add(
+        &mut self,
+        row: &RowRecord,
+        incumbent: &[Cell],
+        challenger: &[Cell],
+        basis: CostBasis,
+    ) {
+        if self.test.counts_a_bug_once && self.seen.is_repeated_by(row) {
+            self.repeats.push(self.rows);
+            self.rows += 1;
+            return;
+        }
         let has_model = incumbent
             .iter()
             .chain(challenger)
@@ -83,6 +103,11 @@ impl PairedRows {
             challenger: basis.total(challenger),
         };
         self.add_figures(difference(incumbent, challenger), has_model.then_some(cost));
+    }
+
+    pub fn add_row(&mut self, grid: Grid<'_>, row: usize, challenger: usize, basis: CostBasis) {
+        let [incumbent, challenger] = [0, challenger].map(|at| grid.attempts_of(row, at));
+        self.add(&grid.rows[row], incumbent, challenger, basis);
     }
 
     pub fn add_figures(&mut self, difference: Option<f64>, cost: Option<RowCost>) {
