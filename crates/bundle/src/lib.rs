@@ -6,6 +6,7 @@
 pub mod archive;
 mod contents;
 mod derived;
+pub mod flaws;
 mod grid;
 mod json_difference;
 pub mod judgments;
@@ -110,7 +111,8 @@ impl Bundle {
         {
             settings.score_row(rules.measures, row);
         }
-        let terms = settings.terms(rules.measures, record.metadata.mode);
+        let mut terms = settings.terms(rules.measures, record.metadata.mode);
+        terms.flaws = flaws::of(&record);
         let mut findings = (rules.findings)(record.grid(&contestants), &terms);
         if record.metadata.rescored.is_some() {
             findings.withhold_promotions();

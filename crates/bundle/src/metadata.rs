@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Rescored;
 use locarena_base::record::Mode;
 use locarena_base::record::{
-    AgentRecord, Cell, DatasetRecord, RowRecord, SandboxKind, ScoringVersion, Unevaluable, Usage,
+    AgentRecord, Cell, DatasetRecord, PROMPT_WAS_CUT, RowRecord, SandboxKind, ScoringVersion,
+    Unevaluable, Usage,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -86,6 +87,14 @@ pub struct ModelRecord {
     /// What a reader must know of how the provider served it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub warnings: BTreeSet<String>,
+}
+
+impl ModelRecord {
+    pub fn had_prompts_cut(&self) -> bool {
+        self.warnings
+            .iter()
+            .any(|warning| warning.starts_with(PROMPT_WAS_CUT))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

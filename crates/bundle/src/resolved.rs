@@ -214,6 +214,7 @@ impl Settings {
             cost_basis: CostBasis::at(self.evaluator.price),
             controls: self.controls(),
             declared_one_call_flaws: self.declared_one_call_flaws(),
+            flaws: Vec::new(),
             seed: self.seed,
             may_decide: mode.may_decide(),
             is_probe: mode == Mode::StabilityProbe,

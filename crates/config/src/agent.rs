@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Contestant};
+use locarena_base::record::AgentRecord;
 
 /// The placeholders that an agent's `command`, `args`, `env` and files may use.
 pub const PLACEHOLDERS: [&str; 14] = [
@@ -80,7 +81,7 @@ impl Agent {
     /// It is found, launched and confined as a server's program is.
     pub fn program(&self) -> Contestant {
         Contestant {
-            name: format!("the agent `{}`", self.name()),
+            name: AgentRecord::program_named(self.name()),
             command: self.command.clone(),
             args: self.args.clone(),
             launchers: self.launchers.clone(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use locarena_base::record::Usage;
+use locarena_base::record::{PROMPT_WAS_CUT, Usage};
 use locarena_base::text;
 use locarena_config::Api;
 
@@ -183,7 +183,7 @@ pub fn cut_prompt_warning(
         return None;
     }
     Some(format!(
-        "the provider's count of prompt tokens stopped growing, at {window} or fewer, \
+        "{PROMPT_WAS_CUT}, at {window} or fewer, \
          so its context window cuts the prompt and the model misses part of it; \
          raise the window (OLLAMA_CONTEXT_LENGTH for Ollama), or lower `max_tool_output_chars`."
     ))

@@ -6,14 +6,12 @@ use locarena_base::record::{Cause, Keep, Metric, Origin, Outcome, RowRecord, San
 use locarena_base::table::{dollars, percent};
 use locarena_base::text::count;
 use locarena_bundle::verdict::{Comparison, Standing};
-use locarena_bundle::{Approval, Bundle, Freshness, Metadata};
+use locarena_bundle::{Approval, Bundle, Freshness, Metadata, flaws};
 
 /// Below this, only a very large difference can show.
 const FEW_ROWS: usize = 30;
 const MIN_ADOPTION: f64 = 0.5;
 const MIN_PARSED: f64 = 0.9;
-/// In fewer cells, a working search can miss by chance.
-const MIN_BLIND_CELLS: usize = 3;
 
 pub fn of(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
@@ -355,22 +353,8 @@ fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {
     Some(format!("{finding}; {remedy}."))
 }
 
-/// An agent whose shell can't start still exits 0.
 fn blind_agent(bundle: &Bundle) -> Option<String> {
-    let mut cells = 0;
-    for cell in &bundle.record.cells {
-        let has_searched_alone = cell.own_calls.unwrap_or(0) == 0 && cell.tool_calls > 0;
-        if !has_searched_alone {
-            continue;
-        }
-        if cell.tokens_to_gold.is_some() {
-            return None;
-        }
-        cells += 1;
-    }
-    if cells < MIN_BLIND_CELLS {
-        return None;
-    }
+    let cells = flaws::blind_cells(&bundle.record.cells)?;
     Some(format!(
         "in {cells} attempts the agent's own search never showed a file to fix. If it is broken, \
          every server looks better than it is; `locarena doctor` tries it."

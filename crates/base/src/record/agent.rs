@@ -14,7 +14,29 @@ pub struct AgentRecord {
     pub warnings: BTreeSet<String>,
 }
 
+/// Bundles and journals hold these words, and a gate goes by them.
+const SEARCH_NEEDS: &str = "'s own search needs `";
+
 impl AgentRecord {
+    /// What an agent of this name is called among the programs of a run.
+    pub fn program_named(name: &str) -> String {
+        format!("the agent `{name}`")
+    }
+
+    pub fn warn_of_missing(&mut self, program: &str) {
+        self.warnings.insert(format!(
+            "{}{SEARCH_NEEDS}{program}`, which is not on PATH; \
+             without it, every server looks better than it is.",
+            self.name
+        ));
+    }
+
+    pub fn lacks_its_search(&self) -> bool {
+        self.warnings
+            .iter()
+            .any(|warning| warning.contains(SEARCH_NEEDS))
+    }
+
     pub fn label(&self) -> String {
         match &self.version {
             Some(version) => format!("{} {version}", self.name),

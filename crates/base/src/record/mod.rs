@@ -28,7 +28,7 @@ pub use row::{
 pub use sandbox::SandboxKind;
 pub use span::Span;
 pub use spec::{Spec, SpecPart};
-pub use step::{ModelEnding, ModelStep, Step, ToolStep};
+pub use step::{ModelEnding, ModelStep, PROMPT_WAS_CUT, Step, ToolStep};
 pub use usage::Usage;
 pub use version::ScoringVersion;
 pub use work::{Mode, Work};

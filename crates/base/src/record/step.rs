@@ -6,6 +6,9 @@ use serde_json::Value;
 use super::Usage;
 use crate::text;
 
+/// How the warning of a cut prompt begins. Bundles and journals hold these words, and a gate goes by them.
+pub const PROMPT_WAS_CUT: &str = "the provider's count of prompt tokens stopped growing";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum Step {

@@ -142,6 +142,15 @@ pub struct Gate {
     pub reason: String,
 }
 
+/// What went wrong in a run, whatever its scores are.
+#[derive(Clone)]
+pub struct Flaw {
+    pub gate: GateKind,
+    /// The position of the one whose comparisons it voids. None if it voids them all.
+    pub contestant: Option<usize>,
+    pub reason: String,
+}
+
 #[derive(Serialize)]
 pub struct SequentialPath {
     pub threshold: f64,
@@ -161,6 +170,10 @@ pub enum GateKind {
     OneCall,
     RowSelection,
     RowsLeftOut,
+    NeverCalled,
+    CouldSeeFix,
+    AgentSearch,
+    PromptsCut,
 }
 
 impl Comparison {

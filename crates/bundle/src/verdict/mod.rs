@@ -16,8 +16,8 @@ use crate::score::Measures;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use comparison::{
-    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision, Gate, GateKind,
-    Odds, SequentialPath, fewest_rows,
+    Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, CostFinding, Decision, Flaw, Gate,
+    GateKind, Odds, SequentialPath, fewest_rows,
 };
 pub use decision::{CostPower, Power, Stopping, campaign, compare_on_all_rows, shown_order};
 pub use groups::{Group, Groups};
@@ -104,6 +104,7 @@ pub struct Terms<'a> {
     pub imported: Vec<usize>,
     /// By position: the contestants whose settings say that this round's one call can't judge them.
     pub declared_one_call_flaws: BTreeMap<usize, OneCallFlaw>,
+    pub flaws: Vec<Flaw>,
     pub seed: u64,
     pub may_decide: bool,
     pub is_probe: bool,

@@ -31,6 +31,7 @@ const TEST: Test = Test {
 fn own_terms<'a>(terms: &Terms<'a>) -> Terms<'a> {
     Terms {
         test: &TEST,
+        flaws: Vec::new(),
         ..terms.clone()
     }
 }

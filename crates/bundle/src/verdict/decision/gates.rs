@@ -19,6 +19,16 @@ pub fn failed(
     let challenger = &grid.contestants[at];
     let mut gates = server_failures(grid, 0);
     gates.extend(server_failures(grid, at));
+    for flaw in &terms.flaws {
+        let whose = flaw.contestant.unwrap_or(at);
+        if whose == 0 || whose == at {
+            gates.push(Gate {
+                gate: flaw.gate,
+                contestant: grid.contestants[whose].clone(),
+                reason: flaw.reason.clone(),
+            });
+        }
+    }
     let mut fail = |gate: GateKind, reason: String| {
         gates.push(Gate {
             gate,

@@ -57,18 +57,15 @@ impl AgentDriver {
                  PATH, or fix [evaluator.agent]."
             ))
         })?;
-        let warning = |program| {
-            format!(
-                "{name}'s own search needs `{program}`, which is not on PATH; \
-                 without it, every server looks better than it is."
-            )
-        };
-        let missing = locarena_host::missing_needs(cell.round, &self.agent);
-        Ok(Some(AgentRecord {
+        let mut record = AgentRecord {
             name: name.to_string(),
             version,
-            warnings: missing.into_iter().map(warning).collect(),
-        }))
+            warnings: Default::default(),
+        };
+        for program in locarena_host::missing_needs(cell.round, &self.agent) {
+            record.warn_of_missing(program);
+        }
+        Ok(Some(record))
     }
 }
 

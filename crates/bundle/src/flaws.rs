@@ -1,0 +1,93 @@
+//! What a run's record shows to have voided its comparisons. Each flaw fails a gate.
+
+use crate::Record;
+use crate::verdict::{Flaw, GateKind};
+use locarena_base::record::{AgentRecord, Cell};
+
+/// In fewer cells, a working search can miss by chance.
+const MIN_BLIND_CELLS: usize = 3;
+
+pub fn of(record: &Record) -> Vec<Flaw> {
+    let metadata = &record.metadata;
+    let mut flaws = Vec::new();
+    let mut add = |gate, contestant, reason: &str| {
+        flaws.push(Flaw {
+            gate,
+            contestant,
+            reason: reason.to_string(),
+        });
+    };
+    for (at, entrant) in record.round.settings.entrants().enumerate() {
+        let name = &entrant.name;
+        for server in std::iter::once(name).chain(&entrant.with) {
+            if metadata.could_see_fix.contains(server) {
+                add(
+                    GateKind::CouldSeeFix,
+                    Some(at),
+                    &format!("{server} could see the fix"),
+                );
+            }
+        }
+        if is_never_called(record, name) {
+            add(
+                GateKind::NeverCalled,
+                Some(at),
+                &format!("the model never called a tool of {name}"),
+            );
+        }
+    }
+    if let Some(agent) = &metadata.agent {
+        let program = AgentRecord::program_named(&agent.name);
+        if metadata.could_see_fix.contains(&program) {
+            add(
+                GateKind::CouldSeeFix,
+                None,
+                &format!("{program} could see the fix"),
+            );
+        }
+        if agent.lacks_its_search() {
+            add(
+                GateKind::AgentSearch,
+                None,
+                "the agent's own search lacks a program that it needs",
+            );
+        } else if blind_cells(&record.cells).is_some() {
+            add(
+                GateKind::AgentSearch,
+                None,
+                "the agent's own search never showed a file to fix",
+            );
+        }
+    }
+    if metadata
+        .model
+        .as_ref()
+        .is_some_and(|model| model.had_prompts_cut())
+    {
+        add(
+            GateKind::PromptsCut,
+            None,
+            "the provider cut the prompts short",
+        );
+    }
+    flaws
+}
+
+fn is_never_called(record: &Record, contestant: &str) -> bool {
+    let server = record.metadata.servers.get(contestant);
+    let cells = record
+        .cells
+        .iter()
+        .filter(|cell| cell.contestant == contestant);
+    let most_calls = cells.filter_map(|cell| cell.own_calls).max();
+    server.is_some_and(|server| server.tools > 0) && most_calls == Some(0)
+}
+
+/// In how many cells an agent searched with no server, if none of those showed a gold file. An agent whose shell can't
+/// start still exits 0.
+pub fn blind_cells(cells: &[Cell]) -> Option<usize> {
+    let has_searched_alone = |cell: &&Cell| cell.own_calls.unwrap_or(0) == 0 && cell.tool_calls > 0;
+    let alone: Vec<&Cell> = cells.iter().filter(has_searched_alone).collect();
+    let is_blind = alone.iter().all(|cell| cell.tokens_to_gold.is_none());
+    (is_blind && alone.len() >= MIN_BLIND_CELLS).then_some(alone.len())
+}
