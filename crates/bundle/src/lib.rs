@@ -54,12 +54,14 @@ pub struct Rules {
     findings: fn(Grid<'_>, &Terms<'_>) -> Findings,
     /// The row after which a sequential test ends, if one does.
     stop: fn(Grid<'_>, &Terms<'_>) -> Option<usize>,
+    promotes_on_reuse: bool,
 }
 
 const TODAYS_RULES: Rules = Rules {
     measures: Measures::TODAY,
     findings: Findings::of,
     stop: Stopping::row_of,
+    promotes_on_reuse: false,
 };
 
 /// A bundle in sentences. A later release may word them otherwise, so validation passes over them.
@@ -115,7 +117,10 @@ impl Bundle {
         terms.flaws = flaws::of(&record);
         let mut findings = (rules.findings)(record.grid(&contestants), &terms);
         if record.metadata.rescored.is_some() {
-            findings.withhold_promotions();
+            findings.withhold_promotions("a rescored run never promotes");
+        }
+        if !rules.promotes_on_reuse && record.cells.iter().any(|cell| cell.reused.is_some()) {
+            findings.withhold_promotions("a run that reuses answers never promotes");
         }
         Bundle {
             findings,

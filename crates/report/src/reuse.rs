@@ -10,7 +10,7 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
     if let Some((oldest, _)) = runs.first() {
         let reused: usize = runs.iter().map(|(_, cells)| cells).sum();
         warnings.push(format!(
-            "{reused} of {} came from {}, up to {} old; run without --reuse before you publish this result.",
+            "{reused} of {} came from {}, up to {} old; only a run without --reuse can promote.",
             count(cells.len(), "cell"),
             count(runs.len(), "earlier run"),
             age(oldest.age_s)

@@ -122,7 +122,7 @@ pub struct Findings {
     /// By contestant.
     pub one_call_flaws: BTreeMap<String, OneCallFlaw>,
     pub stability: Option<BTreeMap<String, Stability>>,
-    /// The challengers that these rules would have promoted, had they been fixed before the run.
+    /// The challengers that these rules would have promoted, had its answers all been fresh.
     pub withheld: BTreeSet<String>,
 }
 
@@ -169,12 +169,12 @@ impl Findings {
         }
     }
 
-    /// For a rescored run. Whoever tries enough rules on known answers finds some that promote.
-    pub fn withhold_promotions(&mut self) {
+    /// Whoever tries enough rules or rows on known answers finds some that promote.
+    pub fn withhold_promotions(&mut self, why: &str) {
         for comparison in &mut self.comparisons {
             if comparison.decision == Decision::PromoteChallenger {
                 comparison.decision = Decision::Review;
-                comparison.reason += ", but a rescored run never promotes";
+                comparison.reason += &format!(", but {why}");
                 self.withheld.insert(comparison.challenger.clone());
             }
         }

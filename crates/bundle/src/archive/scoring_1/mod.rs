@@ -28,6 +28,7 @@ pub const RULES: Rules = Rules {
     },
     findings,
     stop: sequential::stop,
+    promotes_on_reuse: true,
 };
 
 /// A constructor is not its class.

@@ -15,6 +15,7 @@ pub const RULES: Rules = Rules {
     measures: Measures::TODAY,
     findings: |grid, terms| Findings::of(grid, &own_terms(terms)),
     stop: |grid, terms| Stopping::row_of(grid, &own_terms(terms)),
+    promotes_on_reuse: true,
 };
 
 const TEST: Test = Test {
