@@ -300,7 +300,7 @@ pub struct Gates {
     /// Exit 1 unless the challenger is promoted: shown to be more accurate, or as accurate and cheaper
     #[arg(long)]
     pub require_promotion: bool,
-    /// Exit 1 if the challenger is shown to be worse, or if a gate fails, as when a server keeps crashing. A tie passes
+    /// Exit 1 if the challenger is shown to be worse, if its mean score falls by more than `tolerance`, or if a gate fails
     #[arg(long)]
     pub fail_on_regression: bool,
 }

@@ -13,7 +13,7 @@ use locarena_base::note;
 use locarena_base::record::{Keep, Mode, Work};
 use locarena_base::text::{count, word};
 use locarena_bundle::Bundle;
-use locarena_bundle::verdict::{Comparison, Decision};
+use locarena_bundle::verdict::Decision;
 use locarena_config::Round;
 use locarena_rows::dataset;
 use locarena_run::estimate::Status;
@@ -179,10 +179,10 @@ fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
     if gates.require_promotion && decision != Decision::PromoteChallenger {
         return Some(format!("--require-promotion is unmet; {why}"));
     }
-    if gates.fail_on_regression && comparison.is_some_and(Comparison::is_regression) {
-        return Some(format!("--fail-on-regression is unmet; {why}"));
-    }
-    None
+    let regression = comparison?.regression(bundle.settings().decision.tolerance)?;
+    gates
+        .fail_on_regression
+        .then(|| format!("--fail-on-regression is unmet; {regression}"))
 }
 
 pub(super) fn conclude(finished: Finished, gates: Gates) -> Output {

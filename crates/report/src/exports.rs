@@ -84,7 +84,9 @@ pub fn csv(bundle: &Bundle) -> Result<String> {
 /// A suite of the decisions, which fail as `--fail-on-regression` does, then a suite of rows for each contestant.
 pub fn junit(bundle: &Bundle) -> Result<String> {
     let findings = &bundle.findings;
-    let decisions: Vec<Value> = findings.comparisons.iter().map(decision_case).collect();
+    let tolerance = bundle.settings().decision.tolerance;
+    let case_of = |comparison| decision_case(comparison, tolerance);
+    let decisions: Vec<Value> = findings.comparisons.iter().map(case_of).collect();
     let mut suites = vec![("decision".to_string(), decisions)];
     for (at, contestant) in bundle.contestants.iter().enumerate() {
         let rows = findings.rows.iter().zip(bundle.grid().by_row(at));
@@ -99,13 +101,12 @@ pub fn junit(bundle: &Bundle) -> Result<String> {
     html::render("junit.xml", context)
 }
 
-fn decision_case(comparison: &Comparison) -> Value {
+fn decision_case(comparison: &Comparison, tolerance: f64) -> Value {
     let name = format!("{} against {}", comparison.challenger, comparison.incumbent);
-    if comparison.is_regression() {
-        let message = format!("{}: {}", word(&comparison.decision), comparison.reason);
-        return case_with_problem(&name, "failure", &message);
+    match comparison.regression(tolerance) {
+        Some(message) => case_with_problem(&name, "failure", &message),
+        None => passing_case(&name),
     }
-    passing_case(&name)
 }
 
 fn row_case(row: &RowResult, contestant: &str, attempts: &[Cell]) -> Value {

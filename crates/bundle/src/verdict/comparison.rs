@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
+use super::TIE;
 use locarena_base::record::{Cell, Price};
+use locarena_base::text::word;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -177,9 +179,19 @@ pub enum GateKind {
 }
 
 impl Comparison {
-    /// What `--fail-on-regression` and the JUnit report fail on. A tie passes.
-    pub fn is_regression(&self) -> bool {
-        self.decision == Decision::Reject || !self.failed_gates.is_empty()
+    /// Why `--fail-on-regression` and the JUnit report fail, if they do. A tie passes.
+    pub fn regression(&self, tolerance: f64) -> Option<String> {
+        if self.decision == Decision::Reject || !self.failed_gates.is_empty() {
+            return Some(format!(
+                "the decision is {}: {}",
+                word(&self.decision),
+                self.reason
+            ));
+        }
+        let fall = -self.mean_difference?;
+        let has_fallen = self.decision != Decision::Withheld && fall > tolerance + TIE;
+        has_fallen
+            .then(|| format!("the mean score fell by {fall:.3}, and `tolerance` is {tolerance}"))
     }
 
     /// The fewest rows on which any result could be significant.
