@@ -184,7 +184,7 @@ pub enum Command {
     Show(super::show::Arguments),
     /// Compare two results row by row, such as two versions of one server
     Compare(super::compare::Arguments),
-    /// Score a result again under other rules, without running anything
+    /// Score a result again under today's rules or your own, without running anything
     Rescore(super::rescore::Arguments),
     /// Rank the contestants of all the results in bundles/
     #[command(after_help = examples(&["locarena leaderboard --output leaderboard.html"]))]

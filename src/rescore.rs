@@ -1,4 +1,4 @@
-//! `rescore`: a child bundle under another round's rules.
+//! `rescore`: a child bundle under today's rules, or another round's.
 
 use locarena_config::Round;
 use std::path::PathBuf;
@@ -13,15 +13,17 @@ use super::{Output, reports, rounds};
     after_help = "The result is a new bundle that names its parent. It never promotes, \
 since its rules were chosen after the answers were known.
 
-Example:
+Examples:
+  locarena rescore bundles/round-001
   locarena rescore bundles/round-001 --round round.toml"
 )]
 pub struct Arguments {
     /// The bundle to score again. It is left as it is
     bundle: PathBuf,
-    /// The manifest whose [objective] and [decision] apply. Its rows and contestants play no part
+    /// The manifest whose [objective] and [decision] apply. Its rows and contestants play no part [default: the
+    /// bundle's own, with today's default objective in place of an older one]
     #[arg(long)]
-    round: PathBuf,
+    round: Option<PathBuf>,
     /// Where `evidence/` and `bundles/` go [default: the current folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -29,9 +31,9 @@ pub struct Arguments {
 
 pub fn rescore(arguments: Arguments) -> Result<Output> {
     let bundle = reports::open(&arguments.bundle)?;
-    let round = Round::load(&arguments.round)?;
+    let round = arguments.round.as_deref().map(Round::load).transpose()?;
     let out = arguments.out.unwrap_or_default();
 
-    let finished = locarena_run::rescore::rescore(&arguments.bundle, bundle, &round, &out)?;
+    let finished = locarena_run::rescore::rescore(&arguments.bundle, bundle, round.as_ref(), &out)?;
     Ok(rounds::conclude(finished, Gates::default()))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{FORMAT_VERSION, Freshness, Metadata, Parent, Record};
 use locarena_base::record::ScoringVersion;
-use locarena_config::Round;
+use locarena_config::{Manifest, default_objective};
 
 /// What a rescored bundle remembers of its run.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -57,17 +57,29 @@ impl Metadata {
 }
 
 impl Record {
-    /// The same cells under the round's objective and decision, and today's scoring. All else stays as it was run.
-    pub fn rescored(mut self, round: &Round, parent: Parent) -> Result<Record> {
+    /// The same cells under today's scoring, and under the manifest's objective and decision if there is one.
+    /// All else stays as it was run.
+    pub fn rescored(mut self, manifest: Option<&Manifest>, parent: Parent) -> Result<Record> {
+        let own = &self.round.settings;
+        let kind = own.evaluator.kind;
+        let (objective, mut rules) = match manifest {
+            Some(manifest) => (
+                json!(manifest.objective_for(kind)),
+                manifest.decision.clone(),
+            ),
+            None if archive::has_old_default_objective(&self) => {
+                (json!(default_objective(kind)), own.decision.clone())
+            }
+            None => (json!(own.objective), own.decision.clone()),
+        };
         let metadata = &mut self.metadata;
-        let mut rules = round.manifest.decision.clone();
         // Rows that end where a test chose to stop would mislead a test for a fixed number of them.
         rules.sequential |= metadata.stopped_early();
         rules.sequential &= metadata.mode.may_decide();
 
         let mut settings = self.round.json;
         settings["scoring"] = json!(ScoringVersion::LATEST);
-        settings["objective"] = json!(round.manifest.objective);
+        settings["objective"] = objective;
         settings["decision"] = json!(rules);
         self.round = settings.try_into()?;
 

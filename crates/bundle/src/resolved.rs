@@ -124,6 +124,7 @@ fn public(text: &str) -> String {
 impl Resolved {
     pub fn of(manifest: &Manifest) -> Result<Resolved> {
         let mut json = json!(manifest);
+        json["objective"] = json!(manifest.weights());
         for key in [
             "incumbent",
             "challenger",

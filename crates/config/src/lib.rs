@@ -30,7 +30,9 @@ pub use check::{MAX_ATTEMPTS, is_round_id};
 pub use contestant::{Arguments, Contestant};
 pub use evaluator::{Abilities, Evaluator, EvaluatorKind};
 pub use improve::{Improve, Proposer};
-pub use manifest::{Dataset, DecisionRules, History, Limits, Manifest, SandboxMode};
+pub use manifest::{
+    Dataset, DecisionRules, History, Limits, Manifest, SandboxMode, default_objective,
+};
 pub use presets::Presets;
 pub use retrieve::{Retrieve, SearchCall};
 pub use source::TomlSource;

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use smart_default::SmartDefault;
 
-use super::{Contestant, Evaluator, Improve};
+use super::{Contestant, Evaluator, EvaluatorKind, Improve};
+use locarena_base::record::Metric;
 
 /// A locarena round: one comparison of code-search servers, on past bugs that are called rows.
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -21,7 +22,7 @@ pub struct Manifest {
     /// How many attempts run at once.
     #[default(4)]
     pub concurrency: usize,
-    /// Fixes the order of rows and contestants, the test's resampling and the model's seed.
+    /// Fixes the order of rows and contestants, and the model's seed.
     #[default(1)]
     pub seed: u64,
     /// Folders with earlier bundles to base cost estimates on; also accepted under `[budget]`.
@@ -45,12 +46,41 @@ pub struct Manifest {
     /// The version of the metrics and the test that the round was written for. It is refused unless that is today's.
     pub scoring: Option<u32>,
     /// The score that accuracy is compared on: a weight for each metric, such as `average_precision`.
-    #[default(BTreeMap::from([("average_precision".into(), 0.8), ("proximity".into(), 0.2)]))]
-    pub objective: BTreeMap<String, f64>,
+    /// Default, with a model: `average_precision` 0.2, `proximity` 0.1, `symbol_average_precision` 0.3, `line_f1` 0.4.
+    /// Without one: `average_precision` 0.8, `proximity` 0.2.
+    pub objective: Option<BTreeMap<String, f64>>,
     pub decision: DecisionRules,
     /// For `locarena improve`. No other command reads it.
     #[serde(skip_serializing)]
     pub improve: Improve,
+}
+
+impl Manifest {
+    /// Its own weights, or else the default ones for that kind of evaluator.
+    pub fn objective_for(&self, kind: EvaluatorKind) -> BTreeMap<String, f64> {
+        let own = self.objective.clone();
+        own.unwrap_or_else(|| default_objective(kind))
+    }
+
+    pub fn weights(&self) -> BTreeMap<String, f64> {
+        self.objective_for(self.evaluator.kind())
+    }
+}
+
+/// A capable model names the right files with no search at all, so only symbols and lines show what a tool adds.
+pub fn default_objective(kind: EvaluatorKind) -> BTreeMap<String, f64> {
+    let weights: &[(Metric, f64)] = if kind.abilities().uses_model {
+        &[
+            (Metric::AveragePrecision, 0.2),
+            (Metric::Proximity, 0.1),
+            (Metric::SymbolAveragePrecision, 0.3),
+            (Metric::LineF1, 0.4),
+        ]
+    } else {
+        &[(Metric::AveragePrecision, 0.8), (Metric::Proximity, 0.2)]
+    };
+    let named = |(metric, weight): &(Metric, f64)| (metric.to_string(), *weight);
+    weights.iter().map(named).collect()
 }
 
 /// Where the rows come from (one of `hub`, `path` and `embedded`), and which of them to run.

@@ -12,11 +12,8 @@ const EVERY_EVALUATOR_NAMES_SYMBOLS: bool = true;
 
 pub fn check(round: &Round, rows: &[Row]) -> Result<()> {
     let mut reasons = Vec::new();
-    let weighed = round
-        .manifest
-        .objective
-        .iter()
-        .filter(|(_, weight)| **weight > 0.0);
+    let weights = round.manifest.weights();
+    let weighed = weights.iter().filter(|(_, weight)| **weight > 0.0);
     let metrics: Vec<Metric> = weighed
         .filter_map(|(name, _)| Metric::named(name))
         .collect();

@@ -1,4 +1,4 @@
-//! Seals a bundle's cells again under another round's rules. No server, model or row is needed.
+//! Seals a bundle's cells again under today's rules, or another round's. No server, model or row is needed.
 
 use std::path::Path;
 
@@ -11,19 +11,27 @@ use locarena_base::record::Metric;
 use locarena_bundle::{Bundle, Parent};
 use locarena_config::Round;
 
-pub fn rescore(folder: &Path, bundle: Bundle, round: &Round, out: &Path) -> Result<Finished> {
+pub fn rescore(
+    folder: &Path,
+    bundle: Bundle,
+    round: Option<&Round>,
+    out: &Path,
+) -> Result<Finished> {
     let parent = Parent {
         bundle: files::name_of(&folder.canonicalize()?),
         sha256: locarena_bundle::digest_of(folder)?,
     };
-    let child = Bundle::of(bundle.record.rescored(round, parent)?, None);
+    let manifest = round.map(|round| &round.manifest);
+    let child = Bundle::of(bundle.record.rescored(manifest, parent)?, None);
 
     let mut cells = child.record.cells.iter();
     let fault = "this [objective] can't be measured for every contestant on any row of the \
                  bundle. Add a metric of files, such as `average_precision`";
     require!(
         cells.any(|cell| cell.metric(Metric::Objective).is_some()),
-        round.source.complaint("objective", fault)
+        round.map_or(fault.into(), |round| round
+            .source
+            .complaint("objective", fault))
     );
     finish::publish(child, out, &[])
 }

@@ -47,7 +47,7 @@ pub fn of(plan: &Plan) -> Result<Spec> {
     spec.set(
         SpecPart::Decision,
         (
-            &manifest.objective,
+            manifest.weights(),
             &manifest.decision,
             ScoringVersion::LATEST,
         ),

@@ -8,7 +8,7 @@ mod scoring_2;
 use serde_json::Value;
 
 use super::{Metadata, Record, Rules, TODAYS_RULES};
-use locarena_base::record::ScoringVersion;
+use locarena_base::record::{Metric, ScoringVersion};
 
 /// The fields that format 1 lacks, by file. A `*` stands for every key or item.
 const SINCE_FORMAT_2: [(&str, &[&str]); 2] = [
@@ -92,6 +92,16 @@ pub fn complete_cells(record: &mut Record, scoring: ScoringVersion) {
     if scoring == ScoringVersion::V1 {
         scoring_1::count_own_calls(record);
     }
+}
+
+/// Whether its weights are just what its release gave a manifest that named none.
+pub fn has_old_default_objective(record: &Record) -> bool {
+    let default: &[(Metric, f64)] = match record.metadata.scoring_version {
+        ScoringVersion::V1 => &scoring_1::DEFAULT_OBJECTIVE,
+        ScoringVersion::V2 => &scoring_2::DEFAULT_OBJECTIVE,
+        ScoringVersion::V3 => return false,
+    };
+    record.round.settings.objective == default.iter().copied().collect()
 }
 
 /// Whether its run recorded the lines of answers and fixes.

@@ -184,7 +184,7 @@ impl Checker<'_> {
             .filter(|metric| metric.is_weighable())
             .map(|metric| metric.name())
             .collect();
-        for (metric, weight) in &manifest.objective {
+        for (metric, weight) in &manifest.weights() {
             let key = format!("objective.{metric}");
             if Metric::named(metric) == Some(Metric::LineRecall) {
                 self.fault(
@@ -202,7 +202,7 @@ impl Checker<'_> {
         }
         let is_measured = |metric: &str| metric != "efficiency" || self.abilities.uses_model;
         let has_weight = manifest
-            .objective
+            .weights()
             .iter()
             .any(|(metric, weight)| *weight > 0.0 && is_measured(metric));
         self.require(

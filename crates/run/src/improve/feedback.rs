@@ -63,7 +63,7 @@ impl Campaign {
             "format_version": FORMAT_VERSION,
             "generation": generation,
             "generations": manifest.improve.generations_to_run(),
-            "objective": manifest.objective,
+            "objective": manifest.weights(),
             "score": best.score(),
             "history": self.record.generations,
             "rows": rows,

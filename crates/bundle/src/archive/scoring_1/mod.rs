@@ -14,6 +14,12 @@ use locarena_base::record::{Cell, Metric, Miss};
 /// Later metrics follow these in [`Metric::ALL`].
 const METRIC_COUNT: usize = 28;
 
+pub const DEFAULT_OBJECTIVE: [(Metric, f64); 3] = [
+    (Metric::AveragePrecision, 0.7),
+    (Metric::Proximity, 0.2),
+    (Metric::Efficiency, 0.1),
+];
+
 pub const RULES: Rules = Rules {
     measures: &Measures {
         metrics: Metric::ALL.split_at(METRIC_COUNT).0,

@@ -7,9 +7,13 @@ use crate::score::Measures;
 use crate::verdict::decision::{PairedRows, TENTH, Test};
 use crate::verdict::{Cost, CostBasis, CostFinding, Decision, Findings, Stopping, Terms};
 use cost::CostTest;
+use locarena_base::record::Metric;
 
 /// The share of the error rate that goes to showing a saving. Accuracy has the rest.
 const SAVING_SHARE: f64 = 0.01;
+
+pub const DEFAULT_OBJECTIVE: [(Metric, f64); 2] =
+    [(Metric::AveragePrecision, 0.8), (Metric::Proximity, 0.2)];
 
 pub const RULES: Rules = Rules {
     measures: Measures::TODAY,
