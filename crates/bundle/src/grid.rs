@@ -66,6 +66,7 @@ fn has_same_gold(a: &Placed, b: &Placed) -> bool {
     a.gold_files == b.gold_files
         && a.gold_symbols == b.gold_symbols
         && a.gold_spans == b.gold_spans
+        && a.gold_places == b.gold_places
         && a.hops.is_some() == b.hops.is_some()
 }
 

@@ -11,7 +11,7 @@ use locarena_base::record::{Row, RowRecord, Span};
 use locarena_base::row_fault::Unavailable;
 use locarena_base::{blocking, digest, files, paths, text};
 use locarena_bundle::score::PathFinder;
-use locarena_bundle::score::{Gold, changed_lines, changed_symbols};
+use locarena_bundle::score::{Gold, GoldLines, changed_symbols};
 use locarena_graph::Graph;
 use locarena_graph::cache::{Blob, SOCKET_VARIABLE, SnapshotListing, Sources, blob_of};
 use locarena_graph::mentions::Directory;
@@ -84,8 +84,8 @@ impl PreparedRow {
         let changes = row.patch.as_deref().map(patch::changes_to_old_files);
         let changes = changes.as_deref();
         let symbols = gold_symbols(&row, changes, &gold_files, &sources, &graph);
-        let spans = gold_spans(&row, changes, &gold_files, &sources, &snapshot);
-        let gold = Gold::new(gold_files, symbols, spans, graph);
+        let lines = gold_lines(&row, changes, &gold_files, &sources, &snapshot);
+        let gold = Gold::new(gold_files, symbols, lines, graph);
         let finder = PathFinder::new(snapshot.files.keys().cloned().collect())?;
         let names_gold = finder
             .find(&row.issue, "\0")
@@ -267,31 +267,23 @@ fn gold_symbols(
 }
 
 /// The row's own spans, or else its patch's. None without either, or with a patch that doesn't fit.
-fn gold_spans(
+fn gold_lines(
     row: &Row,
     changes: Option<&[FileChange]>,
     gold_files: &[String],
     sources: &Texts,
     snapshot: &Snapshot,
-) -> Option<Vec<Span>> {
-    let mut spans = Vec::new();
-    if let Some(own) = &row.gold_spans {
-        let tidied = own.iter().map(|span| Span {
-            path: paths::tidy(&span.path),
-            ..*span
-        });
-        spans.extend(tidied.filter(|span| snapshot.files.contains_key(&span.path)));
-        return Some(Span::merged(spans));
-    }
-    for change in changes? {
-        let Some(path) = change
-            .old_path
-            .as_ref()
-            .filter(|path| gold_files.contains(path))
-        else {
-            continue;
-        };
-        spans.extend(changed_lines(change, path, sources.get(path)?)?);
-    }
-    Some(Span::merged(spans))
+) -> Option<GoldLines> {
+    let Some(own) = &row.gold_spans else {
+        return GoldLines::of(changes?, gold_files, |path| Some(sources.get(path)?));
+    };
+    let tidied = own.iter().map(|span| Span {
+        path: paths::tidy(&span.path),
+        ..*span
+    });
+    let existing = tidied.filter(|span| snapshot.files.contains_key(&span.path));
+    Some(GoldLines {
+        spans: Span::merged(existing.collect()),
+        places: Vec::new(),
+    })
 }

@@ -86,6 +86,9 @@ pub struct Placed {
     pub spans: Option<Vec<Span>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gold_spans: Option<Vec<Span>>,
+    /// Where the fix inserts code, or takes code that it only moves. Each counts as one line, and any of its lines finds it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gold_places: Vec<Span>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

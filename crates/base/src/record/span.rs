@@ -68,18 +68,19 @@ impl Span {
         merged
     }
 
-    /// How many lines are in both.
-    pub fn overlap(&self, other: &Span) -> u64 {
-        if self.path != other.path {
-            return 0;
-        }
+    /// The lines that are in both, if any are.
+    pub fn common(&self, other: &Span) -> Option<Span> {
         let start = self.start_line.max(other.start_line);
         let end = self.end_line.min(other.end_line);
-        (u64::from(end) + 1).saturating_sub(start.into())
+        (self.path == other.path && start <= end).then(|| Span {
+            path: self.path.clone(),
+            start_line: start,
+            end_line: end,
+        })
     }
 
     pub fn lines(&self) -> u64 {
-        self.overlap(self)
+        (u64::from(self.end_line) + 1).saturating_sub(self.start_line.into())
     }
 }
 

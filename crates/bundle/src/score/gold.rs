@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::lines::GoldLines;
 use super::mean;
 use super::metrics::closeness;
-use locarena_base::record::{Answer, HOP_CAP, Placed, Span};
+use locarena_base::record::{Answer, HOP_CAP, Placed};
 use locarena_graph::facts::Definition;
 use locarena_graph::{FileId, Graph, spelling};
 use locarena_rows::dataset::patch::{Edit, FileChange, indent_of};
@@ -12,7 +13,7 @@ use locarena_rows::dataset::patch::{Edit, FileChange, indent_of};
 pub struct Gold {
     pub files: Vec<String>,
     symbols: Option<Vec<String>>,
-    spans: Option<Vec<Span>>,
+    lines: Option<GoldLines>,
     graph: Graph,
     /// For each gold file in the graph, every file's distance from it.
     hops: Vec<Option<Vec<u8>>>,
@@ -22,7 +23,7 @@ impl Gold {
     pub fn new(
         files: Vec<String>,
         symbols: Option<Vec<String>>,
-        spans: Option<Vec<Span>>,
+        lines: Option<GoldLines>,
         mut graph: Graph,
     ) -> Gold {
         // A row waits in memory for its cells, which need only the neighbours.
@@ -40,7 +41,7 @@ impl Gold {
         Gold {
             files,
             symbols,
-            spans,
+            lines,
             graph,
             hops,
         }
@@ -106,7 +107,12 @@ impl Gold {
             gold_files: self.files.clone(),
             gold_symbols: self.symbols.clone(),
             spans: answer.spans,
-            gold_spans: self.spans.clone(),
+            gold_spans: self.lines.as_ref().map(|lines| lines.spans.clone()),
+            gold_places: self
+                .lines
+                .iter()
+                .flat_map(|lines| lines.places.clone())
+                .collect(),
         }
     }
 
@@ -177,22 +183,10 @@ fn touches(edit: &Edit, definition: &Definition, lines: &[&str]) -> bool {
 }
 
 /// `line` counts from 1.
-fn is_blank(lines: &[&str], line: usize) -> bool {
+pub(super) fn is_blank(lines: &[&str], line: usize) -> bool {
     lines
         .get(line - 1)
         .is_some_and(|text| text.trim().is_empty())
-}
-
-/// The lines that a change removes, and the two around each insertion; none if it doesn't fit `source`.
-pub fn changed_lines(change: &FileChange, path: &str, source: &str) -> Option<Vec<Span>> {
-    let lines: Vec<&str> = source.lines().collect();
-    let span = |edit: Edit| match edit {
-        Edit::Removed { line } => Span::new(path, line as u32, line as u32),
-        Edit::Inserted { after, .. } => {
-            Span::new(path, after as u32, lines.len().min(after + 1) as u32)
-        }
-    };
-    Some(change.place(&lines)?.into_iter().map(span).collect())
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! Each metric of an answer, and the reason for each miss. Bundles are checked against these numbers.
 
 use super::constructors::with_classes_for_constructors;
+use super::lines::Agreement;
 use super::{mean, sum};
-use locarena_base::record::Span;
 use locarena_base::record::{Cell, HOP_CAP, MAX_RANK, Metric, Miss, Outcome, Placed};
 
 /// `unused_tokens` is the share of the cell's limit that is left; none without a model.
@@ -14,10 +14,12 @@ pub fn measure(metric: Metric, cell: &Cell, unused_tokens: Option<f64>) -> Optio
         Metric::SymbolAccAt5 => of_symbols(placed, |symbols| symbols.accuracy(5)),
         Metric::SymbolAccAt10 => of_symbols(placed, |symbols| symbols.accuracy(10)),
         Metric::SymbolAveragePrecision => of_symbols(placed, |symbols| symbols.average_precision()),
-        Metric::LineRecall => Lines::of(placed).map(|lines| lines.shared / lines.gold),
-        Metric::LinePrecision => Lines::of(placed).map(|lines| lines.shared / lines.named.max(1.0)),
+        Metric::LineRecall => Agreement::of(placed).map(|lines| lines.shared / lines.gold),
+        Metric::LinePrecision => {
+            Agreement::of(placed).map(|lines| lines.shared / lines.named.max(1.0))
+        }
         Metric::LineF1 => {
-            Lines::of(placed).map(|lines| 2.0 * lines.shared / (lines.named + lines.gold))
+            Agreement::of(placed).map(|lines| 2.0 * lines.shared / (lines.named + lines.gold))
         }
         Metric::Adoption => cell.own_calls.map(|calls| f64::from(calls > 0)),
         Metric::TokensToGold => cell.tokens_to_gold.map(|tokens| tokens as f64),
@@ -157,29 +159,6 @@ pub fn closeness(hops: u8) -> f64 {
         return 0.0;
     }
     0.5f64.powi(hops.into())
-}
-
-/// Counts of lines: in the answer, in the fix, and in both.
-struct Lines {
-    named: f64,
-    gold: f64,
-    shared: f64,
-}
-
-impl Lines {
-    fn of(placed: &Placed) -> Option<Lines> {
-        let named = Span::merged(placed.spans.clone()?);
-        let gold = Span::merged(placed.gold_spans.clone()?);
-        let overlaps = named
-            .iter()
-            .flat_map(|span| gold.iter().map(|other| span.overlap(other)));
-        let lines = Lines {
-            named: named.iter().map(Span::lines).sum::<u64>() as f64,
-            gold: gold.iter().map(Span::lines).sum::<u64>() as f64,
-            shared: overlaps.sum::<u64>() as f64,
-        };
-        (lines.gold > 0.0).then_some(lines)
-    }
 }
 
 #[cfg(test)]

@@ -6,13 +6,15 @@
 mod answer;
 mod constructors;
 mod gold;
+mod lines;
 mod metrics;
 mod path_finder;
 
 use std::collections::BTreeMap;
 
 pub use answer::normalize;
-pub use gold::{Gold, changed_lines, changed_symbols};
+pub use gold::{Gold, changed_symbols};
+pub use lines::GoldLines;
 pub use metrics::Ranking;
 pub use path_finder::{PathFinder, unescaped, without_colours};
 

@@ -192,6 +192,16 @@ impl FileChange {
         }
     }
 
+    /// The lines that it adds, trimmed, without the blank ones.
+    pub fn added_lines(&self) -> Vec<&str> {
+        let lines = self.hunks.iter().flat_map(|hunk| &hunk.lines);
+        lines
+            .filter(|(mark, _)| *mark == '+')
+            .map(|(_, text)| text.trim())
+            .filter(|text| !text.is_empty())
+            .collect()
+    }
+
     /// The edits, or none if a hunk's lines are nowhere in `file`. Blank lines change nothing.
     pub fn place(&self, file: &[&str]) -> Option<Vec<Edit>> {
         let mut edits = Vec::new();
