@@ -90,6 +90,26 @@ pub struct Bundle {
 }
 
 impl Record {
+    /// A server whose one search only ever gave paths has no score for symbols, which is not a score of 0. Where the
+    /// objective weighs them, it has missed them.
+    pub fn drop_symbols_of_paths_only_servers(&mut self) {
+        let settings = &self.round.settings;
+        let mut weights = settings.objective.iter();
+        if weights.any(|(metric, weight)| metric.is_of_symbols() && *weight > 0.0) {
+            return;
+        }
+        for name in settings.contestant_names() {
+            let own = self.cells.iter_mut().filter(|cell| cell.contestant == name);
+            let cells: Vec<&mut Cell> = own.collect();
+            let names_none = |cell: &&mut Cell| cell.placed.symbols.iter().all(Vec::is_empty);
+            if cells.iter().all(|cell| !cell.has_model && names_none(cell)) {
+                cells
+                    .into_iter()
+                    .for_each(|cell| cell.placed.symbols = None);
+            }
+        }
+    }
+
     fn grid<'a>(&'a self, contestants: &'a [String]) -> Grid<'a> {
         Grid {
             left_out: self.metadata.unevaluable.len(),

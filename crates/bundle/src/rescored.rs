@@ -94,6 +94,7 @@ impl Record {
         metadata.provenance.config_sha256 = self.round.digest();
         let ran_under = metadata.ran_under();
         archive::complete_cells(&mut self, ran_under);
+        self.drop_symbols_of_paths_only_servers();
         Ok(self)
     }
 }

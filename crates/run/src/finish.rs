@@ -126,6 +126,7 @@ pub(super) fn bundle_of(mut record: Record) -> Result<Bundle> {
         );
     }
     migrate::complete_cells(&mut record);
+    record.drop_symbols_of_paths_only_servers();
     record.arrange()?;
     Ok(Bundle::of(record, None))
 }

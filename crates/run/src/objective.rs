@@ -51,11 +51,7 @@ fn what_is_lacking(metric: Metric, round: &Round, rows: &[Row]) -> Result<Option
             round.abilities().uses_model && !has_imports,
             "a model behind every contestant",
         ),
-        Metric::SymbolAccAt1
-        | Metric::SymbolAccAt3
-        | Metric::SymbolAccAt5
-        | Metric::SymbolAccAt10
-        | Metric::SymbolAveragePrecision => (
+        _ if metric.is_of_symbols() => (
             rows.iter()
                 .any(|row| row.gold_symbols.is_some() || (row.patch.is_some() && is_in_graph(row)))
                 && can_all_name(round, EVERY_EVALUATOR_NAMES_SYMBOLS, |answer| {

@@ -87,6 +87,10 @@ impl Metric {
             .find(|metric| metric.name() == name)
     }
 
+    pub fn is_of_symbols(self) -> bool {
+        self.name().starts_with("symbol_")
+    }
+
     /// Whether an objective may give it a weight.
     pub fn is_weighable(self) -> bool {
         match self {
