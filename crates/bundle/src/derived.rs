@@ -130,7 +130,7 @@ pub fn report(bundle: &Bundle, wording: &Wording) -> Value {
         cost_approval: metadata.cost_approval,
         random_proximity: bundle.random_proximity(),
         stability: &findings.stability,
-        contestants: per_contestant(bundle, |standing| json!(standing)),
+        contestants: standings(bundle),
         rescoring: metadata.rescored.map(|rescored| Rescoring {
             rescored,
             parent: &metadata.parent
@@ -179,7 +179,7 @@ fn aggregate_report(bundle: &Bundle) -> Value {
         "pass_metric": PASS_METRIC,
         "random_proximity": bundle.random_proximity(),
         "unevaluable": bundle.metadata().unevaluable,
-        "contestants": per_contestant(bundle, |standing| json!(standing)),
+        "contestants": standings(bundle),
         "rankings": findings.rankings,
         "by_category": findings.groups.by_category,
         "by_language": findings.groups.by_language,
@@ -234,6 +234,22 @@ fn brief_comparison(bundle: &Bundle, whole: &Comparison) -> Value {
         path.remove("wealth");
     }
     brief
+}
+
+fn standings(bundle: &Bundle) -> Value {
+    let stored = |(at, standing): (usize, &Standing)| {
+        let mut stored = json!(standing);
+        stored["per_task"] = json!(bundle.per_task(at));
+        stored["cost_parts"] = json!(bundle.cost_parts(at));
+        (standing.name.clone(), stored)
+    };
+    bundle
+        .findings
+        .standings
+        .iter()
+        .enumerate()
+        .map(stored)
+        .collect()
 }
 
 fn per_contestant(bundle: &Bundle, value: impl Fn(&Standing) -> Value) -> Value {

@@ -84,6 +84,13 @@ pub fn is_coherent(cell: &Cell) -> bool {
         && hops_fit(placed)
         && (cell.outcome == Outcome::Answered || is_empty)
         && counts_are_sane(cell)
+        && parts_fit(cell)
+}
+
+fn parts_fit(cell: &Cell) -> bool {
+    let parts = || cell.input_parts.iter();
+    let tokens = parts().map(|part| part.tokens).fold(0, u64::saturating_add);
+    tokens <= cell.usage.input_tokens && parts().all(|part| part.cached_tokens <= part.tokens)
 }
 
 fn is_ranking(items: &[String]) -> bool {

@@ -15,6 +15,7 @@ mod rescored;
 mod resolved;
 pub mod score;
 mod seal;
+mod spending;
 pub mod transcripts;
 pub mod verdict;
 
@@ -43,6 +44,7 @@ pub use metadata::{
 pub use rescored::Rescored;
 pub use resolved::{Entrant, Resolved, Settings};
 pub use seal::seal;
+pub use spending::{CostPart, PerTask};
 pub use validate::validate;
 
 /// The format of new bundles. [`archive`] gives the files of earlier ones.

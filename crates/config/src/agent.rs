@@ -62,6 +62,9 @@ pub struct Agent {
     pub private: Vec<String>,
     /// What the model calls an MCP tool, from `{server}` and `{tool}`. A dot ends a namespace.
     pub tool_name: String,
+    /// A regular expression for the text that its hooks add to a request, so that reports can show what they cost.
+    #[serde(skip_serializing)]
+    pub hook_text: Option<String>,
     /// For `doctor`: calls of its own tools, one of which must list the files that have `{word}`.
     pub searches: Vec<OwnSearch>,
 }

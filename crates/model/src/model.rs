@@ -124,6 +124,7 @@ impl Model {
             {
                 Reply::Step(mut step) => {
                     step.warnings = warnings(&step, request, sent);
+                    step.request_bytes = Some(request.bytes_by_part().into());
                     step.forgets_reasoning = form.has(Change::NoEarlierReasoning);
                     return Ok(step);
                 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use locarena_base::record::RequestBytes;
 use locarena_base::text;
 
 #[derive(Clone, Copy)]
@@ -23,8 +24,48 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
+    pub(super) fn bytes_by_part(&self) -> RequestBytes {
+        let (opening, later) = self.messages.split_at(self.opening);
+        let mut bytes = RequestBytes {
+            tool_definitions: text::json_bytes(&self.tools),
+            prompt: opening.iter().map(text_bytes).sum(),
+            ..RequestBytes::default()
+        };
+        for message in later {
+            let part = match message["role"].as_str() {
+                Some("assistant") => &mut bytes.output,
+                Some("tool") => &mut bytes.replies,
+                _ => &mut bytes.prompt,
+            };
+            *part += text_bytes(message);
+        }
+        bytes
+    }
+
     /// Without the reasoning that is carried over, whose encrypted size says nothing of its tokens.
     pub(super) fn plain_bytes(&self) -> usize {
         text::json_bytes(&[self.messages, self.tools])
     }
+}
+
+/// Calls `visit` with each string that a model reads. Sealed reasoning is left out, since its size says nothing of its tokens.
+pub(super) fn for_each_text(value: &Value, visit: &mut impl FnMut(&str)) {
+    const SEALED: [&str; 3] = ["signature", "encrypted_content", "thoughtSignature"];
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| for_each_text(item, visit)),
+        Value::Object(fields) => {
+            let read = fields
+                .iter()
+                .filter(|(key, _)| !SEALED.contains(&key.as_str()));
+            read.for_each(|(_, field)| for_each_text(field, visit));
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn text_bytes(value: &Value) -> usize {
+    let mut bytes = 0;
+    for_each_text(value, &mut |text| bytes += text.len());
+    bytes
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Arena;
 use super::attempt::Attempt;
 use super::journal::{CellKey, Event, Stamp};
 use super::row::PreparedRow;
+use super::{Arena, input_parts};
 use crate::evaluator::Sighting;
-use locarena_base::record::{Cause, Cell, Outcome, Placed, Step, Timings, ToolUse};
+use locarena_base::record::{Cause, Cell, Outcome, Placed, Step, Timings, ToolStep, ToolUse};
 use locarena_base::{secrets, text};
 use locarena_bundle::score;
 use locarena_bundle::transcripts;
@@ -55,6 +55,7 @@ pub(super) fn record(
         metrics: BTreeMap::new(),
         has_model: attempt.shown.is_some() && arena.plan.round.abilities().uses_model,
         usage: replies().map(|reply| reply.usage).sum(),
+        input_parts: input_parts::of(steps),
         tool_calls: tools.values().map(|used| used.calls).sum(),
         tool_errors: tools.values().map(|used| used.errors).sum(),
         invalid_calls: tools.get(INVALID).map_or(0, |used| used.calls),
@@ -121,17 +122,22 @@ fn hide_secrets(placed: &mut Placed, exists: impl Fn(&str) -> bool) {
     }
 }
 
+/// What a call is counted under. A name that a model made up could be any text.
+pub(super) fn tool_name(call: &ToolStep) -> String {
+    let name = text::head(&call.tool, 100);
+    if call.is_invalid {
+        return INVALID.into();
+    }
+    if call.by_agent {
+        return format!("agent: {}", text::one_line(&secrets::scrub(name)));
+    }
+    name.to_string()
+}
+
 fn tool_use(steps: &[Step]) -> BTreeMap<String, ToolUse> {
     let mut tools = BTreeMap::<String, ToolUse>::new();
     for call in steps.iter().filter_map(Step::as_call) {
-        // A name that a model made up could be any text.
-        let mut name = text::head(&call.tool, 100).to_string();
-        if call.is_invalid {
-            name = INVALID.into();
-        } else if call.by_agent {
-            name = format!("agent: {}", text::one_line(&secrets::scrub(&name)));
-        }
-        tools.entry(name).or_default().add(ToolUse {
+        tools.entry(tool_name(call)).or_default().add(ToolUse {
             calls: 1,
             errors: call.is_error.into(),
             millis: call.millis,

@@ -18,6 +18,7 @@ mod finish;
 mod health;
 pub mod improve;
 pub mod init;
+mod input_parts;
 mod job;
 mod journal;
 pub mod judge;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Metric, Outcome, Span, Usage};
+use super::{Cause, InputPart, Metric, Outcome, Span, Usage};
 
 /// One line of `evidence.jsonl`: one row, one contestant, one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,8 @@ pub struct Cell {
     pub metrics: BTreeMap<Metric, Option<f64>>,
     pub has_model: bool,
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_parts: Vec<InputPart>,
     pub tool_calls: u64,
     pub tool_errors: u64,
     /// The tool errors that never reached the server: an unknown tool, or malformed arguments.

@@ -5,6 +5,7 @@
 mod agent;
 mod cause;
 mod cell;
+mod input;
 mod metric;
 mod price;
 mod row;
@@ -19,6 +20,7 @@ mod work;
 pub use agent::AgentRecord;
 pub use cause::{Cause, Outcome};
 pub use cell::{Answer, Cell, Miss, Placed, Replay, Reused, Timings, ToolUse};
+pub use input::{InputPart, Part, PartKind, RequestBytes};
 pub use metric::{Metric, Scale};
 pub use price::{Price, Tokens};
 pub use row::{

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Usage;
+use super::{RequestBytes, Usage};
 use crate::text;
 
 /// How the warning of a cut prompt begins. Bundles and journals hold these words, and a gate goes by them.
@@ -24,6 +24,8 @@ pub struct ModelStep {
     pub message: Value,
     pub served_as: Option<String>,
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_bytes: Option<Box<RequestBytes>>,
     pub reserved_usd: f64,
     pub millis: u64,
     /// What a reader of the scores must know of how the provider served it.

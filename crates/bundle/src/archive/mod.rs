@@ -53,6 +53,8 @@ pub(super) fn as_released(name: &str, file: &mut Value, metadata: &Metadata) {
     }
     if metadata.scoring_version < ScoringVersion::V3 {
         lacked.extend(FINDINGS_SINCE_SCORING_3);
+        remove(file, "contestants/*/per_task");
+        remove(file, "contestants/*/cost_parts");
     }
     for field in lacked {
         for place in FINDINGS {

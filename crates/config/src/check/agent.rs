@@ -25,6 +25,10 @@ impl Checker<'_> {
         self.keys_of_our_own_loop(evaluator);
         self.agent_program(evaluator, agent);
         self.agent_files(agent);
+        if let Some(Err(error)) = agent.hook_text.as_deref().map(regex::Regex::new) {
+            let message = format!("`hook_text` is no regular expression: {error}");
+            self.fault(&format!("{TABLE}.hook_text"), &message);
+        }
     }
 
     fn keys_of_our_own_loop(&mut self, evaluator: &Evaluator) {

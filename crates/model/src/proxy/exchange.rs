@@ -10,16 +10,18 @@ use futures::channel::mpsc;
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::{Bytes, Frame};
 use hyper::{HeaderMap, StatusCode};
+use regex::Regex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::fields::Fields;
 use super::formats::{self, Purpose, Route};
 use super::tap::{Gathered, Tap};
-use super::{Cell, Event, Outcome, Response, headers, meaning, refusal, whole_reply};
+use super::{Cell, Event, Outcome, Response, headers, meaning, parts, refusal, whole_reply};
 use crate::model::Outgoing;
 use crate::reply::Reply;
 use crate::wire;
+use locarena_base::record::RequestBytes;
 use locarena_base::{secrets, text};
 
 const MAX_WHOLE_REPLY_BYTES: usize = 1 << 20;
@@ -82,6 +84,7 @@ impl Exchange {
             Ok(Outcome::Replied(mut step)) => {
                 cell.allowance.settle(grant, step.usage.tokens());
                 step.warnings.extend(warning);
+                step.request_bytes = self.bytes_by_part().map(Box::new);
                 Outcome::Replied(step)
             }
             Ok(Outcome::Failed(error)) => {
@@ -95,6 +98,18 @@ impl Exchange {
             Err(error) if error.is::<Stopped>() && cell.closed.is_cancelled() => Outcome::Dropped,
             Err(error) => Outcome::Stopped(error),
         }
+    }
+
+    fn bytes_by_part(&self) -> Option<RequestBytes> {
+        let settings = &self.cell.model.settings;
+        let request = serde_json::from_slice(&self.body).ok()?;
+        let agent = settings.agent.as_ref();
+        let hook_text = agent.and_then(|agent| Regex::new(agent.hook_text.as_ref()?).ok());
+        Some(parts::bytes_by_part(
+            settings.api(),
+            request,
+            hook_text.as_ref(),
+        ))
     }
 
     fn other_model_warning(&self, fields: &Fields) -> Option<String> {

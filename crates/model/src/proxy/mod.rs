@@ -10,6 +10,7 @@ pub(super) mod fields;
 pub(super) mod formats;
 mod headers;
 mod meaning;
+mod parts;
 pub(super) mod tap;
 
 use crate::server::{self, Response, whole_reply};
