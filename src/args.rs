@@ -30,7 +30,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
         #[command(flatten)]
-        gates: Gates,
+        conclusion: Conclusion,
     },
     /// Write round.toml, which describes a comparison with your server
     ///
@@ -161,7 +161,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
         #[command(flatten)]
-        gates: Gates,
+        conclusion: Conclusion,
     },
     /// Check a result offline, by working out its scores and decision again
     #[command(alias = "validate_bundle")]
@@ -176,6 +176,7 @@ pub enum Command {
     },
     /// Show a result as text, Markdown, a web page, CSV, JUnit or JSON
     #[command(after_help = examples(&[
+        "locarena report bundles/round-001 --full",
         "locarena report bundles/round-001 --format md",
         "locarena report bundles/round-001 --output report.html",
     ]))]
@@ -292,11 +293,15 @@ pub struct Run {
     #[command(flatten)]
     pub options: Options,
     #[command(flatten)]
-    pub gates: Gates,
+    pub conclusion: Conclusion,
 }
 
+// How a finished round is printed, and when it fails the command.
 #[derive(Args, Clone, Copy, Default)]
-pub struct Gates {
+pub struct Conclusion {
+    /// Print every table and warning, and not just the short report
+    #[arg(long)]
+    pub full: bool,
     /// Exit 1 unless the challenger is promoted: shown to be more accurate, or as accurate and cheaper
     #[arg(long)]
     pub require_promotion: bool,
@@ -359,6 +364,9 @@ pub struct Report {
     /// The file to write [default: stdout]
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// As text or Markdown: every table and warning, and not just the short report
+    #[arg(long)]
+    pub full: bool,
     /// The `evidence/` folder with the transcripts [default: the one beside the bundle's `bundles/`]
     #[arg(long, value_name = "DIR")]
     pub evidence: Option<PathBuf>,

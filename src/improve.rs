@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Output;
-use super::args::{Fit, Gates, Run};
+use super::args::{Conclusion, Fit, Run};
 use super::rounds::{conclude, plan};
 use locarena_base::files;
 use locarena_base::record::Work;
@@ -21,8 +21,8 @@ pub async fn improve(run: Run) -> Result<Output> {
     let plan = plan(Round::load(&run.round)?, Work::Improve, run.options).await?;
     let mut improved = improve::improve(plan).await?;
     let mut output = match improved.tested.take() {
-        Some(tested) => with_test(tested, run.gates),
-        None => without_test(&improved, run.gates),
+        Some(tested) => with_test(tested, run.conclusion),
+        None => without_test(&improved, run.conclusion),
     };
     output.text = generations(&improved) + &output.text;
     output.text += &format!("Record: {}\n", improved.record_path.display());
@@ -63,10 +63,10 @@ fn generations(improved: &Improved) -> String {
     text + "\n"
 }
 
-fn with_test(tested: Tested, gates: Gates) -> Output {
+fn with_test(tested: Tested, conclusion: Conclusion) -> Output {
     let is_promoted = matches!(&tested.finished, Finished::Sealed { bundle, .. }
         if bundle.findings.decision() == Decision::PromoteChallenger);
-    let mut output = conclude(tested.finished, gates);
+    let mut output = conclude(tested.finished, conclusion);
     output.json["patch"] = json!(tested.patch);
     output.text += &format!("Patch: {}\n", tested.patch.display());
     output.json["unpatched"] = json!(tested.unpatched);
@@ -101,7 +101,7 @@ fn quoted(path: &Path) -> String {
     shlex::try_quote(&path).unwrap_or_default().into_owned()
 }
 
-fn without_test(improved: &Improved, gates: Gates) -> Output {
+fn without_test(improved: &Improved, conclusion: Conclusion) -> Output {
     let verdict = format!(
         "no candidate beat {} on the training rows, so the held-out rows were not used",
         improved.record.challenger
@@ -109,7 +109,7 @@ fn without_test(improved: &Improved, gates: Gates) -> Output {
     let json =
         json!({"decision": Decision::Withheld, "verdict": verdict, "bundle": null, "patch": null});
     let output = Output::new(json, wrap(&format!("NO_DECISION: {verdict}.")));
-    if gates.require_promotion {
+    if conclusion.require_promotion {
         return output.failing(Some(format!("--require-promotion is unmet; {verdict}")));
     }
     output

@@ -139,7 +139,7 @@ fn print(text: &str) -> Result<()> {
 
 async fn run(command: Command) -> Result<Output> {
     match command {
-        Command::Demo { out, gates } => rounds::demo(out, gates).await,
+        Command::Demo { out, conclusion } => rounds::demo(out, conclusion).await,
         Command::Init(arguments) => {
             let written = locarena_run::init::init(arguments).await?;
             Ok(Output::new(written.json, written.text).failing(written.failure))
@@ -163,7 +163,11 @@ async fn run(command: Command) -> Result<Output> {
         Command::Fit(arguments) => improve::fit(arguments).await,
         Command::EstimateCost(cost) => rounds::estimate(cost, false).await,
         Command::ApproveCost(cost) => rounds::estimate(cost, true).await,
-        Command::Merge { shards, out, gates } => rounds::merge(&shards, out, gates),
+        Command::Merge {
+            shards,
+            out,
+            conclusion,
+        } => rounds::merge(&shards, out, conclusion),
         Command::Judge { bundle, round, out } => rounds::judge(&bundle, &round, out).await,
         Command::ValidateBundle { folders } => reports::validate(&folders),
         Command::Report(arguments) => reports::report(arguments),

@@ -112,8 +112,12 @@ pub fn report(arguments: Report) -> Result<Output> {
     let output = arguments.output.as_deref();
 
     let format = format_of(arguments.format, output)?.unwrap_or(Format::Text);
+    require!(
+        !arguments.full || matches!(format, Format::Text | Format::Md),
+        "--full is for text and Markdown; the other formats always have everything"
+    );
     let transcripts = transcripts_of(&arguments.bundle, &bundle, arguments.evidence);
-    let content = locarena_report::render(&bundle, format, &transcripts)?;
+    let content = locarena_report::render(&bundle, format, arguments.full, &transcripts)?;
     Output::document(content, locarena_report::json(&bundle), output)
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::args::Gates;
+use super::args::Conclusion;
 use super::{Output, reports, rounds};
 
 #[derive(clap::Args)]
@@ -24,6 +24,9 @@ pub struct Arguments {
     /// bundle's own, with today's default objective in place of an older one]
     #[arg(long)]
     round: Option<PathBuf>,
+    /// Print every table and warning, and not just the short report
+    #[arg(long)]
+    full: bool,
     /// Where `evidence/` and `bundles/` go [default: the current folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -35,5 +38,9 @@ pub fn rescore(arguments: Arguments) -> Result<Output> {
     let out = arguments.out.unwrap_or_default();
 
     let finished = locarena_run::rescore::rescore(&arguments.bundle, bundle, round.as_ref(), &out)?;
-    Ok(rounds::conclude(finished, Gates::default()))
+    let conclusion = Conclusion {
+        full: arguments.full,
+        ..Conclusion::default()
+    };
+    Ok(rounds::conclude(finished, conclusion))
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::args::{Cost, Gates, Run, Screen};
+use super::args::{Conclusion, Cost, Run, Screen};
 use super::{Output, reports};
 use locarena_base::note;
 use locarena_base::record::{Keep, Mode, Work};
@@ -36,17 +36,17 @@ pub async fn plan(round: Round, work: Work, options: Options) -> Result<Plan> {
     Plan::new(request, rows)
 }
 
-pub async fn demo(out: Option<PathBuf>, gates: Gates) -> Result<Output> {
+pub async fn demo(out: Option<PathBuf>, conclusion: Conclusion) -> Result<Output> {
     let options = Options {
         out,
         ..Options::default()
     };
     let plan = plan(Round::inline(DEMO)?, Work::Round(Mode::Demo), options).await?;
-    Ok(conclude(locarena_run::run(plan).await?, gates))
+    Ok(conclude(locarena_run::run(plan).await?, conclusion))
 }
 
 pub async fn run(run: Run, mode: Mode) -> Result<Output> {
-    let has_gate = run.gates.require_promotion || run.gates.fail_on_regression;
+    let has_gate = run.conclusion.require_promotion || run.conclusion.fail_on_regression;
     require!(
         !has_gate || run.options.shard.is_none(),
         "a shard decides nothing; give --require-promotion and --fail-on-regression to `locarena merge`"
@@ -57,7 +57,7 @@ pub async fn run(run: Run, mode: Mode) -> Result<Output> {
             note(format!("warning: {}: {fault}", contestant.name));
         }
     }
-    Ok(conclude(locarena_run::run(plan).await?, run.gates))
+    Ok(conclude(locarena_run::run(plan).await?, run.conclusion))
 }
 
 pub async fn screen(arguments: Screen) -> Result<Output> {
@@ -74,7 +74,7 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
     let finished =
         locarena_run::run(plan(round, Work::Round(Mode::Screen), options).await?).await?;
     let Finished::Sealed { bundle, .. } = &finished else {
-        return Ok(conclude(finished, Gates::default()));
+        return Ok(conclude(finished, Conclusion::default()));
     };
 
     let sifted = Sifted::of(bundle, keep);
@@ -108,7 +108,7 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
     let summary = format!(
         "Kept {kept} of {rows} in {output}: those where the first file that {who} named was wrong.\n{advice}\n\n"
     );
-    let report = conclude(finished, Gates::default());
+    let report = conclude(finished, Conclusion::default());
     let mut json = report.json;
     json["kept"] = kept.into();
     json["output"] = output.into();
@@ -116,9 +116,9 @@ pub async fn screen(arguments: Screen) -> Result<Output> {
     Ok(Output::new(json, summary + &report.text).failing(failure))
 }
 
-pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, gates: Gates) -> Result<Output> {
+pub fn merge(shards: &[PathBuf], out: Option<PathBuf>, conclusion: Conclusion) -> Result<Output> {
     let finished = merge::merge(shards, &out.unwrap_or_default())?;
-    Ok(conclude(finished, gates))
+    Ok(conclude(finished, conclusion))
 }
 
 pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<Output> {
@@ -130,7 +130,7 @@ pub async fn judge(folder: &Path, round: &Path, out: Option<PathBuf>) -> Result<
     };
     let plan = plan(round, Work::Judge, options).await?;
     let finished = locarena_run::judge::judge(plan, folder, bundle).await?;
-    let mut output = conclude(finished, Gates::default());
+    let mut output = conclude(finished, Conclusion::default());
     output.text += "The judges' reasons in judgments.json may quote code; \
                     read them before you publish this bundle.\n";
     Ok(output)
@@ -162,7 +162,7 @@ pub async fn estimate(cost: Cost, approve: bool) -> Result<Output> {
 }
 
 /// Why the command must fail, though its round ran to the end.
-fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
+fn unmet_gate(bundle: &Bundle, conclusion: Conclusion) -> Option<String> {
     let findings = &bundle.findings;
     if bundle.metadata().mode.is_smoke()
         && let Some(error) = checks::smoke(bundle).take_first_error()
@@ -176,16 +176,16 @@ fn unmet_gate(bundle: &Bundle, gates: Gates) -> Option<String> {
     if let Some(comparison) = comparison {
         why += &format!(": {}", comparison.reason);
     }
-    if gates.require_promotion && decision != Decision::PromoteChallenger {
+    if conclusion.require_promotion && decision != Decision::PromoteChallenger {
         return Some(format!("--require-promotion is unmet; {why}"));
     }
     let regression = comparison?.regression(bundle.settings().decision.tolerance)?;
-    gates
+    conclusion
         .fail_on_regression
         .then(|| format!("--fail-on-regression is unmet; {regression}"))
 }
 
-pub(super) fn conclude(finished: Finished, gates: Gates) -> Output {
+pub(super) fn conclude(finished: Finished, conclusion: Conclusion) -> Output {
     match finished {
         Finished::Shard(folder) => {
             let folder = folder.display().to_string();
@@ -199,12 +199,12 @@ pub(super) fn conclude(finished: Finished, gates: Gates) -> Output {
         Finished::Sealed { bundle, path, page } => {
             let path = path.display().to_string();
             let page = page.display().to_string();
-            let mut text = locarena_report::text(&bundle);
-            text += &format!("\nBundle: {path}\nReport: {page}\n");
+            let mut text = locarena_report::text(&bundle, conclusion.full);
+            text += &format!("Bundle: {path}\nReport: {page}\n");
             let mut json = locarena_report::json(&bundle);
             json["bundle"] = path.into();
             json["html"] = page.into();
-            Output::new(json, text).failing(unmet_gate(&bundle, gates))
+            Output::new(json, text).failing(unmet_gate(&bundle, conclusion))
         }
     }
 }

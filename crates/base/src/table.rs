@@ -22,7 +22,7 @@ pub struct Section {
     pub title: String,
     pub note: String,
     pub table: Table,
-    /// It is part of the report in the terminal, and a page shows it unfolded.
+    /// A page shows it unfolded.
     pub is_brief: bool,
     /// The words of the table that a newcomer wouldn't know.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,6 +70,15 @@ impl Section {
 
     pub fn brief(self, is_brief: bool) -> Section {
         Section { is_brief, ..self }
+    }
+
+    pub fn text(&self) -> String {
+        let mut text =
+            wrap(&one_line(&format!("{}. {}", self.title, self.note))) + &self.table.text();
+        for term in &self.terms {
+            text += &wrap(&one_line(&format!("{}: {}", term.name, term.meaning)));
+        }
+        text
     }
 
     pub fn markdown(&self, level: &str) -> String {
@@ -123,7 +132,7 @@ impl Table {
         table.trim_fmt() + "\n"
     }
 
-    fn markdown(&self) -> String {
+    pub fn markdown(&self) -> String {
         let mut markdown = markdown_row(&self.header);
         markdown += "|";
         for is_numeric in &self.numeric {
@@ -213,6 +222,15 @@ pub fn dollars(usd: Option<f64>) -> String {
         Some(usd) if usd > 0.0 && usd < 0.1 => format!("${usd:.4}"),
         Some(usd) => format!("${usd:.2}"),
     }
+}
+
+/// To two figures, for an amount that is only roughly known.
+pub fn rounded(amount: f64) -> String {
+    if amount < 9.95 {
+        return format!("{amount:.2}");
+    }
+    let unit = 10f64.powi(amount.round().log10() as i32 - 1);
+    grouped(((amount / unit).round() * unit) as u64)
 }
 
 pub fn grouped(number: u64) -> String {

@@ -1,12 +1,12 @@
-//! The top of a report: for each challenger, how accurate it was, how sure that is, and what it cost.
+//! For each challenger: its decision, how accurate it was, and what it cost.
 
 use serde::Serialize;
 
-use super::{costs, opening};
+use super::{bet, costs, proof};
 use locarena_base::record::Metric;
 use locarena_base::table::{decimal, percent};
-use locarena_base::text::count;
-use locarena_bundle::verdict::{AccuracyFinding, Comparison, Decision, GateKind, Standing};
+use locarena_base::text::{count, word};
+use locarena_bundle::verdict::{Comparison, Decision, Odds};
 use locarena_bundle::{Bundle, Entrant};
 
 #[derive(Serialize)]
@@ -20,37 +20,45 @@ pub struct Account {
     pub lines: Vec<(&'static str, String)>,
 }
 
+impl Account {
+    /// Validation looks for the first decision that starts a line.
+    pub fn heading(&self) -> String {
+        format!(
+            "{} for {}: {}.",
+            word(&self.decision),
+            self.title,
+            self.meaning
+        )
+    }
+}
+
 /// In the manifest's order, so the first has the round's own decision.
-pub fn of(bundle: &Bundle) -> Vec<Account> {
+pub fn of(bundle: &Bundle, is_full: bool) -> Vec<Account> {
     let findings = &bundle.findings;
     if findings.comparisons.is_empty() {
-        return vec![alone(&findings.standings[0])];
+        return vec![Account {
+            title: bundle.contestants[0].clone(),
+            decision: Decision::Withheld,
+            meaning: "it had no challenger".into(),
+            lines: Vec::new(),
+        }];
     }
     let mut accounts = Vec::new();
     let challengers = bundle.settings().entrants().enumerate().skip(1);
     for ((at, entrant), comparison) in challengers.zip(&findings.comparisons) {
+        let lines = if is_full {
+            all_lines(bundle, at, comparison)
+        } else {
+            findings_of(bundle, comparison)
+        };
         accounts.push(Account {
             title: title(bundle, at, entrant),
             decision: comparison.decision,
-            meaning: meaning(comparison),
-            lines: vec![
-                ("Accuracy", accuracy(bundle, at, comparison)),
-                ("How sure", certainty(bundle, comparison)),
-                ("Cost", costs::in_words(bundle, at, comparison)),
-            ],
+            meaning: proof::meaning(bundle, comparison),
+            lines,
         });
     }
     accounts
-}
-
-fn alone(standing: &Standing) -> Account {
-    let score = decimal(standing.mean(Metric::Objective));
-    Account {
-        title: standing.name.clone(),
-        decision: Decision::Withheld,
-        meaning: "it had no challenger".into(),
-        lines: vec![("Accuracy", format!("It scores {score}."))],
-    }
 }
 
 fn title(bundle: &Bundle, at: usize, entrant: &Entrant) -> String {
@@ -63,14 +71,52 @@ fn title(bundle: &Bundle, at: usize, entrant: &Entrant) -> String {
     format!("{} (beside {})", entrant.name, entrant.with.join(" and "))
 }
 
-fn meaning(comparison: &Comparison) -> String {
-    let incumbent = &comparison.incumbent;
-    match comparison.decision {
-        Decision::PromoteChallenger => format!("a better choice than {incumbent}"),
-        Decision::Reject => format!("a worse choice than {incumbent}"),
-        Decision::Review => format!("not shown to be a better choice than {incumbent}"),
-        Decision::Withheld => "this kind of run is only a trial".into(),
+/// Whether its figures say anything of the challenger.
+fn is_judged(bundle: &Bundle, comparison: &Comparison) -> bool {
+    comparison.failed_gates.is_empty() && proof::one_call_flaw(bundle, comparison).is_none()
+}
+
+fn finding(comparison: &Comparison) -> String {
+    let accuracy = comparison.accuracy.as_ref();
+    accuracy.map_or(String::new(), |accuracy| word(&accuracy.finding) + ". ")
+}
+
+fn findings_of(bundle: &Bundle, comparison: &Comparison) -> Vec<(&'static str, String)> {
+    if comparison.decision == Decision::Withheld || !is_judged(bundle, comparison) {
+        return Vec::new();
     }
+    let accuracy = format!(
+        "{}Probably {}. Rows won {}, lost {}, tied {}.",
+        finding(comparison),
+        proof::range(comparison),
+        comparison.wins,
+        comparison.losses,
+        comparison.ties
+    );
+    let mut lines = vec![("Accuracy", accuracy)];
+    lines.extend(cost_finding(comparison).map(|cost| ("Cost", cost)));
+    lines
+}
+
+fn cost_finding(comparison: &Comparison) -> Option<String> {
+    let cost = comparison.cost.as_ref()?;
+    let mut sentences = vec![proof::cost(cost)?];
+    sentences.extend(proof::runaway(cost));
+    Some(sentences.join(". ") + ".")
+}
+
+fn all_lines(bundle: &Bundle, at: usize, comparison: &Comparison) -> Vec<(&'static str, String)> {
+    let mut cost = Vec::from_iter(cost_finding(comparison));
+    cost.push(costs::in_words(bundle, at));
+    let mut lines = vec![
+        ("Accuracy", accuracy(bundle, at, comparison)),
+        ("Cost", cost.join(" ")),
+    ];
+    if is_judged(bundle, comparison) {
+        lines.insert(1, ("How sure", certainty(bundle, comparison)));
+        lines.extend(comparison.odds.map(|odds| ("Odds", all_odds(odds))));
+    }
+    lines
 }
 
 fn accuracy(bundle: &Bundle, at: usize, comparison: &Comparison) -> String {
@@ -78,89 +124,38 @@ fn accuracy(bundle: &Bundle, at: usize, comparison: &Comparison) -> String {
     let incumbent = &comparison.incumbent;
     let scores = [&standings[at], &standings[0]].map(|standing| standing.mean(Metric::Objective));
     let [Some(_), Some(_)] = scores else {
-        return "Unknown: no row has an objective.".into();
+        return "unknown, since no row has an objective.".into();
     };
     let [own, theirs] = scores.map(decimal);
     let scores = format!("It scores {own}, and {incumbent} {theirs}.");
-    // The losses of a server that one call can't judge say nothing of it.
-    if opening::one_call_flaw(bundle, comparison).is_some() {
+    if proof::one_call_flaw(bundle, comparison).is_some() {
         return scores;
     }
-    let tally = opening::tally(comparison, incumbent);
-    let Some(accuracy) = &comparison.accuracy else {
-        // Under scoring version 1, tokens win and lose rows too.
-        return format!("{scores} It scored {tally}.");
-    };
-    let finding = match accuracy.finding {
-        AccuracyFinding::Better => "Better",
-        AccuracyFinding::Worse => "Worse",
-        AccuracyFinding::Same => "The same",
-        AccuracyFinding::Unsettled => "Unsettled",
-    };
-    format!("{finding}. {scores} It answered {tally}.")
+    format!(
+        "{}{scores} It did {}.",
+        finding(comparison),
+        proof::tally(comparison, incumbent)
+    )
 }
 
 fn certainty(bundle: &Bundle, comparison: &Comparison) -> String {
-    if !comparison.failed_gates.is_empty() {
-        let gates = comparison.failed_gates.iter();
-        let reasons: Vec<&str> = gates.map(|gate| gate.reason.as_str()).collect();
-        let mut text = format!("Not at all, since {}.", reasons.join("; "));
-        let mut gates = comparison.failed_gates.iter();
-        if gates.any(|gate| gate.gate == GateKind::ServerFailures) {
-            text += " A cell is one attempt at one row.";
-        }
-        return text;
-    }
-    if let Some(one_call_flaw) = opening::one_call_flaw(bundle, comparison) {
-        return format!("Not at all, since {one_call_flaw}.");
-    }
-    let mut sentences = Vec::new();
-    if comparison.rows < bundle.metadata().rows.len() {
-        let rows = count(comparison.rows, "row");
-        sentences.push(format!("Its test ended after {rows}"));
-    }
-    sentences.extend(what_the_rows_show(comparison));
-    if bundle.findings.withheld.contains(&comparison.challenger) {
-        sentences.push("A new run under these rules could promote it".into());
-    }
-    sentences.join(". ") + "."
-}
-
-fn what_the_rows_show(comparison: &Comparison) -> Vec<String> {
     let level = percent(Some(1.0 - comparison.alpha));
-    let confidence = |interval| format!("With {level} confidence, it is {}", range(interval));
-    let Some(accuracy) = &comparison.accuracy else {
-        return vec![confidence(comparison.interval)];
-    };
-    let doubt = opening::doubt(comparison, accuracy);
-    // That doubt gives the interval itself.
-    let is_open = accuracy.finding == AccuracyFinding::Unsettled && accuracy.interval[0] <= 0.0;
-    if is_open && doubt.is_some() {
-        return Vec::from_iter(doubt);
+    let mut text = format!(
+        "With {level} confidence, it is {}.",
+        proof::range(comparison)
+    );
+    let rows_taken = comparison.rows + comparison.repeated_rows;
+    if comparison.sequential.is_some() && rows_taken < bundle.metadata().rows.len() {
+        text += &format!(" Its test ended after {}.", count(rows_taken, "row"));
     }
-    let mut sentences = vec![confidence(accuracy.interval)];
-    sentences.extend(doubt);
-    sentences
+    text
 }
 
-fn range([low, high]: [f64; 2]) -> String {
-    if low > 0.0 {
-        return format!("{low:.2} to {high:.2} better");
+fn all_odds(odds: Odds) -> String {
+    let mut parts = vec![("More accurate", odds.better), ("No worse", odds.no_worse)];
+    if let Some(cheaper) = odds.cheaper {
+        parts.extend([("Cheaper", cheaper), ("Worth having", odds.worth_it)]);
     }
-    if high < 0.0 {
-        return format!("{:.2} to {:.2} worse", -high, -low);
-    }
-    format!("from {:.2} worse to {high:.2} better", low.abs())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::range;
-
-    #[test]
-    fn an_interval_in_words_keeps_its_sides() {
-        assert_eq!(range([0.1, 0.39]), "0.10 to 0.39 better");
-        assert_eq!(range([-0.3, -0.02]), "0.02 to 0.30 worse");
-        assert_eq!(range([-0.03, 0.04]), "from 0.03 worse to 0.04 better");
-    }
+    let sentence = |(what, chance): (&str, f64)| format!("{what}: {}.", bet::in_words(chance));
+    Vec::from_iter(parts.into_iter().map(sentence)).join(" ")
 }

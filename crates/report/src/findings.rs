@@ -45,7 +45,8 @@ fn terms(bundle: &Bundle) -> Vec<Term> {
     );
     let mut terms = vec![Term::new("accuracy", accuracy)];
     if bundle.metadata().model.is_some() {
-        let meaning = "What it spent over what the incumbent spent. Below 1 is cheaper.";
+        let meaning = "What it spent over what the incumbent spent. Below 1 is cheaper. \
+                       Where a total stands beside it, it is that of the typical row (the median).";
         terms.push(Term::new("ratio", meaning));
     }
     terms.extend([glossary::tally(), glossary::decision()]);
@@ -106,6 +107,12 @@ pub(super) fn difference(accuracy: &Accuracy) -> String {
 }
 
 pub(super) fn ratio(cost: &Cost) -> Option<String> {
-    let [low, high] = cost.interval?;
-    Some(format!("{:.2} ({low:.2} to {high:.2})", cost.ratio?))
+    let mut ratio = format!("{:.2}", cost.ratio?);
+    if let Some([low, high]) = cost.interval {
+        ratio += &format!(" ({low:.2} to {high:.2})");
+    }
+    if let Some(total) = cost.total_ratio {
+        ratio += &format!(", in total {total:.2}");
+    }
+    Some(ratio)
 }

@@ -4,9 +4,6 @@ use locarena_base::record::Metric;
 use locarena_bundle::Bundle;
 use locarena_bundle::archive;
 
-pub const NEVER_PROMOTES: &str =
-    "A rescored run never promotes, since its rules were chosen after its answers were known";
-
 pub fn warnings(bundle: &Bundle) -> Vec<String> {
     let metadata = bundle.metadata();
     let (Some(_), Some(parent)) = (metadata.rescored, &metadata.parent) else {

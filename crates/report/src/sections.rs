@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::costs::Measure;
 use super::summary::{interval, p_value};
-use super::{findings, glossary};
+use super::{costs, findings, glossary};
 use locarena_base::record::{Metric, Miss};
 use locarena_base::table::{
     ABSENT, Section, Table, Term, decimal, dollars, grouped, out_of, percent, signed,
@@ -11,6 +12,7 @@ use locarena_base::table::{
 use locarena_base::text::word;
 use locarena_bundle::Bundle;
 use locarena_bundle::judgments::{Judged, Tallied};
+use locarena_bundle::score::mean;
 use locarena_bundle::verdict::{CostBasis, Group, PASS_METRIC, Standing};
 
 pub fn of(bundle: &Bundle) -> Vec<Section> {
@@ -19,6 +21,7 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
         Some(section) => vec![
             section.brief(true),
             standings(bundle).brief(true),
+            costs::where_it_went(bundle, usize::MAX).brief(true),
             effort(bundle).brief(true),
         ],
         None => vec![
@@ -29,17 +32,10 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
     if let Some(section) = findings::without_remembered_rows(bundle) {
         sections.insert(1, section.brief(true));
     }
-    if let Some(section) = stability(bundle) {
-        sections.push(section.brief(true));
-    }
+    sections.extend(of_its_mode(bundle));
     if bundle.settings().attempts > 1 {
         let is_probe = findings.stability.is_some();
         sections.push(attempts(bundle).brief(!is_probe));
-    }
-    if let Some(judged) = &bundle.judged {
-        let tallied = judged.tallied(&bundle.contestants);
-        sections.push(judgments(bundle, &tallied).brief(true));
-        sections.push(judges(judged, &tallied).brief(true));
     }
     sections.extend([
         cached_tokens(bundle),
@@ -55,6 +51,63 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
     ]);
     sections.retain(|section| !section.table.rows.is_empty());
     sections
+}
+
+/// What a stability probe or `judge` was run for.
+pub fn of_its_mode(bundle: &Bundle) -> Vec<Section> {
+    let mut sections = Vec::from_iter(stability(bundle));
+    if let Some(judged) = &bundle.judged {
+        let tallied = judged.tallied(&bundle.contestants);
+        sections.extend([judgments(bundle, &tallied), judges(judged, &tallied)]);
+    }
+    sections
+        .into_iter()
+        .map(|section| section.brief(true))
+        .collect()
+}
+
+/// The one table of the short report. A column that nobody has a figure for is left out.
+pub fn at_a_glance(bundle: &Bundle) -> Table {
+    let standings = &bundle.findings.standings;
+    let mut header = Vec::new();
+    let mut rows = vec![Vec::new(); standings.len()];
+    let mut add = |title: &'static str, text_of: &dyn Fn(usize) -> Option<String>| {
+        let texts = Vec::from_iter((0..standings.len()).map(text_of));
+        if texts.iter().any(Option::is_some) {
+            header.push(title);
+            for (row, text) in rows.iter_mut().zip(texts) {
+                row.push(text.unwrap_or(ABSENT.into()));
+            }
+        }
+    };
+    add("contestant", &|at| Some(standings[at].name.clone()));
+    add("score", &|at| {
+        Some(decimal(standings[at].mean(Metric::Objective)))
+    });
+    for (title, metric) in [
+        ("files", Metric::AveragePrecision),
+        ("symbols", Metric::SymbolAveragePrecision),
+        ("lines", Metric::LineF1),
+    ] {
+        add(title, &|at| {
+            standings[at].mean(metric).map(|mean| format!("{mean:.2}"))
+        });
+    }
+    let measure = Measure::all_of(bundle)[0];
+    add(measure.heading(), &|at| {
+        mean(measure.by_row(bundle, at)).map(|amount| measure.figure(amount))
+    });
+    add("steps", &|at| {
+        bundle.per_task(at).steps.map(|steps| format!("{steps:.1}"))
+    });
+    add("seconds", &|at| {
+        bundle
+            .per_task(at)
+            .seconds
+            .map(|seconds| format!("{seconds:.1}"))
+    });
+    add("spent most on", &|at| costs::largest_part(bundle, at));
+    Table::new(header, rows)
 }
 
 pub fn rate(standing: &Standing, metric: Metric) -> String {
@@ -142,17 +195,33 @@ fn cached_tokens(bundle: &Bundle) -> Section {
 /// What an answer took, and how finely it pointed. A measure that nobody has is left out.
 fn effort(bundle: &Bundle) -> Section {
     let standings = &bundle.findings.standings;
-    let mut header = vec!["contestant", "search ms", "preparation ms"];
+    let mut header = vec![
+        "contestant",
+        "steps",
+        "seconds",
+        "search ms",
+        "preparation ms",
+    ];
     let mut rows: Vec<Vec<String>> = Vec::new();
-    for standing in standings {
+    for (at, standing) in standings.iter().enumerate() {
         let per_cell = |total: u64| grouped(total / standing.cells as u64);
+        let tenths =
+            |value: Option<f64>| value.map_or(ABSENT.into(), |value| format!("{value:.1}"));
+        let task = bundle.per_task(at);
         rows.push(vec![
             standing.name.clone(),
+            tenths(task.steps),
+            tenths(task.seconds),
             per_cell(standing.timings.tool_ms),
             per_cell(standing.timings.prepare_ms),
         ]);
     }
     let mut terms = vec![
+        Term::new("steps", "The model's replies."),
+        Term::new(
+            "seconds",
+            "In the model and in the servers' calls, without indexing.",
+        ),
         Term::new("search ms", "Milliseconds in tool calls."),
         Term::new(
             "preparation ms",

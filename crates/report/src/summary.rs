@@ -1,8 +1,9 @@
 //! A bundle in sentences: the verdict, its setting, and the notes under the tables.
 
-use super::opening;
+use super::bet::{self, Bet};
+use super::proof;
 use locarena_base::record::{Miss, Origin, Usage};
-use locarena_base::table::{decimal, dollars, grouped, percent, signed};
+use locarena_base::table::{decimal, dollars, grouped, signed};
 use locarena_base::text::{count, word};
 use locarena_bundle::verdict::{Comparison, Decision, Standing};
 use locarena_bundle::{Bundle, Freshness};
@@ -55,52 +56,42 @@ pub fn p_value(comparison: &Comparison) -> String {
     }
 }
 
+/// The opening of the report, with each decision that the reader must not miss.
 pub fn verdict(bundle: &Bundle) -> String {
-    opening::of(bundle).unwrap_or_else(|| verdict_without_findings(bundle))
+    let bet = Bet::of(bundle);
+    let mut sentences = vec![bet.advice + ".", bet.grounds];
+    let subject = bet::subject(bundle).map(|comparison| &comparison.challenger);
+    for comparison in &bundle.findings.comparisons {
+        let is_news = comparison.decision == Decision::PromoteChallenger
+            || !comparison.failed_gates.is_empty();
+        if is_news || subject == Some(&comparison.challenger) {
+            let decision = word(&comparison.decision);
+            let meaning = proof::meaning(bundle, comparison);
+            sentences.push(format!(
+                "{decision} for {}: {meaning}.",
+                comparison.challenger
+            ));
+        }
+    }
+    let marks = marks(bundle);
+    if !marks.is_empty() {
+        sentences.push(format!("[{}]", marks.join(", ")));
+    }
+    sentences.retain(|sentence| !sentence.is_empty());
+    sentences.join(" ")
 }
 
-/// For scoring version 1, or a contestant that ran alone.
-fn verdict_without_findings(bundle: &Bundle) -> String {
-    let labels = labels(bundle).join(", ");
-    let Some(comparison) = bundle.findings.comparisons.first() else {
-        return format!(
-            "{} ran alone, so there is nothing to decide [{labels}].",
-            bundle.contestants[0]
-        );
-    };
-    let mut verdict = format!(
-        "{} in objective over {} ({} interval {}, p {})",
-        who_leads(comparison),
-        count(comparison.rows, "row"),
-        percent(Some(1.0 - comparison.alpha)),
-        interval(comparison),
-        p_value(comparison)
-    );
-    if let Some(ratio) = comparison.cost_ratio {
-        verdict += &format!(", at {ratio:.2} times the cost");
+/// How much was run, and for how much.
+pub fn size(bundle: &Bundle) -> String {
+    let metadata = bundle.metadata();
+    let mut size = count(metadata.rows.len(), "row");
+    if metadata.stopped_early() {
+        size += &format!(" of {}", metadata.dataset.rows_selected);
     }
-    if matches!(comparison.decision, Decision::Review | Decision::Withheld) {
-        verdict += &format!("; {}", comparison.reason);
+    if let Some(usd) = metadata.spend.total.cost_usd.filter(|usd| *usd > 0.0) {
+        size += &format!(", for {}", dollars(Some(usd)));
     }
-    format!("{verdict} [{labels}].")
-}
-
-fn who_leads(comparison: &Comparison) -> String {
-    let challenger = &comparison.challenger;
-    let incumbent = &comparison.incumbent;
-    let difference = comparison.mean_difference.unwrap_or(0.0);
-    let gap = decimal(Some(difference.abs()));
-    if comparison.decision == Decision::PromoteChallenger {
-        format!("{challenger} beats {incumbent} by {gap}")
-    } else if comparison.decision == Decision::Reject {
-        format!("{challenger} loses to {incumbent} by {gap}")
-    } else if difference == 0.0 {
-        format!("{challenger} ties with {incumbent}")
-    } else if difference > 0.0 {
-        format!("{challenger} is {gap} ahead of {incumbent}")
-    } else {
-        format!("{challenger} is {gap} behind {incumbent}")
-    }
+    size + "."
 }
 
 /// What a round is, for a reader who has never seen one.
@@ -115,8 +106,8 @@ pub fn question(bundle: &Bundle) -> String {
     };
     format!(
         "This round tests how well code search finds the code to fix. It gave {} (rows) to {who}. \
-         An answer names the files to change. Its score (the objective) is from 0 to 1, \
-         by how well it matches the files that the real fix changed (the gold).",
+         An answer names the code to change. Its score (the objective) is from 0 to 1, \
+         by how well it matches what the real fix changed (the gold).",
         count(bundle.metadata().rows.len(), "bug report")
     )
 }
@@ -199,7 +190,7 @@ fn driver(bundle: &Bundle) -> String {
     )
 }
 
-/// The lines under the tables in the terminal.
+/// The lines under the tables of the full text.
 pub fn notes(bundle: &Bundle) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(sequential_stop_note(bundle));

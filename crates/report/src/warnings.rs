@@ -14,42 +14,54 @@ const MIN_ADOPTION: f64 = 0.5;
 const MIN_PARSED: f64 = 0.9;
 
 pub fn of(bundle: &Bundle) -> Vec<String> {
-    let metadata = bundle.metadata();
+    [
+        labelled(bundle),
+        about_the_run(bundle),
+        about_the_rows(bundle),
+    ]
+    .concat()
+}
+
+/// For where only a few fit. Those that have a label come last.
+pub fn by_novelty(bundle: &Bundle) -> Vec<String> {
+    [
+        about_the_run(bundle),
+        about_the_rows(bundle),
+        labelled(bundle),
+    ]
+    .concat()
+}
+
+/// Those that [`in_brief`] has a few words for.
+fn labelled(bundle: &Bundle) -> Vec<String> {
     let mut warnings = about_origins(bundle);
     warnings.extend(super::rescored::warnings(bundle));
-    if let Some(scoring) = metadata.begun_under {
-        warnings.push(format!(
-"an earlier release began this run, under scoring {}. The rows that it finished keep that \
-             release's prompt, gold and built-in servers.",
-u32::from(scoring)
-));
-    }
     warnings.extend(super::tuning::warnings(bundle));
     warnings.extend(super::one_call::no_model(bundle));
     warnings.extend(no_sandbox(bundle));
+    warnings.extend(super::reuse::warnings(bundle));
+    warnings.extend(about_writers(bundle));
+    warnings.extend(repeats(bundle).map(|rows| {
+        format!(
+            "{} had the report or the patch of another row. Such rows count once.",
+            count(rows, "row")
+        )
+    }));
+    warnings
+}
+
+/// What went wrong, or may have.
+fn about_the_run(bundle: &Bundle) -> Vec<String> {
+    let metadata = bundle.metadata();
+    let mut warnings = Vec::new();
     for server in &metadata.could_see_fix {
         warnings.push(format!(
             "{server} could see the fix, since its own code lies in a mirror; \
              move the server out, or use another clone as the mirror."
         ));
     }
-    warnings.extend(super::reuse::warnings(bundle));
-    warnings.extend(super::campaign::warnings(bundle));
-    warnings.extend(about_writers(bundle));
-    if metadata.mode.may_decide() {
-        warnings.extend(too_few_rows(bundle));
-        warnings.extend(dominant_repository(bundle));
-        warnings.extend(about_memory(bundle));
-    }
-    warnings.extend(about_screening(bundle));
-    warnings.extend(unevaluable_rows(metadata));
-    warnings.extend(undated_rows(metadata));
-    warnings.extend(poorly_parsed(metadata));
-    warnings.extend(rows_outside_the_graph(metadata));
     for standing in &bundle.findings.standings {
         warnings.extend(unanswered_cells(standing));
-    }
-    for standing in &bundle.findings.standings {
         warnings.extend(unused_server(metadata, standing));
     }
     warnings.extend(super::one_call::warnings(bundle));
@@ -61,8 +73,41 @@ u32::from(scoring)
         warnings.extend(agent.warnings.iter().cloned());
         warnings.extend(blind_agent(bundle));
     }
+    warnings.extend(unevaluable_rows(metadata));
     warnings.extend(about_spending(metadata));
+    warnings.extend(super::campaign::warnings(bundle));
+    if let Some(scoring) = metadata.begun_under {
+        warnings.push(format!(
+            "an earlier release began this run, under scoring {}. The rows that it finished keep that \
+             release's prompt, gold and built-in servers.",
+            u32::from(scoring)
+        ));
+    }
     warnings
+}
+
+/// What the rows can't speak for.
+fn about_the_rows(bundle: &Bundle) -> Vec<String> {
+    let metadata = bundle.metadata();
+    let mut warnings = Vec::new();
+    if metadata.mode.may_decide() {
+        warnings.extend(about_memory(bundle));
+        warnings.extend(too_few_rows(bundle));
+        warnings.extend(dominant_repository(bundle));
+    }
+    warnings.extend(about_screening(bundle));
+    warnings.extend(undated_rows(metadata));
+    warnings.extend(poorly_parsed(metadata));
+    warnings.extend(rows_outside_the_graph(metadata));
+    warnings
+}
+
+fn repeats(bundle: &Bundle) -> Option<usize> {
+    let comparisons = bundle.findings.comparisons.iter();
+    comparisons
+        .map(|comparison| comparison.repeated_rows)
+        .max()
+        .filter(|rows| *rows > 0)
 }
 
 /// A few words for each of the gravest, to stand beside the advice.
@@ -71,6 +116,15 @@ pub fn in_brief(bundle: &Bundle) -> Vec<String> {
     if bundle.metadata().run_freshness() == Freshness::Imported {
         labels.push("imported answers".into());
     }
+    if bundle.metadata().rescored.is_some() {
+        labels.push("rescored".into());
+    }
+    if bundle.metadata().run_freshness() == Freshness::Reused {
+        labels.push("reused answers".into());
+    }
+    labels.extend(
+        repeats(bundle).map(|rows| format!("{} counted once", count(rows, "repeated row"))),
+    );
     labels.extend(super::tuning::labels(bundle));
     if super::one_call::no_model(bundle).is_some() {
         labels.push("one call, no model".into());
@@ -203,7 +257,7 @@ fn about_screening(bundle: &Bundle) -> Vec<String> {
 
 fn too_few_rows(bundle: &Bundle) -> Option<String> {
     let metadata = bundle.metadata();
-    let rows = metadata.rows.len();
+    let rows = metadata.rows.len() - repeats(bundle).unwrap_or(0);
     let comparison = bundle.findings.comparisons.first();
     let fewest = comparison.map_or(0, Comparison::fewest_rows);
     if rows < fewest {
@@ -218,7 +272,7 @@ fn too_few_rows(bundle: &Bundle) -> Option<String> {
         return None;
     }
     Some(format!(
-        "{rows} rows are too few to show any but a large difference; add rows, not attempts."
+        "{rows} rows are too few to show any but a large difference in accuracy; add rows, not attempts."
     ))
 }
 

@@ -10,10 +10,12 @@ use serde::Serialize;
 
 use super::pairing::{self, Pairing, Side};
 use super::terms::Identity;
-use super::{opening, summary};
+use super::{proof, summary};
 pub use likeness::Difference;
 use locarena_base::record::{Metric, Usage};
-use locarena_bundle::verdict::{Accuracy, Comparison, Cost, Grid, Standing, row_mean};
+use locarena_bundle::verdict::{
+    Accuracy, AccuracyFinding, Comparison, Cost, Grid, Standing, row_mean,
+};
 
 #[derive(Serialize)]
 pub struct Compared {
@@ -121,8 +123,12 @@ impl Compared {
 fn verdict(comparison: &Comparison, baseline: &Side<'_>, candidate: &Side<'_>) -> String {
     let mut sentences = Vec::new();
     if let Some(accuracy) = &comparison.accuracy {
-        sentences.push(opening::findings(comparison, accuracy));
-        sentences.extend(opening::doubt(comparison, accuracy));
+        sentences.push(proof::findings(comparison, accuracy));
+        if accuracy.finding == AccuracyFinding::Unsettled {
+            sentences.push(format!("It is probably {}", proof::range(comparison)));
+            let rows = comparison.rows_to_settle;
+            sentences.extend(rows.map(|rows| format!("About {rows} rows would settle it")));
+        }
     }
     let mut verdict = sentences.join(". ");
     let mut marks = BTreeSet::from_iter(summary::marks(baseline.bundle));

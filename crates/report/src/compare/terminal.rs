@@ -1,7 +1,7 @@
 //! A comparison as text.
 
 use super::{Compared, RowPair, SideResult};
-use crate::findings;
+use crate::{findings, proof};
 use locarena_base::record::Metric;
 use locarena_base::table::{ABSENT, Table, decimal, dollars, grouped, percent, signed, wrap};
 use locarena_base::text::{count, one_line, word};
@@ -83,11 +83,9 @@ impl Compared {
         let Some(cost) = &self.cost else {
             return text + "Cost: not compared, since it takes a model on both sides.\n";
         };
-        text += &format!("Cost: {}", word(&cost.finding));
-        if let Some(ratio) = findings::ratio(cost) {
-            text += &format!(", {ratio} times the {}", cost.basis.noun());
-        }
-        text + ".\n"
+        let mut sentences = vec![proof::cost(cost).unwrap_or(word(&cost.finding))];
+        sentences.extend(proof::runaway(cost));
+        text + &wrap(&format!("Cost: {}.", sentences.join(". ")))
     }
 
     /// The largest losses, then the largest gains.

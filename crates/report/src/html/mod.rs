@@ -11,7 +11,8 @@ use include_dir::{Dir, include_dir};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{accounts, glossary, opening, sections, summary, warnings};
+use super::bet::Bet;
+use super::{accounts, glossary, sections, summary, warnings};
 use locarena_base::record::Metric;
 use locarena_base::text::{head, map_strings, printable};
 use locarena_bundle::Bundle;
@@ -79,13 +80,15 @@ fn overview_json(bundle: &Bundle) -> Value {
 }
 
 pub fn html(bundle: &Bundle, transcripts: &Transcripts) -> Result<String> {
+    let bet = Bet::of(bundle);
     let context = json!({
         "title": bundle.settings().id,
         "date": head(&bundle.metadata().created_at, "YYYY-MM-DD".len()),
-        "advice": opening::advice(bundle),
+        "advice": bet.advice,
+        "grounds": bet.grounds,
         "labels": warnings::in_brief(bundle),
         "question": summary::question(bundle),
-        "accounts": accounts::of(bundle),
+        "accounts": accounts::of(bundle, true),
         "warnings": warnings::of(bundle),
         "setting": summary::setting(bundle),
         "sections": sections::of(bundle),

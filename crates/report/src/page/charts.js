@@ -74,7 +74,7 @@ function drawEvidence({ wealth, threshold }, width) {
   const bar = y(Math.log10(threshold));
   return picture(frame, `The evidence after each of ${count(wealth.length, "row")}`,
     across(frame, x, "rows"), upward(frame, y, "evidence", (power) => compact(10 ** power)),
-    line(frame.left, bar, frame.right, bar, "dashed"), label(frame.left + 4, bar + 14, "start", "enough to decide"), paths);
+    line(frame.left, bar, frame.right, bar, "dashed"), label(frame.left + 4, bar + 14, "start", "enough for a finding"), paths);
 }
 
 function addCharts() {
