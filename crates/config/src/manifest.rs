@@ -189,6 +189,10 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn preparing_at_once(&self) -> usize {
+        self.max_preparing.unwrap_or_else(locarena_base::cores)
+    }
+
     pub fn timeouts(&self) -> [f64; 3] {
         [
             self.tool_timeout_s,

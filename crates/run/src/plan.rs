@@ -405,11 +405,7 @@ impl Plan {
     }
 
     pub fn max_preparing(&self) -> usize {
-        self.round
-            .manifest
-            .limits
-            .max_preparing
-            .unwrap_or_else(locarena_base::cores)
+        self.round.manifest.limits.preparing_at_once()
     }
 
     /// A row's contestants and attempts. Who goes first rotates, so that drift and prompt caches favour nobody.

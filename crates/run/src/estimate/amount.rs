@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Workload;
-use super::history::History;
+use super::history::{Bills, History};
 use crate::{judge, rewrite};
 use locarena_base::record::{Price, Row, Tokens, Work};
 use locarena_base::table::{dollars, grouped};
 use locarena_base::text;
-use locarena_config::{Evaluator, Manifest};
+use locarena_config::{Contestant, Evaluator, Manifest};
 
 /// Round figures for a cell where no earlier run is known. The first real run replaces them.
 const SCHEMA_TOKENS: f64 = 1500.0;
@@ -22,6 +22,8 @@ const TYPICAL_DRAFTS: f64 = 1.5;
 /// An agent's own prompt and tools. It also takes more steps than our loop, and its provider caches them.
 const AGENT_PROMPT_TOKENS: f64 = 12_000.0;
 const TYPICAL_AGENT_STEPS: u32 = 12;
+/// For a server that has `prepare` or `setup`.
+const TYPICAL_INDEX_SECONDS: f64 = 20.0;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Amount {
@@ -33,6 +35,9 @@ pub struct Amount {
     /// None where a price is unknown.
     pub usd: Option<f64>,
     seconds: f64,
+    /// The part of `seconds` that is indexing, of which only a few run at once.
+    #[serde(skip)]
+    preparing_seconds: f64,
 }
 
 pub struct Forecast {
@@ -48,6 +53,7 @@ impl Amount {
         output_tokens: 0.0,
         usd: Some(0.0),
         seconds: 0.0,
+        preparing_seconds: 0.0,
     };
 
     fn of(model: &Evaluator, requests: f64, tokens: Tokens, seconds: f64) -> Amount {
@@ -58,6 +64,25 @@ impl Amount {
             output_tokens: tokens.output,
             usd: model.price.map(|price| price.usd(tokens)),
             seconds,
+            preparing_seconds: 0.0,
+        }
+    }
+
+    fn of_preparing(seconds: f64) -> Amount {
+        Amount {
+            seconds,
+            preparing_seconds: seconds,
+            ..Amount::NOTHING
+        }
+    }
+
+    /// Without a price, the one with more tokens.
+    fn or_dearer(self, other: Amount) -> Amount {
+        let size = |amount: Amount| (amount.usd, amount.input_tokens + amount.output_tokens);
+        if size(other) > size(self) {
+            other
+        } else {
+            self
         }
     }
 
@@ -81,6 +106,7 @@ impl Amount {
                 .zip(other.usd)
                 .map(|(own, other)| own + times * other),
             seconds: self.seconds + times * other.seconds,
+            preparing_seconds: self.preparing_seconds + times * other.preparing_seconds,
         }
     }
 
@@ -88,6 +114,7 @@ impl Amount {
     fn on_the_clock(self, manifest: &Manifest) -> Amount {
         let model = &manifest.evaluator;
         let mut seconds = self.seconds / manifest.concurrency as f64;
+        seconds = seconds.max(self.preparing_seconds / manifest.limits.preparing_at_once() as f64);
         if let Some(rate) = model.requests_per_minute {
             seconds = seconds.max(self.requests / f64::from(rate) * 60.0);
         }
@@ -100,8 +127,8 @@ impl Amount {
             input_tokens: self.input_tokens.round(),
             cached_input_tokens: self.cached_input_tokens.round(),
             output_tokens: self.output_tokens.round(),
-            usd: self.usd,
             seconds: seconds.ceil(),
+            ..self
         }
     }
 
@@ -129,6 +156,9 @@ impl Forecast {
                 Work::Rewrite => forecast.add_rewriting(workload, model),
                 _ => forecast.add_searching(workload, model, history),
             }
+        }
+        if !workload.work.asks_questions() {
+            forecast.add_preparing(workload, history);
         }
         let manifest = &workload.round.manifest;
         Forecast {
@@ -161,6 +191,31 @@ impl Forecast {
         }
     }
 
+    fn add_preparing(&mut self, workload: &Workload<'_>, history: &History) {
+        let round = workload.round;
+        for contestant in round.manifest.all_contestants() {
+            let steps_of = |server: &Contestant| server.prepare.len() + server.setup.len();
+            let steps: usize = round.servers_of(contestant).map(steps_of).sum();
+            let assumed = if steps > 0 {
+                TYPICAL_INDEX_SECONDS
+            } else {
+                0.0
+            };
+            let most = steps as f64 * round.manifest.limits.setup_timeout_s;
+            let typical = history
+                .seconds_to_prepare(&contestant.name)
+                .unwrap_or(assumed.min(most));
+            let rows = workload.rows.iter();
+            let cells = rows
+                .map(|row| (workload.cells_to_run)(row, contestant))
+                .sum::<usize>() as f64;
+            self.expected = self.expected.plus(Amount::of_preparing(typical), cells);
+            self.worst_case = self
+                .worst_case
+                .plus(Amount::of_preparing(most.max(typical)), cells);
+        }
+    }
+
     fn add_searching(&mut self, workload: &Workload<'_>, model: &Evaluator, history: &History) {
         let manifest = &workload.round.manifest;
         let at_the_limits = worst_cell(model, manifest);
@@ -169,15 +224,17 @@ impl Forecast {
             .filter(|contestant| contestant.predictions.is_none())
         {
             let has_tools = workload.round.can_search_with(contestant);
-            let billed = history
-                .for_contestant(&contestant.name, has_tools)
-                .map(|all| {
-                    let total = Amount::of(model, all.requests, all.tokens, all.seconds);
-                    Amount::NOTHING.plus(total, 1.0 / all.cells)
-                });
+            let mean_of = |bills: &Bills| {
+                let all = bills.for_contestant(&contestant.name, has_tools)?;
+                let total = Amount::of(model, all.requests, all.tokens, all.seconds);
+                Some(Amount::NOTHING.plus(total, 1.0 / all.cells))
+            };
+            let billed = mean_of(&history.on_real_rows);
+            let at_least = mean_of(&history.on_made_up_rows).unwrap_or(Amount::NOTHING);
             for row in workload.rows {
-                let typical =
-                    billed.unwrap_or_else(|| typical_cell(model, &workload.prompt, row, has_tools));
+                let assumed =
+                    || typical_cell(model, &workload.prompt, row, has_tools).or_dearer(at_least);
+                let typical = billed.unwrap_or_else(assumed);
                 let most = if typical.usd > at_the_limits.usd {
                     typical
                 } else {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use super::Workload;
-use locarena_base::record::{Cell, Tokens};
+use locarena_base::record::{Cell, Origin, Outcome, Tokens};
 use locarena_base::{files, note};
+use locarena_bundle::score::mean;
 use locarena_bundle::{Bundle, Freshness};
 use locarena_config::{Agent, Evaluator};
 
@@ -19,10 +20,19 @@ pub struct Billed {
 }
 
 #[derive(Default)]
-pub struct History {
-    pub runs: Vec<String>,
+pub struct Bills {
     all: Billed,
     by_contestant: BTreeMap<String, Billed>,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub runs: Vec<String>,
+    pub on_real_rows: Bills,
+    /// A made-up repository is tiny, so these may raise an estimate, and never lower it.
+    pub on_made_up_rows: Bills,
+    /// By contestant: the seconds that each of its cells took to start and index, under any model or none.
+    preparations: BTreeMap<String, Vec<f64>>,
     /// Each challenger's differences from its incumbent, row by row, in earlier runs of this evaluator.
     pub pairs: Vec<Pair>,
 }
@@ -36,11 +46,7 @@ pub struct Pair {
 impl Billed {
     /// `share` is how much of the cell today's limits would allow.
     fn add(&mut self, cell: &Cell, share: f64) {
-        let millis = [
-            cell.timings.prepare_ms,
-            cell.timings.tool_ms,
-            cell.timings.model_ms,
-        ];
+        let millis = cell.timings.tool_ms as f64 + cell.timings.model_ms as f64;
         self.cells += 1.0;
         let tokens = cell.usage.billable();
         self.tokens.input += share * tokens.input;
@@ -48,11 +54,7 @@ impl Billed {
         self.tokens.cache_write += share * tokens.cache_write;
         self.tokens.output += share * tokens.output;
         self.requests += share * cell.usage.requests as f64;
-        self.seconds += share
-            * millis
-                .iter()
-                .map(|millis| *millis as f64 / 1e3)
-                .sum::<f64>();
+        self.seconds += share * millis / 1e3;
     }
 }
 
@@ -76,14 +78,20 @@ impl History {
                 ));
                 continue;
             };
-            if !is_fresh_run_of(model, &bundle) || !seen.insert(bundle.metadata().run_id.clone()) {
+            if !seen.insert(bundle.metadata().run_id.clone()) {
+                continue;
+            }
+            history.add_preparations(&bundle);
+            if !is_fresh_run_of(model, &bundle) {
                 continue;
             }
             let run = files::name_of(&folder);
-            history.add_pairs(&bundle, &run);
             if let Some(model) = model {
-                history.runs.push(run);
-                history.add(&bundle, model);
+                history.add_bills(&bundle, model);
+            }
+            if bundle.rows_from(Origin::Synthetic) < bundle.metadata().rows.len() {
+                history.add_pairs(&bundle, &run);
+                history.runs.extend(model.map(|_| run));
             }
         }
         history
@@ -105,7 +113,23 @@ impl History {
         }
     }
 
-    fn add(&mut self, bundle: &Bundle, model: &Evaluator) {
+    fn add_preparations(&mut self, bundle: &Bundle) {
+        for (cell, is_made_up) in cells_of(bundle) {
+            if !is_made_up && cell.timings.prepare_ms > 0 && cell.outcome != Outcome::ServerFailed {
+                let seconds = self
+                    .preparations
+                    .entry(cell.contestant.clone())
+                    .or_default();
+                seconds.push(cell.timings.prepare_ms as f64 / 1e3);
+            }
+        }
+    }
+
+    pub fn seconds_to_prepare(&self, contestant: &str) -> Option<f64> {
+        mean(self.preparations.get(contestant)?.iter().copied())
+    }
+
+    fn add_bills(&mut self, bundle: &Bundle, model: &Evaluator) {
         let controls: Vec<&String> = bundle
             .settings()
             .controls()
@@ -113,7 +137,7 @@ impl History {
             .map(|at| &bundle.contestants[at])
             .collect();
         let is_tighter = model.max_cell_tokens < bundle.settings().evaluator.max_cell_tokens;
-        for cell in &bundle.record.cells {
+        for (cell, is_made_up) in cells_of(bundle) {
             // A server that never started says nothing of what one that does will cost.
             if cell.usage.requests == 0 {
                 continue;
@@ -126,22 +150,42 @@ impl History {
             if is_tighter {
                 share = share.min(model.max_cell_tokens as f64 / cell.usage.tokens() as f64);
             }
+            let bills = if is_made_up {
+                &mut self.on_made_up_rows
+            } else {
+                &mut self.on_real_rows
+            };
             // With no tools a cell is one short request, which says nothing of a server's.
             if !controls.contains(&&cell.contestant) {
-                self.all.add(cell, share);
+                bills.all.add(cell, share);
             }
-            self.by_contestant
+            bills
+                .by_contestant
                 .entry(cell.contestant.clone())
                 .or_default()
                 .add(cell, share);
         }
     }
+}
 
+impl Bills {
     /// This contestant's own cells, or else those of every other server.
     pub fn for_contestant(&self, name: &str, has_tools: bool) -> Option<Billed> {
         let own = self.by_contestant.get(name).copied();
         own.or((has_tools && self.all.cells > 0.0).then_some(self.all))
     }
+}
+
+/// Each with whether its row is made up.
+fn cells_of(bundle: &Bundle) -> impl Iterator<Item = (&Cell, bool)> {
+    let grid = bundle.grid();
+    grid.rows
+        .iter()
+        .zip(grid.whole_rows())
+        .flat_map(|(row, cells)| {
+            let is_made_up = row.origin == Some(Origin::Synthetic);
+            cells.iter().map(move |cell| (cell, is_made_up))
+        })
 }
 
 fn sources(workload: &Workload<'_>) -> Vec<PathBuf> {

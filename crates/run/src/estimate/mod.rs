@@ -82,6 +82,7 @@ impl Estimate {
         let (status, reason) = judge_by_the_cap(workload, &forecast);
         let is_known = |contestant: &Contestant| {
             history
+                .on_real_rows
                 .for_contestant(&contestant.name, workload.round.can_search_with(contestant))
                 .is_some()
         };
