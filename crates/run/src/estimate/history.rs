@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::Workload;
 use locarena_base::record::{Cell, Origin, Outcome, Tokens};
 use locarena_base::{files, note};
 use locarena_bundle::score::mean;
+use locarena_bundle::verdict::CostBasis;
 use locarena_bundle::{Bundle, Freshness};
-use locarena_config::{Agent, Evaluator};
+use locarena_config::{Agent, Evaluator, Manifest};
 
 /// Sums over earlier cells.
 #[derive(Default, Clone, Copy)]
@@ -40,7 +43,10 @@ pub struct History {
 pub struct Pair {
     pub run: String,
     pub names: [String; 2],
+    /// Empty if the run had another objective.
     pub differences: Vec<f64>,
+    /// The logarithms of the rows' ratios of cost.
+    pub cost_logs: Vec<f64>,
 }
 
 impl Billed {
@@ -90,25 +96,31 @@ impl History {
                 history.add_bills(&bundle, model);
             }
             if bundle.rows_from(Origin::Synthetic) < bundle.metadata().rows.len() {
-                history.add_pairs(&bundle, &run);
+                history.add_pairs(&bundle, &run, &workload.round.manifest);
                 history.runs.extend(model.map(|_| run));
             }
         }
         history
     }
 
-    fn add_pairs(&mut self, bundle: &Bundle, run: &str) {
+    fn add_pairs(&mut self, bundle: &Bundle, run: &str, manifest: &Manifest) {
         if !bundle.metadata().mode.may_decide() {
             return;
         }
         let grid = bundle.grid();
+        let settings = bundle.settings();
+        let is_same_score = json!(settings.objective) == json!(manifest.weights());
+        let basis = CostBasis::at(settings.evaluator.price);
         for (at, challenger) in bundle.contestants.iter().enumerate().skip(1) {
+            let rows = || 0..grid.rows.len();
+            let cost = |row, contestant| basis.total(grid.attempts_of(row, contestant));
+            let logs = rows().map(|row| (cost(row, at) / cost(row, 0)).ln());
+            let differences = rows().filter_map(|row| grid.difference(row, at));
             self.pairs.push(Pair {
                 run: run.to_string(),
                 names: [bundle.contestants[0].clone(), challenger.clone()],
-                differences: (0..grid.rows.len())
-                    .filter_map(|row| grid.difference(row, at))
-                    .collect(),
+                differences: differences.filter(|_| is_same_score).collect(),
+                cost_logs: logs.filter(|log| log.is_finite()).collect(),
             });
         }
     }

@@ -12,7 +12,7 @@ use amount::{Amount, Forecast};
 use history::History;
 
 use locarena_base::record::{Row, Work};
-use locarena_base::table::{Table, wrap};
+use locarena_base::table::{Table, dollars, wrap};
 use locarena_base::text;
 use locarena_config::{Contestant, Evaluator, Round};
 
@@ -60,6 +60,7 @@ pub struct Estimate {
     /// Of `cost-plan.json`. An approval is bound to it.
     pub digest: String,
     pub max_usd: Option<f64>,
+    rows: usize,
     cells: usize,
     pub reused_cells: usize,
     pub expected: Amount,
@@ -69,6 +70,29 @@ pub struct Estimate {
     is_rewrite: bool,
     historical_runs: Vec<String>,
     pub sensitivity: Option<Sensitivity>,
+    budget_buys: Option<Purchase>,
+}
+
+/// As many rows like the round's as its cap would pay for.
+#[derive(Serialize)]
+struct Purchase {
+    rows: usize,
+    usd_a_row: f64,
+    sensitivity: Option<Sensitivity>,
+}
+
+impl Purchase {
+    /// None without a cap or a cost, and where some rows are paid for already.
+    fn of(workload: &Workload<'_>, history: &History, expected: Amount) -> Option<Purchase> {
+        let cap = workload.round.manifest.budget.max_usd?;
+        let usd_a_row = expected.usd? / workload.rows.len() as f64;
+        let rows = (cap / usd_a_row) as usize;
+        (workload.may_decide && workload.reused_cells == 0 && usd_a_row > 0.0).then(|| Purchase {
+            rows,
+            usd_a_row,
+            sensitivity: Sensitivity::of_rows(rows, workload, history),
+        })
+    }
 }
 
 pub fn sensitivity(workload: &Workload<'_>) -> Option<Sensitivity> {
@@ -105,6 +129,8 @@ impl Estimate {
             basis,
             is_rewrite: workload.work == Work::Rewrite,
             sensitivity: Sensitivity::of(workload, &history),
+            budget_buys: Purchase::of(workload, &history, forecast.expected),
+            rows: workload.rows.len(),
             historical_runs: history.runs,
         }
     }
@@ -148,17 +174,46 @@ impl Estimate {
                  a small first run, the estimate is better"
             }
         };
-        let shown = match &self.sensitivity {
-            Some(sensitivity) if sensitivity.is_weak() => {
-                wrap(&format!("Warning: {}.", sensitivity.describe()))
-            }
-            Some(sensitivity) => wrap(&format!("{}.", sensitivity.describe())),
-            None => String::new(),
-        };
         let Estimate { reason, digest, .. } = self;
-        format!(
-            "{status}: {reason}.\n{shown}\n{table}\n{cells} under {cap}. Basis: {basis}.\nDigest: {digest}\n"
-        )
+        let lead = self.lead();
+        let status = wrap(&format!("{status}: {reason}."));
+        let basis = wrap(&format!("{cells} under {cap}. Basis: {basis}."));
+        format!("{lead}{status}\n{table}\n{basis}Digest: {digest}\n")
+    }
+
+    /// What the budget buys, and what those rows can show; then the same of the round's own.
+    fn lead(&self) -> String {
+        let with = |sentence: String, shown: &Option<Sensitivity>| match shown {
+            Some(shown) => wrap(&format!("{sentence} {}.", shown.describe())),
+            None => wrap(&sentence),
+        };
+        let mut lead = String::new();
+        if let Some(purchase) = &self.budget_buys {
+            let buys = format!(
+                "{} buys about {}, at {} a row.",
+                dollars(self.max_usd),
+                text::count(purchase.rows, "row"),
+                dollars(Some(purchase.usd_a_row))
+            );
+            lead += &with(buys, &purchase.sensitivity);
+        }
+        if self.sensitivity.is_none() {
+            return lead;
+        }
+        let cost = match self.expected.usd {
+            None => "at an unknown price".to_string(),
+            Some(0.0) => "and costs nothing".to_string(),
+            usd => format!("for about {}", dollars(usd)),
+        };
+        let own = format!("This round has {}, {cost}.", text::count(self.rows, "row"));
+        lead += &match &self.budget_buys {
+            Some(purchase) if (1..self.rows).contains(&purchase.rows) => wrap(&format!(
+                "{own} `--rows {}` keeps it within the budget.",
+                purchase.rows
+            )),
+            _ => with(own, &self.sensitivity),
+        };
+        lead + "\n"
     }
 }
 
