@@ -51,11 +51,11 @@ pub fn of(record: &Record) -> Vec<Flaw> {
                 None,
                 "the agent's own search lacks a program that it needs",
             );
-        } else if blind_cells(&record.cells).is_some() {
+        } else if is_search_broken(&record.cells) {
             add(
                 GateKind::AgentSearch,
                 None,
-                "the agent's own search never showed a file to fix",
+                "the agent's own search never showed any file",
             );
         }
     }
@@ -83,11 +83,15 @@ fn is_never_called(record: &Record, contestant: &str) -> bool {
     server.is_some_and(|server| server.tools > 0) && most_calls == Some(0)
 }
 
-/// In how many cells an agent searched with no server, if none of those showed a gold file. An agent whose shell can't
-/// start still exits 0.
-pub fn blind_cells(cells: &[Cell]) -> Option<usize> {
+/// An agent whose shell can't start still exits 0.
+fn is_search_broken(cells: &[Cell]) -> bool {
+    blind_cells(cells).is_some_and(|blind| blind.iter().all(|cell| cell.saw_no_file))
+}
+
+/// The cells in which an agent searched with no server, if none of them showed a gold file.
+pub fn blind_cells(cells: &[Cell]) -> Option<Vec<&Cell>> {
     let has_searched_alone = |cell: &&Cell| cell.own_calls.unwrap_or(0) == 0 && cell.tool_calls > 0;
     let alone: Vec<&Cell> = cells.iter().filter(has_searched_alone).collect();
     let is_blind = alone.iter().all(|cell| cell.tokens_to_gold.is_none());
-    (is_blind && alone.len() >= MIN_BLIND_CELLS).then_some(alone.len())
+    (is_blind && alone.len() >= MIN_BLIND_CELLS).then_some(alone)
 }

@@ -408,7 +408,7 @@ fn unused_server(metadata: &Metadata, standing: &Standing) -> Option<String> {
 }
 
 fn blind_agent(bundle: &Bundle) -> Option<String> {
-    let cells = flaws::blind_cells(&bundle.record.cells)?;
+    let cells = flaws::blind_cells(&bundle.record.cells)?.len();
     Some(format!(
         "in {cells} attempts the agent's own search never showed a file to fix. If it is broken, \
          every server looks better than it is; `locarena doctor` tries it."

@@ -67,6 +67,7 @@ pub(super) fn record(
         tools,
         own_calls: None,
         tokens_to_gold: None,
+        saw_no_file: false,
         replay: attempt.replay,
         transcript_sha256: String::new(),
         reused: None,
@@ -80,6 +81,8 @@ pub(super) fn record(
             .count();
         cell.own_calls = attempt.has_server.then_some(own_calls as u64);
         let mut sightings = attempt.shown.iter().flatten();
+        cell.saw_no_file =
+            cell.tool_calls > 0 && sightings.clone().all(|sighting| sighting.was_asked_for);
         let first_gold = sightings.find(|sighting| row.gold.files.contains(&sighting.path));
         cell.tokens_to_gold = first_gold.map(|sighting| sighting.tokens);
     }

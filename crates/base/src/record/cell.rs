@@ -38,6 +38,9 @@ pub struct Cell {
     /// What the model had spent when a reply first showed a gold file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens_to_gold: Option<u64>,
+    /// A model made calls, and no reply named any file of the repository.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub saw_no_file: bool,
     pub timings: Timings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,

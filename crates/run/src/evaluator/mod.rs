@@ -105,6 +105,8 @@ pub struct Sighting {
     pub path: String,
     /// What the model had spent by then.
     pub tokens: u64,
+    /// The call named it, and not the reply.
+    pub was_asked_for: bool,
 }
 
 /// The paths that a model's calls brought up, in order.
@@ -120,19 +122,19 @@ fn sightings(task: &Task<'_>, transcript: &Transcript<'_>) -> Vec<Sighting> {
             Step::Tool(call) if call.is_error => continue,
             Step::Tool(call) => call,
         };
-        let mut paths = task.finder.in_reply(&call.reply, task.workspace);
+        let mut note = |text: &str, was_asked_for: bool| {
+            for path in task.finder.in_reply(text, task.workspace) {
+                sightings.push(Sighting {
+                    path: path.into(),
+                    tokens,
+                    was_asked_for,
+                });
+            }
+        };
+        note(&call.reply, false);
         // An agent's own read shows a file without naming it.
         if call.by_agent {
-            paths.extend(
-                task.finder
-                    .in_reply(&call.arguments.to_string(), task.workspace),
-            );
-        }
-        for path in paths {
-            sightings.push(Sighting {
-                path: path.into(),
-                tokens,
-            });
+            note(&call.arguments.to_string(), true);
         }
     }
     sightings

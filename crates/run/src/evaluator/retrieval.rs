@@ -37,7 +37,13 @@ impl Evaluator for Retrieval {
 
     fn shown(&self, _: &Task<'_>, _: &Transcript<'_>, answer: &Answer) -> Vec<Sighting> {
         let paths = answer.files.iter().cloned();
-        paths.map(|path| Sighting { path, tokens: 0 }).collect()
+        paths
+            .map(|path| Sighting {
+                path,
+                tokens: 0,
+                was_asked_for: false,
+            })
+            .collect()
     }
 
     fn cut(&self, reply: &str) -> String {
