@@ -224,10 +224,10 @@ pub fn dollars(usd: Option<f64>) -> String {
     }
 }
 
-/// To two figures, for an amount that is only roughly known.
-pub fn rounded(amount: f64) -> String {
+/// To two figures, for an amount that is only roughly known. One under ten gets `decimals`.
+pub fn rounded(amount: f64, decimals: usize) -> String {
     if amount < 9.95 {
-        return format!("{amount:.2}");
+        return format!("{amount:.decimals$}");
     }
     let unit = 10f64.powi(amount.round().log10() as i32 - 1);
     grouped(((amount / unit).round() * unit) as u64)

@@ -168,10 +168,10 @@ fn costs(bundle: &Bundle, comparison: &Comparison) -> Option<String> {
         "or"
     };
     let amount = match (measure, extra < 0.0) {
-        (Measure::Dollars, true) => format!("${} less", rounded(-extra)),
-        (Measure::Dollars, false) => format!("${} more", rounded(extra)),
-        (_, true) => format!("{} fewer tokens", rounded(-extra)),
-        (_, false) => format!("{} more tokens", rounded(extra)),
+        (Measure::Dollars, true) => format!("${} less", rounded(-extra, 2)),
+        (Measure::Dollars, false) => format!("${} more", rounded(extra, 2)),
+        (_, true) => format!("{} fewer tokens", rounded(-extra, 0)),
+        (_, false) => format!("{} more tokens", rounded(extra, 0)),
     };
     Some(format!(
         "{}: {typically}{ratio:.2} times, {joint} {amount} for {TASKS} tasks",

@@ -9,7 +9,7 @@ use locarena_bundle::Bundle;
 /// For one challenger. A run adds two lines, with the paths of its bundle and its page.
 const TERMINAL_LINES: usize = 18;
 const LINES_FOR_A_FURTHER_CHALLENGER: usize = 7;
-const MAX_MARKDOWN_WARNINGS: usize = 6;
+const MAX_MARKDOWN_WARNINGS: usize = 5;
 const MAX_MARKDOWN_PARTS: usize = 7;
 /// A pull request's comment holds 65,536 characters.
 const MAX_MARKDOWN_ROWS: usize = 25;
@@ -137,6 +137,9 @@ fn main_tables(bundle: &Bundle) -> String {
 
     let warnings = warnings::by_novelty(bundle);
     let shown = warnings.len().min(MAX_MARKDOWN_WARNINGS);
+    if let Some(rows) = summary::regressed_rows(bundle) {
+        page += &format!("{}\n\n", escape_markdown(&rows));
+    }
     page += &quoted(&warnings[..shown]);
     page + &escape_markdown(&footer(bundle, warnings.len() - shown))
 }

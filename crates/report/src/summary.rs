@@ -194,10 +194,8 @@ fn driver(bundle: &Bundle) -> String {
 pub fn notes(bundle: &Bundle) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(sequential_stop_note(bundle));
-    if let Some(comparison) = bundle.findings.comparisons.first()
-        && let Some(challenger) = bundle.findings.standings.get(1)
-    {
-        notes.push(wins_and_losses_note(bundle, comparison));
+    notes.extend(regressed_rows(bundle));
+    if let Some(challenger) = bundle.findings.standings.get(1) {
         notes.extend(misses_note(bundle, challenger));
     }
     notes
@@ -228,24 +226,26 @@ fn sequential_stop_note(bundle: &Bundle) -> Option<String> {
     ))
 }
 
-fn wins_and_losses_note(bundle: &Bundle, comparison: &Comparison) -> String {
-    let tally = format!(
-        "Rows won {}, lost {}, tied {}.",
-        comparison.wins, comparison.losses, comparison.ties
-    );
+/// Those of the first challenger.
+pub fn regressed_rows(bundle: &Bundle) -> Option<String> {
+    let comparison = bundle.findings.comparisons.first()?;
     let rows = bundle.findings.rows.iter();
     let mut regressed: Vec<&str> = rows
         .filter(|row| row.regressed(&comparison.challenger))
         .map(|row| row.row.as_str())
         .collect();
     if regressed.is_empty() {
-        return tally;
+        return None;
     }
     if regressed.len() > MAX_ROWS_NAMED {
         regressed.truncate(MAX_ROWS_NAMED);
         regressed.push("and more in round-report.json");
     }
-    format!("{tally} Regressed: {}.", regressed.join(", "))
+    Some(format!(
+        "{} did worse on: {}.",
+        comparison.challenger,
+        regressed.join(", ")
+    ))
 }
 
 fn misses_note(bundle: &Bundle, standing: &Standing) -> Option<String> {

@@ -105,10 +105,10 @@ impl CostTest {
         Some([sorted[past_low.checked_sub(1)?], *sorted.get(high)?])
     }
 
-    /// Whatever strikes one row in this many, or fewer, is absent from so many rows with a chance of `alpha` or more.
-    pub fn could_miss_one_in(&self, alpha: f64) -> Option<u64> {
+    /// Whatever strikes one row in this many, or fewer, is absent from so many rows once in twenty rounds, or more often.
+    pub fn could_miss_one_in(&self) -> Option<u64> {
         let rows = self.ratios.len() as f64;
-        let share = 1.0 - libm::pow(alpha, 1.0 / rows);
+        let share = 1.0 - libm::pow(0.05, 1.0 / rows);
         (rows > 0.0).then(|| (1.0 / share - TIE).ceil() as u64)
     }
 }
@@ -138,7 +138,7 @@ mod tests {
         assert_eq!(test.interval(), Some([3.0, 10.0]));
         assert_eq!(test.median(), Some(6.5));
         assert_eq!(test.finding(), CostFinding::Dearer);
-        assert_eq!(test.could_miss_one_in(0.05), Some(5));
+        assert_eq!(test.could_miss_one_in(), Some(5));
         assert_eq!(test_of(&[2.0; 5]).interval(), None);
         assert_eq!(test_of(&[2.0; 6]).interval(), Some([2.0, 2.0]));
     }

@@ -184,7 +184,7 @@ fn cost(paired: &PairedRows, basis: CostBasis) -> Cost {
         basis,
         ratio_at_most: strict_interval.map(|[_, high]| high),
         total_ratio: test.total_ratio,
-        runaway_one_in: test.could_miss_one_in(paired.rules.alpha),
+        runaway_one_in: test.could_miss_one_in(),
     }
 }
 

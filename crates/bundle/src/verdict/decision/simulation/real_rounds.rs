@@ -45,6 +45,7 @@ pub fn all() -> Vec<RealPair> {
             pairs.push(RealPair { name, paired });
         }
     }
+    assert!(!pairs.is_empty(), "no bundle has a model's round");
     pairs
 }
 
