@@ -77,13 +77,11 @@ impl Amount {
     }
 
     /// Without a price, the one with more tokens.
-    fn or_dearer(self, other: Amount) -> Amount {
-        let size = |amount: Amount| (amount.usd, amount.input_tokens + amount.output_tokens);
-        if size(other) > size(self) {
-            other
-        } else {
-            self
-        }
+    fn or_dearer(self, other: Option<Amount>) -> Amount {
+        let size = |amount: &Amount| (amount.usd, amount.input_tokens + amount.output_tokens);
+        other
+            .filter(|other| size(other) > size(&self))
+            .unwrap_or(self)
     }
 
     /// With all of the input at the dearest of its prices.
@@ -230,7 +228,7 @@ impl Forecast {
                 Some(Amount::NOTHING.plus(total, 1.0 / all.cells))
             };
             let billed = mean_of(&history.on_real_rows);
-            let at_least = mean_of(&history.on_made_up_rows).unwrap_or(Amount::NOTHING);
+            let at_least = mean_of(&history.on_made_up_rows);
             for row in workload.rows {
                 let assumed =
                     || typical_cell(model, &workload.prompt, row, has_tools).or_dearer(at_least);
