@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, World, fake, fake_server, has_bubblewrap, mean};
+use crate::support::{BINARY, World, failed_gates, fake, fake_server, has_bubblewrap, mean};
 
 const OFF: &str = "sandbox.mode = \"off\"";
 const REQUIRE: &str = "sandbox.mode = \"require\"";
@@ -193,7 +193,7 @@ fn a_contestant_that_is_pointed_at_the_mirror_is_refused() {
 }
 
 #[test]
-fn a_server_inside_the_mirror_runs_with_a_warning() {
+fn a_server_inside_the_mirror_runs_and_fails_a_gate() {
     let world = World::new();
     world.write("repo/tools/library.sh", "echo LOADED");
     let script = ". $W/repo/tools/library.sh";
@@ -210,6 +210,7 @@ fn a_server_inside_the_mirror_runs_with_a_warning() {
 
     let metadata = world.bundle_file(&report, "metadata.json");
     assert_eq!(metadata["could_see_fix"], json!(["b"]));
+    assert_eq!(failed_gates(&report), ["could_see_fix"]);
     let verdict = report["verdict"].as_str().unwrap();
     assert!(verdict.contains("b could see the fix"), "{verdict}");
     world.run("validate-bundle bundles").exits(0);

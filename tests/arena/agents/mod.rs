@@ -9,7 +9,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::streams::{CACHED_TOKENS, INPUT_TOKENS, KEY, OUTPUT_TOKENS, Provider};
-use crate::support::{BINARY, World, fake, mean};
+use crate::support::{BINARY, World, failed_gates, fake, mean};
 
 const OWN_SEARCH: &str = "shell=grep -rl 'import c' src";
 const EPISODE: &[&str] = &[
@@ -115,6 +115,9 @@ fn a_server_that_the_agent_passes_over_has_no_adoption() {
     let report = world.play();
     assert_eq!(mean(&report, "b", "adoption"), 0.0);
     assert_eq!(mean(&report, "b", "average_precision"), 1.0);
+    world
+        .run("report bundles/round-001")
+        .says("Keep fake as it is");
     // Its own search showed the gold file, after one request.
     let first_request = (INPUT_TOKENS + OUTPUT_TOKENS) as f64;
     assert_eq!(mean(&report, "b", "tokens_to_gold"), first_request);
@@ -190,14 +193,44 @@ fn doctor_plays_a_free_episode_and_notices_an_agent_that_has_changed() {
 }
 
 #[test]
-fn a_report_warns_when_the_agents_own_search_never_finds_anything() {
+fn an_agent_whose_own_search_is_broken_or_missing_fails_a_gate() {
     let world = world();
     world.rows(&[""; 3]);
     let provider = Provider::saying("Go on.");
-    for (search, is_broken) in [("shell=echo no shell", true), ("shell=ls src/*", false)] {
+    let missing = "evaluator.agent.needs = [\"no-such-search\"]";
+    for (search, top, is_warned_of, fails) in [
+        ("shell=echo no shell", "", true, true),
+        ("shell=ls src/far.py", "", true, false),
+        ("shell=ls src/*", "", false, false),
+        ("shell=ls src/*", missing, false, true),
+    ] {
         let actions = ["connect", search, "ask", "search", "submit"];
-        write_round(&world, &provider, "chat", &actions, "");
-        let warnings = world.play()["warnings"].to_string();
-        assert_eq!(warnings.contains("own search never"), is_broken);
+        write_round(&world, &provider, "chat", &actions, top);
+        let report = world.play();
+        assert_eq!(
+            report["warnings"].to_string().contains("own search never"),
+            is_warned_of
+        );
+        assert_eq!(failed_gates(&report) == ["agent_search"], fails, "{search}");
+    }
+}
+
+#[test]
+fn in_each_api_an_agents_cost_is_shared_out_among_its_parts_and_its_hooks() {
+    for api in ["chat", "messages", "responses", "gemini"] {
+        let world = world();
+        let provider = Provider::saying("Go on.");
+        let top = "evaluator.agent.hook_text = 'REPORT-TEXT of [\\w-]+'";
+        write_round(&world, &provider, api, EPISODE, top);
+        let report = world.play();
+        let parts = report["contestants"]["a"]["cost_parts"].as_array().unwrap();
+        let names = Vec::from_iter(parts.iter().map(|part| part["part"].as_str().unwrap()));
+        assert_eq!(names, ["prompt", "hooks", "output", "replies"], "{api}");
+        assert_eq!(parts[3]["tool"], "agent: shell");
+        let tokens: u64 = parts
+            .iter()
+            .map(|part| part["tokens"].as_u64().unwrap())
+            .sum();
+        assert_eq!(tokens, 3 * (INPUT_TOKENS + OUTPUT_TOKENS));
     }
 }

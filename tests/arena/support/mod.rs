@@ -273,6 +273,17 @@ impl World {
     }
 }
 
+/// Those of the challenger `b`.
+pub fn failed_gates(report: &Value) -> Vec<&str> {
+    let gates = report["comparisons"]["b"]["failed_gates"]
+        .as_array()
+        .unwrap();
+    gates
+        .iter()
+        .map(|gate| gate["gate"].as_str().unwrap())
+        .collect()
+}
+
 pub fn mean(report: &Value, contestant: &str, metric: &str) -> f64 {
     report["contestants"][contestant]["metrics"][metric]["mean"]
         .as_f64()
