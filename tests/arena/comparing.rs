@@ -87,7 +87,7 @@ fn unlike_runs_are_refused_with_what_differs() {
             model.free("") + "limits.tool_timeout_s = 50",
             vec!["limits.tool_timeout_s"],
         ),
-        (String::new(), vec!["evaluator"]),
+        (String::new(), vec!["evaluator", "objective"]),
         (
             model.free("") + "objective = { mrr = 1.0 }",
             vec!["objective"],
@@ -151,7 +151,7 @@ fn a_stored_bundle_compares_with_its_own_kind() {
     world
         .run(&format!("compare '{stored}:graph' bundles/demo-001:graph"))
         .exits(2)
-        .says("scoring: 1 in the first, 2 in the second");
+        .says("scoring: 1 in the first, 3 in the second");
 }
 
 #[test]

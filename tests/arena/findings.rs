@@ -10,10 +10,15 @@ use crate::support::{World, fake, mean};
 fn model_costing(tokens: u64) -> Model {
     Model::serving(move |turn| {
         let is_challenger = turn.request["tools"].as_array().unwrap().len() > 1;
-        let noise = turn.number as u64 % 7;
-        let input = noise + if is_challenger { tokens } else { 1000 };
-        let message = call("submit", json!({"files": ["src/a.py"]}));
-        let usage = json!({"prompt_tokens": input, "completion_tokens": 1});
+        let noise = turn.number as u64 % 3;
+        let input = noise + if is_challenger { tokens / 2 } else { 1000 };
+        let mut message = call("submit", json!({"files": ["src/a.py"]}));
+        if is_challenger && turn.step() == 0 {
+            message = call("search", json!({"query": ""}));
+        }
+        // A count that stands still would look like a cut prompt.
+        let usage =
+            json!({"prompt_tokens": input + 3 * turn.step() as u64, "completion_tokens": 1});
         reply(
             200,
             json!({"choices": [{"message": message}], "usage": usage}).to_string(),
@@ -41,20 +46,19 @@ fn the_same_answers_for_more_tokens_are_ties_and_dearer() {
     assert_eq!(comparison["accuracy"]["difference"], 0.0);
     assert_eq!(comparison["cost"]["finding"], "dearer");
     assert_eq!(comparison["cost"]["basis"], "tokens");
-    let opening = "Keep a. b answered as well as a on 20 of 20 rows, for 3.99 times the tokens. \
-                   20 rows can't rule out that b is 0.17 worse or 0.17 better";
+    assert_eq!(comparison["cost"]["runaway_one_in"], 8);
+    assert_eq!(report["best_bet"], "a");
+    let opening = "Keep a. b finds about the same code and costs more: typically 4.00 times, or 300,000 more tokens \
+                   for 100 tasks. The odds that it is worth installing are about 1 in ";
     let verdict = report["verdict"].as_str().unwrap();
     assert!(verdict.starts_with(opening), "{verdict}");
     world
         .run("report bundles/round-001")
-        .says("It answered as well as a on 20 of 20 rows.")
-        .says("How sure: 20 rows can't rule out that b is 0.17 worse or 0.17 better")
-        .says("Cost: Dearer. 3.99 times the tokens");
-    assert!(
-        world
-            .read("bundles/round-001/report.txt")
-            .starts_with("Keep a.")
-    );
+        .says(opening)
+        .says("rows would settle whether it is as accurate")
+        .says("Accuracy: unsettled. Probably from 0.17 worse to 0.17 better. Rows won 0, lost 0, tied 20.")
+        .says("Cost: dearer. Typically 4.00 times the tokens")
+        .says("a runaway cost that strikes 1 task in 8");
 }
 
 #[test]
@@ -71,6 +75,13 @@ fn a_challenger_that_is_no_worse_is_promoted_for_saving_a_tenth() {
     }
     let (_, too_few) = tied_round(20, 500, "decision.tolerance = 0.1");
     assert_eq!(too_few["decision"], "REVIEW");
+    assert_eq!(too_few["best_bet"], "b");
+    let needed = too_few["comparisons"]["b"]["rows_to_promote"]
+        .as_u64()
+        .unwrap() as usize;
+    let (_, enough) = tied_round(needed, 500, "decision.tolerance = 0.1");
+    assert_eq!(enough["decision"], "PROMOTE_CHALLENGER");
+    assert!(needed < 40, "{needed}");
 }
 
 #[test]
@@ -125,7 +136,10 @@ fn the_best_promoted_challenger_is_recommended_and_every_failed_gate_is_named() 
     assert_eq!(report["recommendation"], "best");
     assert_eq!(report["comparisons"]["b"]["cost"], Value::Null);
     let verdict = report["verdict"].as_str().unwrap();
-    assert!(verdict.starts_with("Use best."), "{verdict}");
+    assert!(
+        verdict.starts_with("Beside a, best finds more"),
+        "{verdict}"
+    );
     assert!(
         verdict.contains("broken's server failed in 16 of 16 cells"),
         "{verdict}"
@@ -153,7 +167,7 @@ fn what_the_rows_can_show_is_said_before_the_run() {
             .unwrap()
     };
     let assumed = world.json("estimate-cost round.toml");
-    assert!((0.15..0.22).contains(&smallest(&assumed)), "{assumed}");
+    assert!((0.11..0.14).contains(&smallest(&assumed)), "{assumed}");
     // These contestants always tie, so their rows vary less than was assumed.
     world.run("run round.toml --rows 8").exits(0);
     let known = world.json("estimate-cost round.toml");
@@ -177,7 +191,7 @@ fn bad_terms_are_refused_before_anything_is_spent() {
             "decision.tolerance = nan",
             "`tolerance` must be from 0 to 0.5",
         ),
-        ("scoring = 1", "can be run; remove this line"),
+        ("scoring = 2", "can be run; remove this line"),
         ("scoring = 9", "can be run; remove this line"),
         ("objective = { line_recall = 1.0 }", "use `line_f1`"),
         (
@@ -249,4 +263,57 @@ fn symbols_and_lines_are_scored_and_a_whole_file_does_not_pay() {
         ),
         0.25
     );
+}
+
+#[test]
+fn the_default_objective_rewards_the_exact_place_and_no_padding() {
+    let world = World::new();
+    let objective = |row: Value, answer: Value| {
+        let model = Model::saying(move |_| call("submit", answer.clone()));
+        world.save_rows(&[row]);
+        mean(&world.plain_round(&model.free("")).play(), "b", "objective")
+    };
+    let answer = |symbols: Value, spans: Value| json!({"files": ["src/a.py"], "symbols": symbols, "spans": spans});
+    let exact = answer(json!(["src/a.py:handle"]), json!(["src/a.py:4"]));
+    let files_alone = answer(json!([]), json!([]));
+    let mut padded = answer(
+        json!(["src/a.py:handle", "src/b.py:x"]),
+        json!(["src/a.py:1-4"]),
+    );
+    padded["files"] = json!(["src/a.py", "src/b.py", "src/c.py"]);
+
+    let mut insertion = world.row("insertion", "");
+    insertion["patch"] =
+        "--- a/src/a.py\n+++ b/src/a.py\n@@ -1,2 +1,3 @@\n import b\n+import c\n \n".into();
+    for (row, answer, expected) in [
+        (patched_row(&world), exact, 1.0),
+        (patched_row(&world), padded, 0.6 + 0.4 * 0.4),
+        (patched_row(&world), files_alone.clone(), 0.3),
+        // A row is scored on the kinds of gold that it has.
+        (world.row("no patch", ""), files_alone, 1.0),
+        (insertion, answer(json!([]), json!(["src/a.py:1"])), 1.0),
+    ] {
+        let found = objective(row, answer);
+        assert!((found - expected).abs() < 1e-12, "{found} for {expected}");
+    }
+}
+
+#[test]
+fn a_server_that_returns_only_paths_has_no_score_for_symbols() {
+    let world = World::new();
+    let mut row = patched_row(&world);
+    row["issue"] = "It breaks\nb:src/a.py:4".into();
+    world.save_rows(&[row]);
+    let symbols = |report: &Value, name: &str| {
+        report["contestants"][name]["metrics"]["symbol_average_precision"]["mean"].clone()
+    };
+    let report = world.plain_round("").play();
+    assert_eq!(
+        [symbols(&report, "a"), symbols(&report, "b")],
+        [Value::Null, json!(1.0)]
+    );
+    let weighed = world
+        .plain_round("objective = { symbol_average_precision = 1.0 }")
+        .play();
+    assert_eq!(symbols(&weighed, "a"), 0.0);
 }

@@ -173,7 +173,7 @@ fn a_bundles_evidence_gives_the_answers_of_one_contestant() {
         assert_eq!(mean(&again, name, "mrr"), 0.5);
     }
     let cell = world.cells(&again, "a").remove(0);
-    assert_eq!(cell["symbols"], json!([]));
+    assert_eq!(cell["symbols"], Value::Null);
     assert_eq!(cell["spans"], Value::Null);
     world
         .round("", &of("c"), &by_name)

@@ -138,7 +138,8 @@ fn install_claude_code(world: &World) {
 #[test]
 fn choose_a_server() {
     let world = World::new();
-    for items in 0..DECISIVE_ROWS {
+    // The agent names no lines, so its wins are smaller and take more rows.
+    for items in 0..16 {
         let message = format!("Fix the crash when the cart has {items} items");
         world.commit(&message, &[("src/a.py", &format!("limit = {items}\n"))]);
     }
@@ -159,7 +160,10 @@ fn choose_a_server() {
     assert!(manifest.contains("max_usd = 50.0"));
     world.write("work/round.toml", &manifest);
 
-    reader.follow("locarena mine").exits(0).says("Mined 6 rows");
+    reader
+        .follow("locarena mine")
+        .exits(0)
+        .says("Mined 16 rows");
     reader
         .follow("locarena doctor")
         .exits(0)

@@ -23,7 +23,7 @@ fn a_control_gives_the_remembered_share_and_the_findings_on_the_rest() {
     let model = Model::saying(recall);
     world
         .plain_round(&model.free(""))
-        .run("run round.toml")
+        .run("run round.toml --full")
         .says("memory wasn't checked");
 
     let with_control = fake("tag=b") + "[[contestants]]\nuse = \"no-tools\"";
@@ -36,9 +36,8 @@ fn a_control_gives_the_remembered_share_and_the_findings_on_the_rest() {
     assert_eq!(rest["b"]["rows"], 1);
     assert_eq!(rest["b"]["accuracy"]["difference"], 1.0);
     assert!(
-        report["verdict"]
-            .as_str()
-            .unwrap()
+        report["warnings"]
+            .to_string()
             .contains("on 3 of the 4 rows with no tools")
     );
     assert!(!report["warnings"].to_string().contains("wasn't checked"));

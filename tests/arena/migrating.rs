@@ -11,10 +11,13 @@ fn assert_same_results(report: &Value, bundle: &str) {
     let stored: Value = serde_json::from_slice(&stored).unwrap();
     assert_eq!(report["decisions"], stored["decisions"]);
     assert_eq!(report["usage"], stored["usage"]);
-    assert_eq!(
-        report["contestants"]["many"]["metrics"],
-        stored["contestants"]["many"]["metrics"]
-    );
+    // The default objective is today's.
+    let [metrics, stored_metrics] = [report, &stored].map(|report| {
+        let mut metrics = report["contestants"]["many"]["metrics"].clone();
+        metrics["objective"].take();
+        metrics
+    });
+    assert_eq!(metrics, stored_metrics);
 }
 
 /// The whole round takes 16 requests. Seven were paid for, four of them for the one finished row.
@@ -40,7 +43,7 @@ fn an_interrupted_run_keeps_its_approval_its_finished_rows_and_its_charges() {
 }
 
 #[test]
-fn a_resumed_run_of_the_same_scoring_ends_as_an_unbroken_one_did() {
+fn a_resumed_run_ends_as_an_unbroken_one_did() {
     let mut world = world_with("v2/interrupted");
     let _model = connect_model(&mut world);
     assert_same_results(&world.play(), "v2/bundles/paid-001");

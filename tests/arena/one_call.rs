@@ -104,8 +104,15 @@ fn the_opening_counts_no_losses_of_such_a_server() {
     world.rows(&["b:README.md"; 3]);
     let needs_model = fake("tag=b") + "needs_model = true";
     let report = world.round("", &fake("tag=a"), &needs_model).play();
-    let opening = "Keep a. b needs a model to drive it, so one call can't judge it.";
-    assert_eq!(report["verdict"], opening);
+    let verdict = report["verdict"].as_str().unwrap();
+    assert!(
+        verdict.starts_with("This round can't judge b."),
+        "{verdict}"
+    );
+    assert!(
+        verdict.ends_with("b needs a model to drive it, so one call can't judge it."),
+        "{verdict}"
+    );
 }
 
 #[test]

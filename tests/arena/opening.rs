@@ -18,15 +18,15 @@ fn every_format_opens_with_the_advice_each_challenger_and_the_caveats() {
     );
     let top = "sandbox.mode = \"off\"";
     world.round(top, &fake("tag=a"), &challengers).play();
-    for format in ["text", "md", "html"] {
+    for format in ["text --full", "md --full", "html"] {
         world
             .run(&format!("report bundles/round-001 --format {format}"))
-            .says("Keep a.")
+            .says("Beside a, b finds about the same code.")
             .says("one call, no model")
-            .says("not shown to be a better choice than a")
-            .says("It answered as well as a on 8 of 8 rows.")
-            .says("a worse choice than a")
-            .says("Worse. It scores 0.000, and a 1.000.")
+            .says("not proven. About 88 rows would settle")
+            .says("proven, since it is less accurate")
+            .says("It did as well as a on 8 of 8 rows.")
+            .says("worse. It scores 0.000, and a 1.000.")
             .says("With 97.5% confidence, it is 0.16 to 1.00 worse.")
             .says("one search call a row, and no model ran")
             .says("the round ran with no sandbox")
@@ -60,7 +60,7 @@ fn a_contestant_says_where_it_was_tuned_and_the_rows_there_are_counted() {
 
 #[test]
 fn an_older_bundle_is_known_to_be_tuned_by_its_preset() {
-    let command = format!("report '{CHECKOUT}/bundles/lite-matrix-001'");
+    let command = format!("report '{CHECKOUT}/bundles/lite-matrix-001' --full");
     let report = World::new()
         .run(&command)
         .says("graph was tuned on the repositories of all these rows");

@@ -53,8 +53,8 @@ fn cached_tokens_are_priced_reported_and_expected_again() {
     assert_eq!(own["cached_input_tokens"], 2400);
 
     for (format, expected) in [
-        ("text", "4,800"),
-        ("md", "cache writes"),
+        ("text --full", "4,800"),
+        ("md --full", "cache writes"),
         ("csv", "cached_input_tokens,1200"),
     ] {
         let command = format!("report bundles/round-001 --format {format}");

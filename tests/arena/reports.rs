@@ -22,14 +22,14 @@ fn hostile_text_stays_text_in_every_format() {
         world.run(&command).exits(0).stdout
     };
     let text = report_as("text");
-    let md = report_as("md");
+    let md = report_as("md") + &report_as("md --full");
     let html = report_as("html");
     let csv = report_as("csv");
     let junit = report_as("junit");
     let json = report_as("json");
     let md_board = world.run("leaderboard --format md").exits(0).stdout;
     let html_board = world.run("leaderboard --format html").exits(0).stdout;
-    for shown in [&run.stdout, &text, &csv, &json] {
+    for shown in [&run.stdout, &text, &report_as("text --full"), &csv, &json] {
         assert!(!shown.contains('\u{1b}'), "{shown:?}");
     }
     assert!(!md_board.contains("=cmd"), "rows belong in the page");
@@ -89,7 +89,8 @@ fn no_miss_is_blamed_on_a_model_when_none_ran() {
 
 fn unwrapped_summary(world: &World) -> String {
     world
-        .read("bundles/round-001/report.txt")
+        .run("report bundles/round-001 --full")
+        .stdout
         .replace("\n  ", " ")
 }
 

@@ -75,7 +75,7 @@ fn a_child_never_promotes_but_may_reject() {
 }
 
 #[test]
-fn every_stored_bundle_comes_under_scoring_2() {
+fn every_stored_bundle_comes_under_todays_scoring() {
     let world = World::new();
     world.plain_round("");
     for folder in std::fs::read_dir(stored("")).unwrap() {
@@ -83,7 +83,7 @@ fn every_stored_bundle_comes_under_scoring_2() {
         let parent = world.read(Path::new(&stored(&name)).join("report.json"));
         let parent: Value = serde_json::from_str(&parent).unwrap();
         let child = rescore_stored(&world, &name);
-        assert_eq!(child["scoring_version"], 2, "{name}");
+        assert_eq!(child["scoring_version"], 3, "{name}");
         assert_eq!(child["rescored"]["ran_under"], 1);
         assert_ne!(child["decision"], "PROMOTE_CHALLENGER");
         assert!(child["warnings"].to_string().contains("recorded no lines"));
@@ -137,7 +137,10 @@ fn rules_that_a_bundle_cannot_meet_are_refused_or_named() {
         .run(&format!("{RESCORE} --out bundles/round-001"))
         .exits(2)
         .says("never changes");
-    world.run(RESCORE).exits(0).says("no row has `line_f1`");
+    world
+        .run(&format!("{RESCORE} --full"))
+        .exits(0)
+        .says("no row has `line_f1`");
 }
 
 #[test]
@@ -167,4 +170,34 @@ fn a_child_counts_once_on_the_leaderboard_and_in_estimates() {
     let top = model.free("") + "objective = { mrr = 1.0 }";
     world.round(&top, &fake("tag=a"), &fake("tag=new")).play();
     assert_eq!(ranked_bundles(), ["round-002", "round-003", "round-003"]);
+}
+
+#[test]
+fn with_no_manifest_an_old_default_objective_becomes_todays_and_a_chosen_one_stays() {
+    let world = World::new();
+    let child = world.json(&format!("rescore '{CHECKOUT}/bundles/capable-model-002'"));
+    let weights = json!({"average_precision": 0.2, "line_f1": 0.4, "proximity": 0.1, "symbol_average_precision": 0.3});
+    assert_eq!(
+        world.bundle_file(&child, "objective.json")["weights"],
+        weights
+    );
+    assert_eq!(child["comparisons"]["graph"]["cost"]["finding"], "cheaper");
+    assert_eq!(
+        child["comparisons"]["no-tools"]["accuracy"]["finding"],
+        "worse"
+    );
+
+    // The bundle's evaluator sets the default, and not the manifest's.
+    world.plain_round("");
+    let same = world.json(&format!(
+        "rescore '{CHECKOUT}/bundles/capable-model-002' --round round.toml"
+    ));
+    assert_eq!(same["comparisons"], child["comparisons"]);
+
+    world.plain_round("objective = { mrr = 1.0 }").play();
+    let child = world.json("rescore bundles/round-001");
+    assert_eq!(
+        world.bundle_file(&child, "objective.json")["weights"],
+        json!({"mrr": 1.0})
+    );
 }

@@ -195,8 +195,9 @@ fn outside_answers_enter_a_round_and_null_metrics_leave_it_for_all() {
     assert_eq!(mean(&report, "b", "proximity"), 0.5);
     let cells = world.cells(&report, "a");
     let cell = |row: &str| cells.iter().find(|cell| cell["row"] == row).unwrap();
+    // The file of answers has no lines, so the weights of files, proximity and symbols are all that is left.
     let objective = cell("row-0")["metrics"]["objective"].as_f64().unwrap();
-    assert!((objective - 0.8 * 0.5).abs() < 1e-12, "{objective}");
+    assert!((objective - 0.2 * 0.5 / 0.6).abs() < 1e-12, "{objective}");
     let lua_cell = cell("lua");
     assert_eq!(lua_cell["gold_files"], json!(["lib/x.lua"]));
     assert_eq!(lua_cell["metrics"]["proximity"], Value::Null);

@@ -28,12 +28,14 @@ test("the top says what to use, and for each challenger how sure that is and wha
     const page = await open(t, `${round}.html`);
     const report = readJson(`${round}.json`);
     const advice = await page.textContent("h1");
-    assert.match(advice, new RegExp(`^(Use|Keep) ${report.recommendation ?? "graph"}\\b`));
+    assert.match(advice, report.model ? new RegExp(`^(Use|Keep) ${report.best_bet ?? report.recommendation}\\b`) : /^Beside /);
     assert.equal(await page.locator(".account").count(), Object.keys(report.decisions).length);
     for (const [name, decision] of Object.entries(report.decisions)) {
       const account = page.locator(".account").filter({ has: page.getByRole("heading", { name, exact: true }) });
       assert.equal(await account.locator(".decision").textContent(), decision);
-      assert.deepEqual(await textsOf(account, "dt"), ["Accuracy", "How sure", "Cost"]);
+      const { odds, failed_gates: gates } = report.comparisons[name];
+      const lines = gates.length > 0 ? ["Accuracy", "Cost"] : ["Accuracy", "How sure", "Cost", ...(odds ? ["Odds"] : [])];
+      assert.deepEqual(await textsOf(account, "dt"), lines);
       const score = report.contestants[name].metrics.objective.mean.toFixed(3);
       assert.ok((await account.textContent()).includes(`It scores ${score}`));
       const standing = sectionOf(page, "Standings").locator("tr", { has: page.getByText(name, { exact: true }) });
@@ -77,7 +79,7 @@ test("the main chart is accuracy against cost, in dollars only at a real price",
 
 test("terms are explained where they stand", async (t) => {
   const page = await open(t, "priced.html");
-  assert.match(await page.textContent(".lede"), /\(rows\).*\(the incumbent\).*\(the objective\).*\(the gold\)/);
+  assert.match(await page.textContent("#question"), /\(rows\).*\(the incumbent\).*\(the objective\).*\(the gold\)/);
   assert.match(await page.textContent("#setting"), /made for this run, by a model \(fresh_live_run\)/);
   const explained = {
     Standings: [/objective The score that decides/, /proximity How near/, /cell One attempt/, /acc@5 .* can be lower/],
