@@ -317,3 +317,36 @@ fn a_server_that_returns_only_paths_has_no_score_for_symbols() {
         .play();
     assert_eq!(symbols(&weighed, "a"), 0.0);
 }
+
+#[test]
+fn the_money_of_the_opening_follows_the_rows_that_count() {
+    let world = World::new();
+    let mut rows = Vec::from_iter((0..8).map(|at| world.row(&format!("row-{at}"), "")));
+    for row in &mut rows[6..] {
+        row["issue"] = "One dear bug".into();
+    }
+    world.save_rows(&rows);
+    let model = Model::serving(|turn| {
+        let is_challenger = turn.request["tools"].as_array().unwrap().len() > 1;
+        let is_dear = turn.messages("user")[0].contains("dear bug");
+        let tokens = match (is_challenger, is_dear) {
+            (false, _) => 100,
+            (true, false) => 30,
+            (true, true) => 140,
+        };
+        let usage = json!({"prompt_tokens": tokens - 1, "completion_tokens": 1});
+        reply(
+            200,
+            json!({"choices": [{"message": turn.diligent(1)}], "usage": usage}).to_string(),
+            &[],
+        )
+    });
+    let report = world.round(&model.free(""), "tools = []", &fake("")).play();
+    assert_eq!(
+        report["comparisons"]["b"]["cost"]["total_ratio"],
+        640.0 / 700.0
+    );
+    world
+        .run("report bundles/round-001")
+        .says("typically 0.60 times, or 860 fewer tokens for 100 tasks");
+}

@@ -4,7 +4,7 @@ use super::costs::Measure;
 use locarena_base::table::rounded;
 use locarena_bundle::Bundle;
 use locarena_bundle::score::mean;
-use locarena_bundle::verdict::{AccuracyFinding, Comparison, Cost, CostFinding};
+use locarena_bundle::verdict::{AccuracyFinding, Comparison, Cost, CostFinding, Decision};
 
 const TASKS: f64 = 100.0;
 
@@ -116,8 +116,8 @@ fn without_a_model(bundle: &Bundle, comparison: &Comparison) -> Bet {
         );
         if let Some(odds) = comparison.odds {
             grounds = format!(
-                "The odds that it is the more accurate are {}. ",
-                in_words(odds.better)
+                "The odds that it is clearly the more accurate are {}. ",
+                in_words(odds.worth_it)
             );
         }
     }
@@ -135,13 +135,17 @@ fn position(bundle: &Bundle, comparison: &Comparison) -> usize {
 fn finds(bundle: &Bundle, comparison: &Comparison) -> &'static str {
     let difference = comparison.mean_difference.unwrap_or(0.0);
     let is_slight = difference.abs() <= bundle.settings().decision.tolerance;
-    match comparison
-        .accuracy
-        .as_ref()
-        .map(|accuracy| accuracy.finding)
-    {
+    let finding = match (&comparison.accuracy, comparison.decision) {
+        (Some(accuracy), _) => Some(accuracy.finding),
+        // An older bundle has only its decision.
+        (None, Decision::PromoteChallenger) => Some(AccuracyFinding::Better),
+        (None, Decision::Reject) => Some(AccuracyFinding::Worse),
+        (None, _) => None,
+    };
+    match finding {
         Some(AccuracyFinding::Better) if is_slight => "finds slightly more of the code",
         Some(AccuracyFinding::Better) => "finds more of the code",
+        Some(AccuracyFinding::Worse) if is_slight => "finds slightly less of the code",
         Some(AccuracyFinding::Worse) => "finds less of the code",
         _ if is_slight => "finds about the same code",
         _ if difference > 0.0 => "seems to find more of the code",
@@ -154,8 +158,7 @@ fn costs(bundle: &Bundle, comparison: &Comparison) -> Option<String> {
     let cost = comparison.cost.as_ref()?;
     let ratio = cost.ratio?;
     let measure = Measure::all_of(bundle)[0];
-    let a_task = |contestant| mean(measure.by_row(bundle, contestant));
-    let extra = TASKS * (a_task(position(bundle, comparison))? - a_task(0)?);
+    let extra = TASKS * mean(measure.by_row(bundle, 0))? * (comparison.cost_ratio? - 1.0);
 
     let typically = if cost.total_ratio.is_some() {
         "typically "

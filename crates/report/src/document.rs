@@ -72,10 +72,7 @@ fn footer(bundle: &Bundle, hidden_warnings: usize) -> String {
         0 => "the rest".to_string(),
         hidden => format!("{} and the rest", count(hidden, "more warning")),
     };
-    format!(
-        "{} The page and `report --full` have {rest}.",
-        summary::size(bundle)
-    )
+    format!("{} The page and --full have {rest}.", summary::size(bundle))
 }
 
 pub fn full_text(bundle: &Bundle) -> String {

@@ -12,8 +12,18 @@ pub fn meaning(bundle: &Bundle, comparison: &Comparison) -> String {
     let Comparison {
         challenger, reason, ..
     } = comparison;
+    let is_worth_it = comparison.odds.map(|odds| odds.worth_it > 0.5);
     match comparison.decision {
         Decision::Withheld => "this kind of run is only a trial".into(),
+        // A test finds a gap of any size, and the bet asks whether it matters.
+        Decision::PromoteChallenger if is_worth_it == Some(false) => {
+            format!("proven, since {reason}, though probably by too little to matter")
+        }
+        Decision::Reject if is_worth_it == Some(true) => {
+            format!(
+                "proven, since {reason}, though probably within the `tolerance` that you allow a cheaper tool"
+            )
+        }
         Decision::PromoteChallenger | Decision::Reject => format!("proven, since {reason}"),
         Decision::Review if !comparison.failed_gates.is_empty() => {
             format!("not proven, since {reason}")

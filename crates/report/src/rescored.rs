@@ -1,6 +1,5 @@
 //! What the reader of a rescored bundle must know.
 
-use locarena_base::record::Metric;
 use locarena_bundle::Bundle;
 use locarena_bundle::archive;
 
@@ -22,17 +21,5 @@ pub fn warnings(bundle: &Bundle) -> Vec<String> {
             metadata.dataset.rows_selected
         ));
     }
-    for (metric, weight) in &bundle.settings().objective {
-        if *weight > 0.0 && !counts_anywhere(bundle, *metric) {
-            warnings.push(format!(
-                "no row has `{metric}` for every contestant, so the objective is made of its other metrics."
-            ));
-        }
-    }
     warnings
-}
-
-fn counts_anywhere(bundle: &Bundle, metric: Metric) -> bool {
-    let mut rows = bundle.grid().whole_rows();
-    rows.any(|cells| cells.iter().all(|cell| cell.metric(metric).is_some()))
 }

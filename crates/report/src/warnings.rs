@@ -74,6 +74,7 @@ fn about_the_run(bundle: &Bundle) -> Vec<String> {
         warnings.extend(blind_agent(bundle));
     }
     warnings.extend(unevaluable_rows(metadata));
+    warnings.extend(metrics_left_out(bundle));
     warnings.extend(about_spending(metadata));
     warnings.extend(super::campaign::warnings(bundle));
     if let Some(scoring) = metadata.begun_under {
@@ -288,6 +289,26 @@ fn dominant_repository(bundle: &Bundle) -> Option<String> {
          add rows from others before you generalize.",
         largest.rows
     ))
+}
+
+/// Rows without a patch, or one file of answers without symbols, can take most of the weight out of the objective.
+fn metrics_left_out(bundle: &Bundle) -> Option<String> {
+    let counts_anywhere = |metric: Metric| {
+        let mut rows = bundle.grid().whole_rows();
+        rows.any(|cells| cells.iter().all(|cell| cell.metric(metric).is_some()))
+    };
+    let mut left_out = Vec::new();
+    for (metric, weight) in &bundle.settings().objective {
+        if *weight > 0.0 && !counts_anywhere(*metric) {
+            left_out.push(format!("`{metric}`"));
+        }
+    }
+    (!left_out.is_empty()).then(|| {
+        format!(
+            "no row has {} for every contestant, so the objective is made of its other metrics.",
+            left_out.join(" or ")
+        )
+    })
 }
 
 fn unevaluable_rows(metadata: &Metadata) -> Option<String> {

@@ -17,7 +17,7 @@ pub fn terms(bundle: &Bundle) -> Vec<Term> {
         ),
         Term::new(
             "objective",
-            "The score that is ranked, from 0 to 1. By default it is 80% AP and 20% proximity, \
+            "The score that is ranked, from 0 to 1. By default it weighs AP, with a model also symbols and lines, and proximity, \
              which is how near the answer is to the right files in the code's graph.",
         ),
         Term::new(
