@@ -52,6 +52,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::LocalBoxFuture;
 use tokio::sync::Semaphore;
 
 pub use plan::{Options, Plan, Request, check_cells};
@@ -109,8 +110,12 @@ pub async fn run(plan: Plan) -> Result<Finished> {
     finish::finish(&arena).map_err(|error| arena.session.with_advice(error))
 }
 
-/// Runs every cell, and seals nothing.
-async fn play(plan: Plan) -> Result<Arc<Arena>> {
+/// Runs every cell, and seals nothing. An `async fn` would be compiled again by the binary, which is not optimized.
+fn play(plan: Plan) -> LocalBoxFuture<'static, Result<Arc<Arena>>> {
+    Box::pin(play_to_the_end(plan))
+}
+
+async fn play_to_the_end(plan: Plan) -> Result<Arc<Arena>> {
     let arena = Arc::new(Arena::open(plan)?);
     let played = until_interrupted(arena.clone().play()).await;
     if played

@@ -9,6 +9,7 @@ mod text;
 mod workspace;
 
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -151,14 +152,18 @@ impl<S: Send + 'static> Server<S> {
     }
 }
 
-pub async fn serve_text(root: &Path) -> Result<()> {
-    text::server(Workspace::open(root)?).serve_on_stdio().await
+/// Boxed, since an `async fn` would be compiled by the binary, which is not optimized.
+type Serving<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
+
+pub fn serve_text(root: &Path) -> Serving<'_> {
+    Box::pin(async { text::server(Workspace::open(root)?).serve_on_stdio().await })
 }
 
-pub async fn serve_graph(root: &Path, policy: Policy) -> Result<()> {
-    graph::server(Workspace::open(root)?, policy)
-        .serve_on_stdio()
-        .await
+pub fn serve_graph(root: &Path, policy: Policy) -> Serving<'_> {
+    Box::pin(async {
+        let server = graph::server(Workspace::open(root)?, policy);
+        server.serve_on_stdio().await
+    })
 }
 
 /// Joins lines while they fit in `max_chars`, and says how many did not.
