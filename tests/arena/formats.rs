@@ -181,3 +181,23 @@ fn a_bundles_evidence_gives_the_answers_of_one_contestant() {
         .exits(2)
         .says("Known: a, b");
 }
+
+#[test]
+fn a_comma_after_an_arrays_last_row_loses_no_row() {
+    let world = World::new();
+    let [one, two] = ["one", "two"].map(|id| world.row(id, "").to_string());
+    let validate = |text: String| {
+        world.write("rows.json", text);
+        world.run("validate-dataset rows.json")
+    };
+    validate(format!("[\n{one},\n{two},\n]\n"))
+        .exits(0)
+        .says("2 rows");
+    let broken_row = one.replace("\"]", "\",]");
+    for unreadable in [
+        format!("[{one},] [{two}]"),
+        format!("[{broken_row}, {two}]"),
+    ] {
+        validate(unreadable).exits(2).says("not a JSON array");
+    }
+}

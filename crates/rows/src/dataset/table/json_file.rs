@@ -43,7 +43,11 @@ impl<'de> Visitor<'de> for Items<'_, '_> {
 
 pub fn read_array(file: &str, source: impl BufRead, table: &mut Table<'_>) -> Result<()> {
     let mut json = Deserializer::from_reader(BufReader::new(mended_stream(source)));
-    let read = json.deserialize_seq(Items { file, table });
+    let read = match json.deserialize_seq(Items { file, table }) {
+        // Only a comma after the last row gives this error, and by then every row has been read.
+        Err(error) if without_position(&error) == "trailing comma" => Ok(()),
+        read => read,
+    };
     read.and_then(|()| json.end()).map_err(|error| {
         if error.is_io() {
             return bad_input(format!("{file}: {}", without_position(&error)));
