@@ -31,7 +31,7 @@ impl Bundle {
         let standing = &self.findings.standings[contestant];
         let has_run = !self.settings().is_imported(&standing.name);
         let has_model = has_run && self.metadata().model.is_some();
-        let millis = standing.timings.model_ms as f64 + standing.timings.tool_ms as f64;
+        let millis = standing.timings.searching_ms();
         let cells = standing.cells as f64;
         PerTask {
             steps: has_model.then_some(standing.usage.requests as f64 / cells),

@@ -122,6 +122,13 @@ pub struct Timings {
     pub model_ms: u64,
 }
 
+impl Timings {
+    /// In the model and in tool calls, without the preparation.
+    pub fn searching_ms(self) -> f64 {
+        self.tool_ms as f64 + self.model_ms as f64
+    }
+}
+
 /// What a fresh server said to the same calls, in a stability probe.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Replay {

@@ -63,7 +63,8 @@ impl GoldLines {
             }
         }
         for run in removed.windows(MIN_MOVED_LINES) {
-            let (first, last) = (run[0], run[MIN_MOVED_LINES - 1]);
+            let first = run[0];
+            let last = run[MIN_MOVED_LINES - 1];
             let code = (first..=last).filter(has_code).take(MIN_MOVED_LINES + 1);
             let code: Vec<&str> = code.map(|line| lines[line - 1].trim()).collect();
             if added_runs.contains(code.as_slice()) {

@@ -42,9 +42,7 @@ impl Stability {
             .filter_map(|cell| cell.metric(Metric::Objective));
         let objective = Spread::of(objectives);
         let advised_attempts = advised_attempts(&objective, answers_vary);
-        let millis = cells
-            .iter()
-            .map(|cell| cell.timings.tool_ms as f64 + cell.timings.model_ms as f64);
+        let millis = cells.iter().map(|cell| cell.timings.searching_ms());
         Stability {
             attempts: cells.len(),
             distinct_answers: answers.len(),

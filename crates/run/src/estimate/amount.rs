@@ -194,15 +194,10 @@ impl Forecast {
         for contestant in round.manifest.all_contestants() {
             let steps_of = |server: &Contestant| server.prepare.len() + server.setup.len();
             let steps: usize = round.servers_of(contestant).map(steps_of).sum();
-            let assumed = if steps > 0 {
-                TYPICAL_INDEX_SECONDS
-            } else {
-                0.0
-            };
             let most = steps as f64 * round.manifest.limits.setup_timeout_s;
             let typical = history
                 .seconds_to_prepare(&contestant.name)
-                .unwrap_or(assumed.min(most));
+                .unwrap_or(TYPICAL_INDEX_SECONDS.min(most));
             let rows = workload.rows.iter();
             let cells = rows
                 .map(|row| (workload.cells_to_run)(row, contestant))

@@ -52,7 +52,6 @@ pub struct Pair {
 impl Billed {
     /// `share` is how much of the cell today's limits would allow.
     fn add(&mut self, cell: &Cell, share: f64) {
-        let millis = cell.timings.tool_ms as f64 + cell.timings.model_ms as f64;
         self.cells += 1.0;
         let tokens = cell.usage.billable();
         self.tokens.input += share * tokens.input;
@@ -60,7 +59,7 @@ impl Billed {
         self.tokens.cache_write += share * tokens.cache_write;
         self.tokens.output += share * tokens.output;
         self.requests += share * cell.usage.requests as f64;
-        self.seconds += share * millis / 1e3;
+        self.seconds += share * cell.timings.searching_ms() / 1e3;
     }
 }
 
@@ -115,11 +114,14 @@ impl History {
             let rows = || 0..grid.rows.len();
             let cost = |row, contestant| basis.total(grid.attempts_of(row, contestant));
             let logs = rows().map(|row| (cost(row, at) / cost(row, 0)).ln());
-            let differences = rows().filter_map(|row| grid.difference(row, at));
+            let mut differences = Vec::new();
+            if is_same_score {
+                differences.extend(rows().filter_map(|row| grid.difference(row, at)));
+            }
             self.pairs.push(Pair {
                 run: run.to_string(),
                 names: [bundle.contestants[0].clone(), challenger.clone()],
-                differences: differences.filter(|_| is_same_score).collect(),
+                differences,
                 cost_logs: logs.filter(|log| log.is_finite()).collect(),
             });
         }

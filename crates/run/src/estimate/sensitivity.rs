@@ -79,11 +79,17 @@ impl Sensitivity {
             deviation: measured(|pair| &pair.cost_logs)
                 .map_or(USUAL_COST_DEVIATION, |(deviation, _)| deviation),
         };
+        let mut smallest_cost_ratio = None;
+        let mut rows_to_show_no_worse = None;
+        if has_costs {
+            smallest_cost_ratio = cost_power.smallest_factor(rows);
+            rows_to_show_no_worse = power.rows_to_show_no_worse();
+        }
         Some(Sensitivity {
             rows,
             smallest_difference: power.smallest_difference(rows),
-            smallest_cost_ratio: cost_power.smallest_factor(rows).filter(|_| has_costs),
-            rows_to_show_no_worse: has_costs.then(|| power.rows_to_show_no_worse()).flatten(),
+            smallest_cost_ratio,
+            rows_to_show_no_worse,
             deviation,
             historical_runs,
         })

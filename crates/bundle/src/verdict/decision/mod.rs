@@ -27,7 +27,6 @@ pub use power::{CostPower, Power};
 use super::comparison::{
     Accuracy, AccuracyFinding, Comparison, Cost, CostBasis, Decision, Gate, SequentialPath,
 };
-use super::statistics::variance;
 use super::{Grid, Terms, rows};
 use crate::score::mean;
 use locarena_base::record::{Cell, RowRecord};
@@ -39,7 +38,7 @@ pub fn compare(grid: Grid<'_>, at: usize, terms: &Terms<'_>) -> Comparison {
     for row in 0..grid.rows.len() {
         paired.add_row(grid, row, at, terms.cost_basis);
         if rules.sequential && paired.is_settled() {
-            stopped_at = Some(paired.rows);
+            stopped_at = Some(paired.rows());
             break;
         }
     }
@@ -87,18 +86,18 @@ fn conclude(
     let rules = terms.rules;
     let all_rows = grid.rows.len();
     // A run goes on for the other challengers, but this one's verdict stands on the rows that settled it.
-    let grid = grid.first_rows(paired.rows);
+    let grid = grid.first_rows(paired.rows());
 
     let accuracy = accuracy_of(paired, terms);
     let cost = paired.cost(terms.cost_basis);
     let failed_gates = gates::failed(grid, all_rows, at, paired, terms);
     let rows_to_settle = if terms.may_decide && accuracy.finding == AccuracyFinding::Unsettled {
-        rows_to_settle(paired, terms)
+        power::rows_to_settle(paired)
     } else {
         None
     };
     let (decision, reason) = decide(paired, accuracy.finding, &failed_gates, terms);
-    let answers: Vec<f64> = (0..paired.rows)
+    let answers: Vec<f64> = (0..paired.rows())
         .filter(|row| paired.repeats.binary_search(row).is_err())
         .filter_map(|row| rows::difference(grid, row, at, terms))
         .collect();
@@ -194,16 +193,6 @@ fn decide(
         (_, AccuracyFinding::Unsettled) => "these rows don't settle whether it is as accurate",
     };
     (decision, reason.into())
-}
-
-fn rows_to_settle(paired: &PairedRows, terms: &Terms<'_>) -> Option<usize> {
-    let power = Power {
-        rules: terms.rules,
-        level: paired.accuracy().level,
-        deviation: variance(&paired.differences).unwrap_or(0.0).sqrt(),
-    };
-    let rows = power.rows_to_settle(mean(paired.differences.iter().copied())?)?;
-    Some(rows.max(paired.counted.len() + 1))
 }
 
 /// Tells a run when every challenger's test has ended.

@@ -26,6 +26,14 @@ struct Guess {
 }
 
 impl Guess {
+    fn mean_difference(&self) -> f64 {
+        self.difference / self.weight
+    }
+
+    fn cost_ratio(&self) -> Option<f64> {
+        (self.incumbent_cost > 0.0).then(|| self.challenger_cost / self.incumbent_cost)
+    }
+
     fn add(&mut self, row: &PairedRow, weight: f64) {
         if let Some(difference) = row.difference {
             self.weight += weight;
@@ -40,7 +48,9 @@ impl Guess {
 
 /// None if no row has an objective.
 pub fn of(paired: &PairedRows) -> Option<Odds> {
-    paired.differences.first()?;
+    if paired.differences.is_empty() {
+        return None;
+    }
     let rules = &paired.rules;
     let both_costs = paired.costs.iter();
     let usual_bill = mean(both_costs.map(|cost| cost.incumbent + cost.challenger));
@@ -50,7 +60,7 @@ pub fn of(paired: &PairedRows) -> Option<Odds> {
     // A bundle must give the same odds for ever, so the seed and the arithmetic are fixed.
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut uniform = || ((rng.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64;
-    let (mut better, mut no_worse, mut cheaper, mut worth_it) = (0, 0, 0, 0);
+    let mut guesses = Vec::with_capacity(DRAWS);
     for _ in 0..DRAWS {
         let mut guess = Guess::default();
         for row in &paired.counted {
@@ -61,22 +71,23 @@ pub fn of(paired: &PairedRows) -> Option<Odds> {
         let share = libm::cos(TAU * uniform()).powi(2);
         guess.add(&best, whole * share);
         guess.add(&worst, whole * (1.0 - share));
-
-        let difference = guess.difference / guess.weight;
-        let ratio = usual_bill.map(|_| guess.challenger_cost / guess.incumbent_cost);
-        let is_no_worse = difference >= -rules.tolerance;
-        let is_much_better = difference > rules.tolerance.max(rules.margin);
-        better += usize::from(difference > rules.margin);
-        no_worse += usize::from(is_no_worse);
-        cheaper += usize::from(ratio.is_some_and(|ratio| ratio < 1.0));
-        worth_it += usize::from(is_much_better || is_no_worse && ratio.is_some_and(is_a_saving));
+        guesses.push(guess);
     }
-    let share = |draws: usize| draws as f64 / DRAWS as f64;
+
+    let chance = |holds: &dyn Fn(&Guess) -> bool| {
+        guesses.iter().filter(|guess| holds(guess)).count() as f64 / DRAWS as f64
+    };
+    let is_no_worse = |guess: &Guess| guess.mean_difference() >= -rules.tolerance;
+    let is_worth_it = |guess: &Guess| {
+        let is_much_better = guess.mean_difference() > rules.tolerance.max(rules.margin);
+        is_much_better || is_no_worse(guess) && guess.cost_ratio().is_some_and(is_a_saving)
+    };
+    let is_cheaper = |guess: &Guess| guess.cost_ratio().is_some_and(|ratio| ratio < 1.0);
     Some(Odds {
-        better: share(better),
-        no_worse: share(no_worse),
-        cheaper: usual_bill.map(|_| share(cheaper)),
-        worth_it: share(worth_it),
+        better: chance(&|guess| guess.mean_difference() > rules.margin),
+        no_worse: chance(&is_no_worse),
+        cheaper: usual_bill.is_some().then(|| chance(&is_cheaper)),
+        worth_it: chance(&is_worth_it),
     })
 }
 

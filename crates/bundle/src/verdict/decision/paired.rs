@@ -54,10 +54,8 @@ pub struct PairedRows {
     pub rules: DecisionRules,
     /// This challenger's share of the round's `alpha`.
     pub alpha: f64,
-    /// How many it has taken, with the repeats that it doesn't count.
-    pub rows: usize,
     seen: SeenBugs,
-    /// The positions of those repeats.
+    /// The positions of the rows that repeat a bug, and so don't count.
     pub repeats: Vec<usize>,
     pub counted: Vec<PairedRow>,
     /// Of the rows that have an objective.
@@ -72,7 +70,6 @@ impl PairedRows {
             test,
             rules: rules.clone(),
             alpha: rules.alpha / challengers as f64,
-            rows: 0,
             seen: SeenBugs::default(),
             repeats: Vec::new(),
             counted: Vec::new(),
@@ -90,8 +87,7 @@ impl PairedRows {
         basis: CostBasis,
     ) {
         if self.test.counts_a_bug_once && self.seen.is_repeated_by(row) {
-            self.repeats.push(self.rows);
-            self.rows += 1;
+            self.repeats.push(self.rows());
             return;
         }
         let has_model = incumbent
@@ -111,10 +107,14 @@ impl PairedRows {
     }
 
     pub fn add_figures(&mut self, difference: Option<f64>, cost: Option<RowCost>) {
-        self.rows += 1;
         self.counted.push(PairedRow { difference, cost });
         self.differences.extend(difference);
         self.costs.extend(cost);
+    }
+
+    /// How many it has taken, with the repeats.
+    pub fn rows(&self) -> usize {
+        self.counted.len() + self.repeats.len()
     }
 
     pub fn method(&self) -> Method {
@@ -161,7 +161,7 @@ impl PairedRows {
     /// Whether a sequential test ends here: with a decision, or with the same accuracy and no saving.
     pub fn is_settled(&self) -> bool {
         // Each look reads every row again, so a long run looks only after each further hundredth.
-        if !self.rows.is_multiple_of((self.rows / 100).max(1)) {
+        if !self.rows().is_multiple_of((self.rows() / 100).max(1)) {
             return false;
         }
         if self.decision() != Decision::Review {

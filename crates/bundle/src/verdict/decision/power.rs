@@ -26,6 +26,14 @@ pub struct Power<'a> {
 }
 
 impl Power<'_> {
+    fn of(paired: &PairedRows, level: f64) -> Power<'_> {
+        Power {
+            rules: &paired.rules,
+            level,
+            deviation: variance(&paired.differences).unwrap_or(0.0).sqrt(),
+        }
+    }
+
     /// Whether `rows` rows with this true mean would probably show it to be above `null`.
     fn shows(&self, rows: usize, mean: f64, null: f64) -> bool {
         // Differences end at 1, so a large mean leaves little room to vary.
@@ -90,17 +98,19 @@ impl CostPower {
     }
 }
 
+/// The rows that would probably settle its accuracy, if it is just as these rows have it.
+pub fn rows_to_settle(paired: &PairedRows) -> Option<usize> {
+    let difference = mean(paired.differences.iter().copied())?;
+    let enough = Power::of(paired, paired.accuracy().level).rows_to_settle(difference)?;
+    Some(enough.max(paired.counted.len() + 1))
+}
+
 /// The rows that would probably promote the challenger, by either way, if it is just as these rows have it.
 pub fn rows_to_promote(paired: &PairedRows) -> Option<usize> {
     let rules = &paired.rules;
     let difference = mean(paired.differences.iter().copied())?;
-    let accuracy_at = |level| Power {
-        rules,
-        level,
-        deviation: variance(&paired.differences).unwrap_or(0.0).sqrt(),
-    };
-    let better = accuracy_at(paired.promotion_level());
-    let no_worse = accuracy_at(paired.finding_level());
+    let better = Power::of(paired, paired.promotion_level());
+    let no_worse = Power::of(paired, paired.finding_level());
 
     let cost = paired.cost_at(paired.promotion_level());
     let logarithms = Vec::from_iter(cost.ratios.iter().copied().map(libm::log));
@@ -110,7 +120,7 @@ pub fn rows_to_promote(paired: &PairedRows) -> Option<usize> {
         deviation: variance(&logarithms).unwrap_or(0.0).sqrt(),
     };
     let saves_in_total = cost.total_ratio.is_some_and(is_a_saving);
-    let typical = cost.median().filter(|_| saves_in_total);
+    let typical = if saves_in_total { cost.median() } else { None };
 
     let enough = fewest_rows(|rows| {
         let saves = typical.is_some_and(|ratio| saving.shows(rows, (1.0 - TENTH) / ratio));
