@@ -1,7 +1,7 @@
 //! The report as text or Markdown. The short one fits a screen, or a comment on a pull request.
 
 use super::bet::Bet;
-use super::{accounts, costs, sections, summary, warnings};
+use super::{accounts, costs, glance, mode_sections, sections, summary, warnings};
 use locarena_base::table::{escape_markdown, wrap};
 use locarena_base::text::{count, one_line};
 use locarena_bundle::Bundle;
@@ -44,9 +44,9 @@ fn top_of_text(bundle: &Bundle, is_full: bool) -> Vec<String> {
 /// `report.txt`. Warnings get the lines that are left.
 pub fn short_text(bundle: &Bundle) -> String {
     let mut blocks = top_of_text(bundle, false);
-    blocks.push(sections::at_a_glance(bundle).text());
+    blocks.push(glance::table(bundle).text());
     blocks.extend(
-        sections::of_its_mode(bundle)
+        mode_sections::of(bundle)
             .iter()
             .map(|section| section.table.text()),
     );
@@ -121,11 +121,11 @@ fn quoted(warnings: &[String]) -> String {
 
 fn main_tables(bundle: &Bundle) -> String {
     let mut tables = vec![
-        sections::at_a_glance(bundle),
+        glance::table(bundle),
         costs::where_it_went(bundle, MAX_MARKDOWN_PARTS).table,
     ];
     tables.extend(
-        sections::of_its_mode(bundle)
+        mode_sections::of(bundle)
             .into_iter()
             .map(|section| section.table),
     );

@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::costs::Measure;
 use super::summary::{interval, p_value};
-use super::{costs, findings, glossary};
+use super::{costs, findings, glossary, mode_sections};
 use locarena_base::record::{Metric, Miss};
 use locarena_base::table::{
     ABSENT, Section, Table, Term, decimal, dollars, grouped, out_of, percent, signed,
 };
 use locarena_base::text::word;
 use locarena_bundle::Bundle;
-use locarena_bundle::judgments::{Judged, Tallied};
-use locarena_bundle::score::mean;
 use locarena_bundle::verdict::{CostBasis, Group, PASS_METRIC, Standing};
 
 pub fn of(bundle: &Bundle) -> Vec<Section> {
@@ -32,7 +29,7 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
     if let Some(section) = findings::without_remembered_rows(bundle) {
         sections.insert(1, section.brief(true));
     }
-    sections.extend(of_its_mode(bundle));
+    sections.extend(mode_sections::of(bundle));
     if bundle.settings().attempts > 1 {
         let is_probe = findings.stability.is_some();
         sections.push(attempts(bundle).brief(!is_probe));
@@ -51,63 +48,6 @@ pub fn of(bundle: &Bundle) -> Vec<Section> {
     ]);
     sections.retain(|section| !section.table.rows.is_empty());
     sections
-}
-
-/// What a stability probe or `judge` was run for.
-pub fn of_its_mode(bundle: &Bundle) -> Vec<Section> {
-    let mut sections = Vec::from_iter(stability(bundle));
-    if let Some(judged) = &bundle.judged {
-        let tallied = judged.tallied(&bundle.contestants);
-        sections.extend([judgments(bundle, &tallied), judges(judged, &tallied)]);
-    }
-    sections
-        .into_iter()
-        .map(|section| section.brief(true))
-        .collect()
-}
-
-/// The one table of the short report. A column that nobody has a figure for is left out.
-pub fn at_a_glance(bundle: &Bundle) -> Table {
-    let standings = &bundle.findings.standings;
-    let mut header = Vec::new();
-    let mut rows = vec![Vec::new(); standings.len()];
-    let mut add = |title: &'static str, text_of: &dyn Fn(usize) -> Option<String>| {
-        let texts = Vec::from_iter((0..standings.len()).map(text_of));
-        if texts.iter().any(Option::is_some) {
-            header.push(title);
-            for (row, text) in rows.iter_mut().zip(texts) {
-                row.push(text.unwrap_or(ABSENT.into()));
-            }
-        }
-    };
-    add("contestant", &|at| Some(standings[at].name.clone()));
-    add("score", &|at| {
-        Some(decimal(standings[at].mean(Metric::Objective)))
-    });
-    for (title, metric) in [
-        ("files", Metric::AveragePrecision),
-        ("symbols", Metric::SymbolAveragePrecision),
-        ("lines", Metric::LineF1),
-    ] {
-        add(title, &|at| {
-            standings[at].mean(metric).map(|mean| format!("{mean:.2}"))
-        });
-    }
-    let measure = Measure::all_of(bundle)[0];
-    add(measure.heading(), &|at| {
-        mean(measure.by_row(bundle, at)).map(|amount| measure.figure(amount))
-    });
-    add("steps", &|at| {
-        bundle.per_task(at).steps.map(|steps| format!("{steps:.1}"))
-    });
-    add("seconds", &|at| {
-        bundle
-            .per_task(at)
-            .seconds
-            .map(|seconds| format!("{seconds:.1}"))
-    });
-    add("spent most on", &|at| costs::largest_part(bundle, at));
-    Table::new(header, rows)
 }
 
 pub fn rate(standing: &Standing, metric: Metric) -> String {
@@ -320,95 +260,6 @@ fn attempts(bundle: &Bundle) -> Section {
         Term::new(
             "variance",
             "Of the objective. 0 if all attempts score alike.",
-        ),
-    ])
-}
-
-fn stability(bundle: &Bundle) -> Option<Section> {
-    let probes = bundle.findings.stability.as_ref()?;
-    let rows = bundle.findings.standings.iter().map(|standing| {
-        let probe = &probes[&standing.name];
-        let replay = probe.replay;
-        vec![
-            standing.name.clone(),
-            percent(probe.agreement),
-            decimal(probe.objective.deviation),
-            format!("{:.0}", probe.tokens.deviation.unwrap_or(0.0)),
-            format!("{:.0}", probe.millis.deviation.unwrap_or(0.0)),
-            out_of(replay.different_text as f64, replay.calls as usize),
-            probe.variation_source.into(),
-            probe.advised_attempts.to_string(),
-        ]
-    });
-    let header = [
-        "contestant",
-        "agreement",
-        "sd score",
-        "sd tokens",
-        "sd ms",
-        "replays differ",
-        "varies by",
-        "attempts advised",
-    ];
-    let note = "A replay sends the same call to a fresh server, \
-                so what differs there is the server's own doing.";
-    let terms = [
-        Term::new("agreement", "How often two attempts gave the same answer."),
-        Term::new("sd", "The standard deviation between attempts."),
-    ];
-    Some(Section::new("Stability", note, Table::new(header, rows)).explaining(terms))
-}
-
-fn judgments(bundle: &Bundle, tallied: &Tallied<'_>) -> Section {
-    let rows = bundle.findings.standings.iter().map(|standing| {
-        let name = standing.name.as_str();
-        vec![
-            name.to_string(),
-            decimal(tallied.mean_scores[name]),
-            out_of(tallied.wins[name] as f64, bundle.metadata().rows.len()),
-        ]
-    });
-    let header = [
-        "contestant",
-        "model-judged score of 10 (never moves the decision)",
-        "rows won",
-    ];
-    let note = format!(
-        "Opinions of models, which never move the decision. Agreement between judges: {}.",
-        percent(tallied.agreement)
-    );
-    Section::new("Model judgments", note, Table::new(header, rows))
-}
-
-fn judges(judged: &Judged, tallied: &Tallied<'_>) -> Section {
-    let rows = judged.judges.iter().map(|judge| {
-        let bias = &tallied.position_bias[judge.name.as_str()];
-        let stand_in = if judge.stand_in { " (stand-in)" } else { "" };
-        vec![
-            judge.name.clone(),
-            format!("{}{stand_in}", judge.model),
-            percent(bias.first_wins),
-            percent(bias.consistency),
-            dollars(judge.usage.cost_usd),
-        ]
-    });
-    let header = [
-        "judge",
-        "model",
-        "first answer wins",
-        "same in both orders",
-        "cost",
-    ];
-    let note = "Each sees the answers without names, in two orders. \
-                Their reasons, in judgments.json, may quote code.";
-    Section::new("Judges", note, Table::new(header, rows)).explaining([
-        Term::new(
-            "first answer wins",
-            "How often it chose the one shown first. Of two, 50% is fair.",
-        ),
-        Term::new(
-            "same in both orders",
-            "How often its choice held when the order was reversed.",
         ),
     ])
 }
