@@ -10,7 +10,6 @@ use futures::channel::mpsc;
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::{Bytes, Frame};
 use hyper::{HeaderMap, StatusCode};
-use regex::Regex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -101,14 +100,12 @@ impl Exchange {
     }
 
     fn bytes_by_part(&self) -> Option<RequestBytes> {
-        let settings = &self.cell.model.settings;
+        let api = self.cell.model.settings.api();
         let request = serde_json::from_slice(&self.body).ok()?;
-        let agent = settings.agent.as_ref();
-        let hook_text = agent.and_then(|agent| Regex::new(agent.hook_text.as_ref()?).ok());
         Some(parts::bytes_by_part(
-            settings.api(),
+            api,
             request,
-            hook_text.as_ref(),
+            self.cell.hook_text.as_ref(),
         ))
     }
 

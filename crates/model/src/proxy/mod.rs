@@ -22,6 +22,7 @@ use hyper::header::{CONNECTION, HeaderValue, UPGRADE};
 use hyper::upgrade::Upgraded;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use regex::Regex;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -65,6 +66,7 @@ pub enum Outcome {
 struct Cell {
     model: Arc<Model>,
     token_digest: String,
+    hook_text: Option<Regex>,
     allowance: Allowance,
     events: UnboundedSender<Event>,
     closed: CancellationToken,
@@ -80,8 +82,11 @@ pub struct Proxy {
 impl Proxy {
     pub fn start(model: Arc<Model>, listener: TcpListener, token: &str) -> Proxy {
         let (sender, events) = mpsc::unbounded_channel();
+        let agent = model.settings.agent.as_ref();
+        let hook_text = agent.and_then(|agent| Regex::new(agent.hook_text.as_ref()?).ok());
         let cell = Arc::new(Cell {
             model,
+            hook_text,
             token_digest: digest::of(token),
             allowance: Allowance::default(),
             events: sender,
